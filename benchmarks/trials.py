@@ -1,0 +1,137 @@
+"""Libraries of many sizes and depths, each with queries that should and should not select."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+from datasets import RoutingSet, Row
+
+from promptkit.matching.profile import Document, Profile, make_profile
+from promptkit.matching.text import EVERYDAY_TERMS, TERMS, fold, terms, words
+
+SMALL_SIZES = (1, 2, 4, 8, 20)
+# Model-written. Public small talk is all questions, and conversations are full of these too.
+_FOLLOW_UPS = (
+    "good morning|hello there|thanks a lot|yes please|go ahead|looks good to me|no, the other one"
+    "|can you make it shorter?|try again|what do you mean?|that worked, thank you|carry on"
+    "|sounds like a plan|one more time|tell me more|I agree|not what I meant|any other options?"
+    "|are you sure?|let's start over|see you later|how are you doing?|who are you?|good job"
+    "|give me an example|same as before|in more detail please|wait a moment|never mind|all set"
+)
+FOLLOW_UPS = _FOLLOW_UPS.split("|")
+_FRAMES = ("{}", "help me with {}", "a question about {}", "my {} is wrong", "how does {} work?")
+
+
+@dataclass
+class Query:
+    text: str
+    group: str  # "work" should select `names`; "near" should not; any other should be silent
+    names: list[str]
+    source: str
+
+
+@dataclass
+class Trial:
+    label: str
+    documents: list[Document]
+    queries: list[Query]
+    source: str = ""
+
+    @property
+    def profiles(self) -> list[Profile]:
+        return [_profile(document) for document in self.documents]
+
+
+_profile = cache(make_profile)
+
+
+def _document(row: Row, brief: bool = False) -> Document:
+    body = row["description"] if brief else row["body"] or row["description"]
+    return Document(row["name"], row["description"], body, (*row["triggers"],), (*row["tags"],))
+
+
+def _work(rows: list[Row]) -> list[Query]:
+    return [Query(row["query"], "work", row["relevant"], row["source"]) for row in rows]
+
+
+def _silent(texts: list[str], group: str) -> list[Query]:
+    return [Query(text, group, [], "") for text in texts]
+
+
+def _is_chinese(routing: RoutingSet) -> bool:
+    return sum(row["query"].isascii() for row in routing.queries) < len(routing.queries) / 4
+
+
+def _two_words(rows: list[Row], skills: list[Row], rng: random.Random) -> Iterator[Query]:
+    """Two adjacent words of a request that its skill's description also has, as in a search box."""
+    described = {skill["name"]: set(terms(skill["description"])) for skill in skills}
+    for query in _work(rows):
+        wanted = set().union(*(described.get(name, ()) for name in query.names)) - EVERYDAY_TERMS
+        typed = words(fold(query.text))
+        pairs = [p for p in pairwise(typed) if {*map(TERMS.get, p)} <= wanted]
+        if pairs and query.text.isascii():
+            yield Query(" ".join(rng.choice(pairs)), "brief work", query.names, query.source)
+
+
+def _by_name(skills: list[Row], rng: random.Random) -> Iterator[Query]:
+    """Requests that use a word of one skill's name. The labelled sets leave these out."""
+    owners = Counter(word for skill in skills for word in {*skill["name"].split("-")})
+    for skill in rng.sample(skills, min(len(skills), 40)):
+        own = [word for word in skill["name"].split("-") if owners[word] == 1]
+        described = set(terms(skill["description"])) - EVERYDAY_TERMS
+        if own := [word for word in own if TERMS[word] in described]:
+            text = rng.choice(_FRAMES).format(rng.choice(own))
+            yield Query(text, "brief work", [skill["name"]], skill["source"])
+
+
+def whole_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> Iterator[Trial]:
+    rng = random.Random(1)
+    for routing in sets.values():
+        queries = _work(routing.queries)
+        queries += [
+            Query(r["query"], "near", r["irrelevant"], r["source"]) for r in routing.near_misses
+        ]
+        queries += _two_words(rng.sample(routing.queries, 100), routing.skills, rng)
+        queries += _by_name(routing.skills, rng)
+        # Small talk is on topic for a set of everyday tools such as weather and recipes.
+        if any(skill["body"] for skill in routing.skills):
+            for kind in ["chinese"] if _is_chinese(routing) else ["chat", "general"]:
+                queries += _silent(off_topic[kind], kind)
+        queries += _silent(FOLLOW_UPS, "follow-up")
+        yield Trial(routing.name, [*map(_document, routing.skills)], queries)
+
+
+def small_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> Iterator[Trial]:
+    """Skills drawn from one repository, with and without their bodies."""
+    rng = random.Random(2)
+    sources = [
+        (routing, source)
+        for routing in sets.values()
+        if routing.name != "agents" and any(skill["body"] for skill in routing.skills)
+        for source in sorted({row["source"] for row in routing.queries})
+    ]
+    for size in SMALL_SIZES:
+        for brief in (False, True):
+            for routing, source in sources * (3 if brief else 8):
+                labelled = {name for row in routing.queries for name in row["relevant"]}
+                own = [s for s in routing.skills if s["source"] == source and s["name"] in labelled]
+                skills = rng.sample(own, min(size, len(own)))
+                names = {skill["name"] for skill in skills}
+                rows = [row for row in routing.queries if names & {*row["relevant"]}]
+                rows = rng.sample(rows, min(len(rows), 40))
+                others = [row["query"] for row in routing.queries if row["source"] != source]
+                chat = off_topic["chinese" if _is_chinese(routing) else "chat"]
+                queries = [
+                    *_work(rows),
+                    *_two_words(rows[:10], skills, rng),
+                    *_by_name(skills, rng),
+                    *_silent(rng.sample(others, min(len(others), 16)), "other"),
+                    *_silent(rng.sample(chat, 16), "chat"),
+                    *_silent(rng.sample(off_topic["general"], 4), "general"),
+                    *_silent(rng.sample(FOLLOW_UPS, 4), "follow-up"),
+                ]
+                label = f"{size} skills" + ", no bodies" * brief
+                yield Trial(label, [_document(skill, brief) for skill in skills], queries, source)

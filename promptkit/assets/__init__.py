@@ -1,0 +1,1 @@
+"""From files and definitions to Skill and Agent values."""

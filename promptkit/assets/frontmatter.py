@@ -1,0 +1,213 @@
+"""Parse frontmatter as YAML, and recover it key by key when it is not."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
+
+from promptkit.assets.fences import closed_examples
+from promptkit.assets.reading import FileProblem
+from promptkit.assets.safe_yaml import YamlSyntaxError, parse_yaml
+from promptkit.assets.values import canonical_key
+
+_PROSE_KEYS = {"description", "whentouse"}
+_HASH_IS_TEXT = _PROSE_KEYS | {"tags", "triggers"}
+_TOOL_KEYS = {"tools", "allowedtools", "disallowedtools"}
+_DIALOGUE_KEYS = {"user", "assistant", "context", "commentary", "example"}
+_KEY_LINE = re.compile(r"""([ \t]*+)["']?+([^\W\d][\w.-]*+(?: \w++){0,2}+)["']?+ *+[:：](.*)""")
+_COMMENT = re.compile(r"(?:^|(?<=\s))#(?:\s.*)?$")
+_HASH_WORD = re.compile(r"[ \t]#\S")
+_BLOCK_SCALAR = re.compile(r"[|>][-+\d]{0,2}(?:\s|$)")
+_ODD_SPACES = str.maketrans(
+    dict.fromkeys("\u00a0\u2007\u202f\u3000\x85\u2028\u2029", " ") | {"\ufeff": "", "\u200b": ""}
+)
+
+
+class Entry(NamedTuple):
+    key: str
+    value: Any
+    line: int
+
+
+class Note(NamedTuple):
+    """A warning about a file, before its path is attached."""
+
+    code: str
+    line: int
+    message: str
+
+
+def parse_frontmatter(
+    header: str, first_line: int, known_keys: Container[str]
+) -> tuple[list[Entry], list[Note]]:
+    if not header.isascii():
+        header = unicodedata.normalize("NFC", header).translate(_ODD_SPACES)
+    if header[:1] in " \t\n":
+        header = textwrap.dedent(header)
+    try:
+        entries = _as_yaml(header, first_line)
+    except YamlSyntaxError as error:
+        entries, notes = _recover(header, first_line, known_keys)
+        if not entries:
+            raise FileProblem(
+                "unusable-frontmatter",
+                'the frontmatter has no "key: value" lines. Add "name:" and "description:".',
+                first_line,
+            ) from error
+        message = (
+            f"the frontmatter is not valid YAML ({error}), so it was read key by key. "
+            'Put quotes around the value, or write it as an indented block after "|".'
+        )
+        return entries, [Note("invalid-yaml", error.line, message), *notes]
+    if _HASH_WORD.search(header):
+        entries = _keep_hash_words(entries, header, first_line)
+    return entries, []
+
+
+def _as_yaml(header: str, first_line: int) -> list[Entry]:
+    parsed = parse_yaml(header, first_line)
+    if not parsed.pairs:
+        raise YamlSyntaxError("invalid-yaml", "no keys", first_line)
+    entries = [Entry(*pair, line) for pair, line in zip(parsed.pairs, parsed.places, strict=True)]
+    if "</example>" in header:
+        # Unindented dialogue can be valid YAML by accident, and would turn into keys.
+        dialogue = _lines_inside_examples(header)
+        for entry in entries:
+            if entry.line - first_line in dialogue:
+                raise YamlSyntaxError("invalid-yaml", "an unindented <example>", entry.line)
+    return entries
+
+
+def _keep_hash_words(entries: list[Entry], header: str, first_line: int) -> list[Entry]:
+    """YAML takes "the #garden channel" for a comment, and would cut the value silently."""
+    lines = header.split("\n")
+    ends = [entry.line for entry in entries[1:]] + [first_line + len(lines)]
+    kept = []
+    for entry, end in zip(entries, ends, strict=True):
+        own = lines[entry.line - first_line : end - first_line]
+        if own and canonical_key(entry.key) in _HASH_IS_TEXT and not _is_collection(entry.value):
+            rest = own[0].partition(":")[2]
+            value = [rest, *(line for line in own[1:] if not line.startswith("#"))]
+            text = "\n".join(value)
+            if _HASH_WORD.search(text) and text.lstrip()[0] not in "\"'|>&*!":
+                entry = entry._replace(value=" ".join(_plain_text(value).split()))
+        kept.append(entry)
+    return kept
+
+
+def _is_collection(value: object) -> bool:
+    return isinstance(value, list | dict)
+
+
+def _lines_inside_examples(header: str) -> set[int]:
+    inside: set[int] = set()
+    line = position = 0
+    for start, end in closed_examples(header):
+        first = line + header.count("\n", position, start)
+        line, position = first + header.count("\n", start, end), end
+        inside.update(range(first + 1, line + 1))
+    return inside
+
+
+def _recover(
+    header: str, first_line: int, known_keys: Container[str]
+) -> tuple[list[Entry], list[Note]]:
+    entries, notes = [], []
+    for key, offset, lines in _chunks(header, known_keys):
+        line = first_line + offset
+        is_prose = canonical_key(key) in _PROSE_KEYS
+        stray = [] if is_prose else _stray_lines(lines, has_key=bool(key))
+        if stray:
+            message = (
+                f'the text "{lines[stray[0]].strip()[:40]}" belongs to no key and was ignored. '
+                'Indent it under its key, or put the closing "---" above it.'
+            )
+            notes.append(Note("stray-text", line + stray[0], message))
+            ignored = set(stray)
+            lines = [text for number, text in enumerate(lines) if number not in ignored]
+        if key:
+            entries.append(Entry(key, _recover_value(lines, line, is_prose), line))
+    return entries, notes
+
+
+def _stray_lines(lines: list[str], has_key: bool) -> list[int]:
+    if has_key and lines[0].strip().endswith((",", "[")):
+        return []
+    return [
+        number
+        for number, text in enumerate(lines)
+        if text.strip()
+        and not text.lstrip().startswith("#")
+        and not (has_key and (number == 0 or text[0] in " \t-]}"))
+    ]
+
+
+def _chunks(header: str, known_keys: Container[str]) -> Iterator[tuple[str, int, list[str]]]:
+    """Each key, its line offset and its value's lines. Text before any key has the key ""."""
+    dialogue = _lines_inside_examples(header)
+    key, offset, lines = "", 0, list[str]()
+    for number, line in enumerate(header.split("\n")):
+        found = None if number in dialogue else _KEY_LINE.match(line)
+        if found and _starts_key(found, key, lines[0] if lines else "", known_keys):
+            yield key, offset, lines
+            key, offset, lines = found[2], number, [found[3]]
+        else:
+            lines.append(line)
+    yield key, offset, lines
+
+
+def _starts_key(found: re.Match[str], current: str, opening: str, known: Container[str]) -> bool:
+    indent, key, rest = found.groups()
+    name = canonical_key(key)
+    if indent:
+        # A key that slipped under a finished value: losing it could widen an agent's tools.
+        opening = opening.strip()
+        if not opening or _BLOCK_SCALAR.match(opening):
+            return not current
+        return name in known and key[0].islower() and (name in _TOOL_KEYS or len(indent) == 1)
+    if name in known:
+        return True
+    if rest[:1] not in ("", " ", "\t") or " " in key:
+        return False
+    in_prose = canonical_key(current) in _PROSE_KEYS
+    return not in_prose or (key[0].islower() and name not in _DIALOGUE_KEYS)
+
+
+def _recover_value(lines: list[str], line: int, is_prose: bool) -> Any:
+    opening = lines[0].strip()
+    if not is_prose or opening[:1] in ("'", '"', "|", ">"):
+        indented = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), text) for text in lines[1:]]
+        try:
+            pairs = parse_yaml("\n".join([f"key: {opening}", *indented]), line).pairs
+            if len(pairs) == 1 and not (opening and isinstance(pairs[0][1], dict) and is_prose):
+                return pairs[0][1]
+        except YamlSyntaxError:
+            pass
+    if _BLOCK_SCALAR.match(opening):
+        return "\n".join(text.strip() for text in lines[1:]).strip()
+    if not is_prose and not opening and (nested := _recover_nested(lines[1:])):
+        return nested
+    text = _plain_text(lines)
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
+        text = text[1:-1]
+    return None if text in ("~", "null") else text
+
+
+def _recover_nested(lines: list[str]) -> dict[str, str] | list[str]:
+    """One level of a map or list, with each value as plain text."""
+    filled = [text.strip() for text in lines if text.strip() and not _COMMENT.match(text.strip())]
+    if filled and filled[0].startswith("-"):
+        return [_plain_text([text.removeprefix("-")]) for text in filled]
+    values: dict[str, list[str]] = {}
+    current: list[str] = []
+    for text in filled:
+        if found := _KEY_LINE.match(text):
+            current = values[found[2]] = [found[3]]
+        else:
+            current.append(text)
+    return {key: _plain_text(value) for key, value in values.items()}
+
+
+def _plain_text(lines: list[str]) -> str:
+    return "\n".join(_COMMENT.sub("", text).strip() for text in lines).strip()

@@ -1,0 +1,58 @@
+"""Turn a path into text, or into a problem that names its cause."""
+
+import os
+import stat
+from pathlib import Path
+
+from promptkit.errors import PromptkitError
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+
+
+class FileProblem(PromptkitError):
+    """The reason why one file cannot be used."""
+
+    def __init__(self, code: str, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.code = code
+        self.line = line
+
+
+def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        status = os.stat(path)
+        # Opening a named pipe would wait for a writer for ever.
+        if not stat.S_ISREG(status.st_mode):
+            raise FileProblem("unreadable", "not a regular file. Replace it with a text file.")
+        if status.st_size > limit:
+            raise FileProblem(
+                "too-large",
+                f"the file has {status.st_size:,} bytes, over the limit of {limit:,}. "
+                "Split it into smaller files.",
+            )
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError as error:
+        message = f"cannot be read ({error.strerror}). Check the path and its permissions."
+        raise FileProblem("unreadable", message) from error
+
+
+def decode(data: bytes) -> str:
+    """UTF-8 text without its BOM, with plain line ends."""
+    if b"\0" in data:
+        message = "not UTF-8: it has NUL bytes, as UTF-16 and binary files do. Save it as UTF-8."
+        raise FileProblem("encoding", message)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FileProblem(
+            "encoding",
+            f"not UTF-8: the byte 0x{error.object[error.start]:02x} belongs to another encoding, "
+            "such as Latin-1, GBK or UTF-16. Save the file as UTF-8.",
+            error.object.count(b"\n", 0, error.start) + 1,
+        ) from error
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
+    return decode(read_bytes(path, limit))

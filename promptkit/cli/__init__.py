@@ -1,0 +1,73 @@
+"""The `promptkit` command. Each command parses its flags, calls the library and prints."""
+
+import io
+import logging
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from promptkit.cli.terminal import PlainFormatter, note
+from promptkit.errors import PromptkitError, suggest
+
+# A command's module is imported only when it runs, which keeps every start quick.
+_COMMANDS = {
+    "list": "browsing",
+    "show": "browsing",
+    "match": "selecting",
+    "render": "selecting",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            raise click.UsageError(
+                f'No command is named "{cmd_name}".{suggest(cmd_name, _COMMANDS)}'
+            )
+        module = import_module(f"promptkit.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="promptkit-skills", prog_name="promptkit")
+def cli() -> None:
+    """Put the right skills in the right agent's prompt, without calling a model."""
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    handler = logging.StreamHandler()
+    handler.setFormatter(PlainFormatter())
+    logging.getLogger("promptkit").addHandler(handler)
+    try:
+        sys.exit(_run(sys.argv[1:] if arguments is None else arguments))
+    finally:
+        logging.getLogger("promptkit").removeHandler(handler)
+
+
+def _run(arguments: list[str]) -> int:
+    try:
+        status = cli.main(arguments or ["--help"], "promptkit", standalone_mode=False)
+        sys.stdout.flush()
+        return status if isinstance(status, int) else 0
+    except click.ClickException as error:
+        note(f"error: {' '.join(error.format_message().split())}")
+        return error.exit_code
+    except click.Abort:
+        return 130
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (PromptkitError, OSError) as error:
+        note(f"error: {error}")
+        return 1

@@ -1,0 +1,68 @@
+"""`promptkit list` and `promptkit show`."""
+
+from collections.abc import Mapping
+
+import click
+
+from promptkit.assets.model import Agent, Skill
+from promptkit.catalog.plain import plain_asset, plain_diagnostic
+from promptkit.cli.options import KitFlags, json_option, kit_options
+from promptkit.cli.terminal import note, one_line, print_json, print_table, say
+from promptkit.errors import not_found
+
+_MOST_WARNINGS = 10
+
+
+@click.command("list")
+@json_option
+@kit_options
+def list_command(flags: KitFlags, as_json: bool) -> None:
+    """List the skills and agents that load."""
+    kit = flags.load()
+    if as_json:
+        print_json({
+            "skills": [plain_asset(skill, with_body=False) for skill in kit.skills.values()],
+            "agents": [plain_asset(agent, with_body=False) for agent in kit.agents.values()],
+            "diagnostics": [*map(plain_diagnostic, kit.diagnostics)],
+        })  # fmt: skip
+        return
+    libraries: dict[str, Mapping[str, Skill | Agent]] = {"Skill": kit.skills, "Agent": kit.agents}
+    for kind, library in libraries.items():
+        if library:
+            rows = [(name, one_line(asset.description, 100)) for name, asset in library.items()]
+            print_table([kind, "Description"], rows)
+            say()
+    say(f"Skills: {len(kit.skills)}. Agents: {len(kit.agents)}.")
+    warnings = [each for each in kit.diagnostics if each.severity == "warning"]
+    for warning in warnings[:_MOST_WARNINGS]:
+        note(str(warning))
+    if len(warnings) > _MOST_WARNINGS:
+        note(f"{len(warnings) - _MOST_WARNINGS} more warnings; --json has them all.")
+
+
+@click.command("show")
+@click.argument("name")
+@json_option
+@kit_options
+def show_command(flags: KitFlags, name: str, as_json: bool) -> None:
+    """Show a skill or an agent as it was loaded."""
+    kit = flags.load()
+    found = {"skill": kit.skills.get(name), "agent": kit.agents.get(name)}
+    assets = {kind: plain_asset(asset) for kind, asset in found.items() if asset}
+    if not assets:
+        raise not_found("skill or agent", name, [*kit.skills, *kit.agents])
+    if as_json:
+        print_json(assets)
+        return
+    for kind, fields in assets.items():
+        say(f"{kind}: {fields.pop('name')}")
+        body = fields.pop("instructions" if kind == "skill" else "system_prompt")
+        if kind == "agent":
+            fields["tools"] = "all" if fields["tools"] is None else fields["tools"] or "none"
+        elif not fields.pop("user_invocable"):
+            fields["user_invocable"] = "false"
+        extra = fields.pop("extra")
+        for key, value in [item for item in [*fields.items(), *extra.items()] if item[1]]:
+            text = "; ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            say(f"{key}: {one_line(text)}")
+        say(f"\n{body}\n")

@@ -1,0 +1,124 @@
+"""`promptkit match` and `promptkit render`."""
+
+import sys
+from typing import Any
+
+import click
+from attrs import asdict
+
+from promptkit.catalog.plain import plain_match
+from promptkit.cli.options import (
+    KitFlags,
+    agent_options,
+    filter_options,
+    json_option,
+    kit_options,
+    text_argument,
+    with_options,
+)
+from promptkit.cli.terminal import note, print_json, print_table, printable, say
+from promptkit.errors import not_found
+from promptkit.kit import Kit
+from promptkit.matching.reasons import summarise
+
+
+def _filters(only: tuple[str, ...], exclude: tuple[str, ...]) -> dict[str, Any]:
+    return {"only": only or None, "exclude": exclude or None}
+
+
+@click.command("match")
+@click.argument("query")
+@click.option("--why", metavar="NAME", help="Say why this skill or agent won or lost.")
+@click.option("--limit", type=click.IntRange(0), default=8, help="Rows to show. [default: 8]")
+@with_options([*agent_options, *filter_options, json_option])
+@kit_options
+def match_command(
+    flags: KitFlags,
+    query: str,
+    why: str | None,
+    limit: int,
+    agent: str | None,
+    no_agent: bool,
+    only: tuple[str, ...],
+    exclude: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Show how skills score for QUERY ("-" reads standard input), and which are selected."""
+    query, kit, filters = text_argument(query), flags.load(), _filters(only, exclude)
+    prompt = kit.build(query, agent=False if no_agent else agent, **filters)
+    ranked = kit.skills.rank(query, limit, **filters)
+    ranked += [match for match in prompt.matches if match not in ranked]
+    selected = [skill.name for skill in prompt.skills]
+    reason = _why(kit, query, why, filters) if why else None
+    if as_json:
+        print_json({
+            "agent": prompt.agent and prompt.agent.name,
+            "selected": selected,
+            "matches": [plain_match(match, match.name in selected) for match in ranked],
+            "why": reason,
+        })  # fmt: skip
+        return
+    if ranked:
+        rows = [
+            ("✓" * (m.name in selected), m.name, f"{m.score:.2f}", summarise(m.evidence))
+            for m in ranked
+        ]
+        print_table(["", "Skill", "Score", "Reasons"], rows)
+        say()
+    say(f"Selected: {', '.join(selected) or 'nothing'}")
+    if kit.agents:
+        say(prompt.explain().partition("\n")[0])
+    if reason:
+        say(f"\n{reason}")
+
+
+def _why(kit: Kit, query: str, name: str, filters: dict[str, Any]) -> str:
+    if name in kit.skills:
+        return kit.skills.why(query, name, **filters)
+    if name in kit.agents:
+        return kit.agents.why(query, name)
+    raise not_found("skill or agent", name, [*kit.skills, *kit.agents])
+
+
+@click.command("render")
+@click.argument("query")
+@click.option("--system", default="", metavar="TEXT", help='Your own system prompt, or "-".')
+@click.option("--explain", is_flag=True, help="Give the reasons on standard error.")
+@with_options([*agent_options, *filter_options, json_option])
+@kit_options
+def render_command(
+    flags: KitFlags,
+    query: str,
+    system: str,
+    explain: bool,
+    agent: str | None,
+    no_agent: bool,
+    only: tuple[str, ...],
+    exclude: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Print the system prompt for QUERY ("-" reads standard input)."""
+    if query == system == "-":
+        raise click.UsageError('Only one of QUERY and --system can be "-".')
+    query, system = text_argument(query), text_argument(system)
+    kit = flags.load()
+    prompt = kit.build(query, system, agent=False if no_agent else agent, **_filters(only, exclude))
+    if as_json:
+        print_json({
+            "text": prompt.text,
+            "agent": prompt.agent and prompt.agent.name,
+            "skills": [skill.name for skill in prompt.skills],
+            "tokens": prompt.tokens,
+            "budget": prompt.budget,
+            "reductions": [*map(asdict, prompt.reductions)],
+        })  # fmt: skip
+    elif prompt.text:
+        # A pipe gets the exact bytes; a terminal gets no control characters.
+        sys.stdout.write((printable(prompt.text) if sys.stdout.isatty() else prompt.text) + "\n")
+    if explain:
+        click.echo(printable(prompt.explain()), err=True)
+    elif not as_json:
+        for reduction in prompt.reductions:
+            note(f"Over the budget: {reduction}.")
+        if not (prompt.agent or prompt.skills or prompt.reductions):
+            note("No agent or skill fits this query.")

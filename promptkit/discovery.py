@@ -1,0 +1,35 @@
+"""Work out a Kit's arguments from a project's conventional folders and its settings."""
+
+from pathlib import Path
+from typing import Any
+
+from promptkit.assets.sources import AgentSources, PathLike, SkillSources, existing_path
+from promptkit.assets.walking import Root
+from promptkit.settings import read_project_settings
+
+_PROJECT_FOLDERS = {
+    "skills": ("skills", ".claude/skills", ".agents/skills"),
+    "agents": ("agents", ".claude/agents"),
+}
+_USER_FOLDERS = {"skills": (".claude/skills", ".agents/skills"), "agents": (".claude/agents",)}
+
+
+def discover_arguments(
+    project_root: PathLike = ".",
+    user_home: PathLike | None = None,
+    enable_user: bool | None = None,
+    skills: SkillSources = None,
+    agents: AgentSources = None,
+) -> dict[str, Any]:
+    """For each kind the sources are three lists: the project's, the caller's and the user's."""
+    project = existing_path(project_root, "project")
+    arguments = read_project_settings(project)
+    configured = arguments.pop("enable_user", False)
+    home = None
+    if configured if enable_user is None else enable_user:
+        home = existing_path(user_home, "user's home") if user_home else Path.home()
+    for kind, given in (("skills", skills), ("agents", agents)):
+        conventional = [Root(project / name, is_optional=True) for name in _PROJECT_FOLDERS[kind]]
+        personal = [Root(home / name, is_optional=True) for name in _USER_FOLDERS[kind] if home]
+        arguments[kind] = [arguments.get(kind, conventional), given, personal]
+    return arguments

@@ -1,0 +1,84 @@
+"""The exceptions that promptkit raises, and the diagnostics that it reports instead."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Literal
+
+from attrs import frozen
+
+Severity = Literal["error", "warning", "info"]
+
+
+class PromptkitError(Exception):
+    """Base class of every error that promptkit raises."""
+
+
+class ConfigError(PromptkitError, ValueError):
+    """A setting, argument, folder or template cannot be used."""
+
+
+class NotFoundError(PromptkitError, KeyError):
+    """No skill, agent, tag or resource has the name."""
+
+    def __str__(self) -> str:
+        # KeyError would wrap the message in quotes.
+        return str(self.args[0])
+
+
+@frozen
+class Diagnostic:
+    """Something to know about one file or definition. The message gives cause and fix."""
+
+    code: str
+    severity: Severity
+    path: Path | None
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.severity}: {self.message}"
+
+    @property
+    def location(self) -> str:
+        return f"{short_path(self.path)}:{self.line}" if self.path else "<definition>"
+
+
+def short_path(path: Path) -> Path:
+    """The path from the working folder, when it lies inside it."""
+    try:
+        return path.relative_to(Path.cwd())
+    except (ValueError, OSError):
+        return path
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    wanted = name[:200].casefold()
+    near = get_close_matches(wanted, by_folded, n=1)
+    near = near or [folded for folded in by_folded if len(wanted) > 2 and wanted in folded]
+    return f' Did you mean "{by_folded[near[0]]}"?' if near else ""
+
+
+def not_found(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
+    return NotFoundError(f'No {kind} is named "{name[:200]}".{suggest(name, known)}')
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into an error that gives the install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f'The package "{error.name}" is not installed. '
+            f'In your clone of promptkit, run: pip install ".[{extra}]"'
+        ) from error
+
+
+def check_count(name: str, value: object) -> int:
+    if not isinstance(value, int) or isinstance(value, bool) or value < 0:
+        raise ConfigError(f"{name} must be a whole number, 0 or more, not {value!r}.")
+    return value

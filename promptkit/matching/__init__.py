@@ -1,0 +1,1 @@
+"""From text to ranked matches. Nothing here knows what a skill is."""

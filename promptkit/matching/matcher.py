@@ -1,0 +1,169 @@
+"""Rank documents for a query, and choose the few that fit it, if any do."""
+
+from collections.abc import Iterable, Sequence
+from math import log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.typing import NDArray
+
+from promptkit.matching import gate
+from promptkit.matching.evidence import Evidence, word_evidence
+from promptkit.matching.index import Index, Scored
+from promptkit.matching.meaning import Embedder, Likeness, MeaningIndex
+from promptkit.matching.phrases import Phrase
+from promptkit.matching.profile import Document, Profile, make_profile
+from promptkit.matching.text import fold, words
+from promptkit.matching.weights import FITTED, Weights
+
+Mask = NDArray[np.bool_]
+# A tag names a whole topic, so finding it says less than finding a trigger.
+_TAG_SHARE = 0.25
+# A name's words and pairs have scored already.
+_NAME_SHARE = 0.1
+# How far eagerness 0 and 1 move the gate's log odds, and the share that a runner-up needs.
+_EAGER_ODDS = 4.0
+_EAGER_CLOSENESS = 0.2
+# The distinct terms of a one-line description and of a short skill.
+_ONE_LINE_TERMS, _SKILL_TERMS = 20, 200
+
+
+@frozen
+class Tuning:
+    eagerness: float = 0.5
+    trigger_weight: float = 1.0
+    tag_weight: float = 1.0
+
+    def applied_to(self, document: Document) -> Document:
+        """A weight of 0 takes the field out altogether."""
+        if not self.trigger_weight:
+            document = evolve(document, triggers=())
+        return document if self.tag_weight else evolve(document, tags=())
+
+
+class Ranking(NamedTuple):
+    """One query's final scores. A document that is filtered out scores 0."""
+
+    scores: NDArray[np.floating]
+    scored: Scored
+    bonuses: list[tuple[Phrase, float]]
+    likeness: Likeness | None
+
+    def best(self, limit: int, at_least: float = 0.0) -> list[int]:
+        """The numbers of the top documents. Ties go to the earlier one."""
+        numbers = (self.scores > at_least).nonzero()[0]
+        order = (-self.scores[numbers]).argsort(kind="stable")[:limit]
+        found: list[int] = numbers[order].tolist()
+        return found
+
+
+class Matcher:
+    def __init__(
+        self,
+        documents: Sequence[Document],
+        profiles: Sequence[Profile] | None = None,
+        tuning: Tuning | None = None,
+        embedder: Embedder | None = None,
+        weights: Weights = FITTED,
+    ) -> None:
+        self.documents = documents
+        self.index = Index(documents, profiles or [*map(make_profile, documents)], weights)
+        self._weights = weights
+        self._meaning = MeaningIndex(documents, embedder) if embedder and documents else None
+        tuning = tuning or Tuning()
+        self._phrase_scores = {
+            "trigger": weights.phrase * tuning.trigger_weight,
+            "tag": weights.phrase * tuning.tag_weight * _TAG_SHARE,
+            "example": weights.phrase,
+            "name": weights.phrase * _NAME_SHARE,
+        }
+        lean = 2 * tuning.eagerness - 1
+        self._needed_odds = -_EAGER_ODDS * lean
+        closeness = weights.closeness - weights.closeness_when_small * self.index.smallness
+        self._closeness = closeness - _EAGER_CLOSENESS * lean
+        # The less text the documents have, the less their words can say, and the more meaning must.
+        depth = log(
+            max(self.index.typical_terms, 1) / _ONE_LINE_TERMS, _SKILL_TERMS / _ONE_LINE_TERMS
+        )
+        brevity = 1 - min(max(depth, 0.0), 1.0)
+        self._meaning_weight = weights.meaning + weights.meaning_when_brief * brevity
+
+    def rank(self, query: str, allowed: Mask | None = None) -> Ranking:
+        scored = self.index.score(query)
+        scores = scored.scores
+        bonuses = self._bonuses(scored.phrases) if scored.phrases else []
+        for phrase, bonus in bonuses:
+            scores[phrase.document] += bonus
+        likeness = self._meaning.likeness(scored.ask) if self._meaning else None
+        if likeness:
+            scores += self._meaning_weight * likeness.values
+        if allowed is not None:
+            scores *= allowed
+        return Ranking(scores, scored, bonuses, likeness)
+
+    def select(self, ranking: Ranking, top_k: int) -> list[int]:
+        """The best document if it fits, those close behind, and any that a phrase names."""
+        scores = ranking.scores
+        if not top_k or not len(scores):
+            return []
+        best = int(scores.argmax())
+        if scores[best] <= 0:
+            return []
+        named = {p.document for p, _ in ranking.bonuses if p.decisive and scores[p.document] > 0}
+        chosen = []
+        if best in named or self.margin(ranking, best) > 0:
+            chosen = ranking.best(top_k, self.needed_to_follow(ranking, best))
+        if named:
+            chosen = [*_by_score(named, scores), *(n for n in chosen if n not in named)]
+            chosen = _by_score(chosen[:top_k], scores)
+        return chosen
+
+    def needed_to_follow(self, ranking: Ranking, best: int) -> float:
+        """The score that a runner-up must pass. A trigger adds its document, and evicts none."""
+        lift = sum([bonus for phrase, bonus in ranking.bonuses if phrase.document == best])
+        return max(self._closeness * (ranking.scores.item(best) - lift), 0.0)
+
+    def margin(self, ranking: Ranking, number: int) -> float:
+        """By how much the document clears the gate, in log odds. Below 0 it does not fit."""
+        odds = gate.log_odds(self.index, ranking.scored, ranking.likeness, number, self._weights)
+        return odds - self._needed_odds
+
+    def evidence(self, ranking: Ranking, number: int) -> tuple[Evidence, ...]:
+        found = word_evidence(self.index, ranking.scored, number, self.documents[number])
+        found += [
+            Evidence(p.kind, p.text, score) for p, score in ranking.bonuses if p.document == number
+        ]
+        if ranking.likeness and (value := float(ranking.likeness.values[number])):
+            found.append(Evidence("meaning", "", self._meaning_weight * value))
+        merged: dict[tuple[str, str], Evidence] = {}
+        for part in reversed(found):
+            earlier = merged.get(key := (part.source, fold(part.text)))
+            merged[key] = evolve(earlier, score=earlier.score + part.score) if earlier else part
+        return tuple(sorted(merged.values(), key=lambda part: (-part.score, part.text)))
+
+    def triggered(self, query: str) -> list[int]:
+        """The documents with a trigger anywhere in the query, those with the most first."""
+        folded = fold(query)
+        counts: dict[int, int] = {}
+        for phrase in self.index.phrases.find(folded, words(folded)):
+            if phrase.kind == "trigger":
+                counts[phrase.document] = counts.get(phrase.document, 0) + 1
+        return sorted(counts, key=lambda number: (-counts[number], number))
+
+    def _bonuses(self, phrases: list[Phrase]) -> list[tuple[Phrase, float]]:
+        """Each further phrase adds less: authors list many ways to say one thing."""
+        seen: dict[tuple[int, str], int] = {}
+        bonuses = []
+        for phrase in phrases:
+            count = seen[phrase.document, phrase.kind] = (
+                seen.get((phrase.document, phrase.kind), 0) + 1
+            )
+            bonuses.append(
+                (phrase, self._phrase_scores[phrase.kind] * (sqrt(count) - sqrt(count - 1)))
+            )
+        return bonuses
+
+
+def _by_score(numbers: Iterable[int], scores: NDArray[np.floating]) -> list[int]:
+    return sorted(numbers, key=lambda number: (-scores[number], number))

@@ -1,0 +1,1 @@
+"""From chosen skills to a block of prompt text that fits a budget."""

@@ -1,0 +1,65 @@
+"""A finished prompt, with an account of how it came to be."""
+
+from attrs import field, frozen
+
+from promptkit.assets.model import Agent, Skill
+from promptkit.catalog.choosing import Choice
+from promptkit.catalog.library import Match
+from promptkit.matching.reasons import summarise
+from promptkit.rendering.block import Block, Reduction
+from promptkit.rendering.delimiters import defuse, join, place_block
+
+
+@frozen
+class Prompt:
+    """`text` is the whole system prompt; `block`, `tokens` and `budget` are its skills alone."""
+
+    text: str = field(repr=False)
+    agent: Agent | None = field(repr=lambda agent: repr(agent and agent.name))
+    skills: tuple[Skill, ...] = field(repr=lambda skills: repr([each.name for each in skills]))
+    tokens: int
+    budget: int
+    block: str = field(repr=False)
+    matches: tuple[Match[Skill], ...] = field(repr=False)
+    reductions: tuple[Reduction, ...]
+    _choice: Choice = field(repr=False, eq=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def explain(self) -> str:
+        """The agent and each skill with its reason, every reduction, and the budget used."""
+        match = self._choice.agent_match
+        agent = f"{self.agent.name} ({_reason(match, 'chosen by name')})" if self.agent else "none"
+        lines = [f"Agent: {agent}", "Skills:" if self._choice.picks else "Skills: none fits"]
+        matches = {each.name: each for each in self.matches}
+        for pick in self._choice.picks:
+            lines.append(
+                f"  {pick.skill.name} ({_reason(matches.get(pick.skill.name), pick.reason)})"
+            )
+        lines += [f"Reduced: {reduction}" for reduction in self.reductions]
+        return "\n".join([*lines, f"Tokens: {self.tokens} of {self.budget}"])
+
+
+def _reason(match: Match[Skill] | Match[Agent] | None, otherwise: str) -> str:
+    return f"score {match.score:.2f}: {summarise(match.evidence)}" if match else otherwise
+
+
+def agent_text(agent: Agent | None) -> str:
+    return defuse(agent.system_prompt) if agent else ""
+
+
+def make_prompt(system: str, choice: Choice, block: Block, budget: int) -> Prompt:
+    if (persona := agent_text(choice.agent)) and persona not in system:
+        system = join(place_block(system, ""), persona)
+    return Prompt(
+        text=place_block(system, block.text),
+        agent=choice.agent,
+        skills=tuple(pick.skill for pick in block.picks),
+        tokens=block.tokens,
+        budget=budget,
+        block=block.text,
+        matches=choice.matches,
+        reductions=block.reductions,
+        choice=choice,
+    )

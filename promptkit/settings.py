@@ -1,0 +1,138 @@
+"""The options of a Kit, from keywords or from [tool.promptkit] in pyproject.toml."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypedDict
+
+from attrs import Attribute, field, fields_dict, frozen
+
+from promptkit.assets.reading import FileProblem, read_text
+from promptkit.errors import ConfigError, check_count, short_path, suggest
+from promptkit.matching.meaning import EmbeddingFunction, Progress
+from promptkit.rendering.tokens import estimate_tokens
+
+Validator = Callable[[Any, "Attribute[Any]", Any], None]
+_CODE_ONLY = ("count_tokens", "progress")
+_FILE_ONLY = ("skills", "agents", "enable_user")
+
+
+class Options(TypedDict, total=False):
+    top_k: int
+    budget: int
+    eagerness: float
+    trigger_weight: float
+    tag_weight: float
+    semantic: bool | str | Path | EmbeddingFunction
+    reload: bool
+    cache: bool | str | Path
+    template: str | Path | None
+    count_tokens: Callable[[str], int]
+    progress: Progress | None
+
+
+def _must_be(what: str, is_valid: Callable[[Any], bool]) -> Validator:
+    def validate(_: object, attribute: "Attribute[Any]", value: object) -> None:
+        if not is_valid(value):
+            raise ConfigError(f"{attribute.name} must be {what}, not {value!r}.")
+
+    return validate
+
+
+def _is_number(value: object, most: float = 1e6) -> bool:
+    return type(value) is not bool and isinstance(value, int | float) and 0 <= value <= most
+
+
+def _count(_: object, attribute: "Attribute[Any]", value: object) -> None:
+    check_count(attribute.name, value)
+
+
+_WEIGHT = _must_be("a number, 0 or more", _is_number)
+_PATH = (str, os.PathLike)
+
+
+@frozen(kw_only=True)
+class Settings:
+    top_k: int = field(default=3, validator=_count)
+    budget: int = field(default=8000, validator=_count)
+    eagerness: float = field(
+        default=0.5, validator=_must_be("a number from 0 to 1", lambda v: _is_number(v, 1))
+    )
+    trigger_weight: float = field(default=1.0, validator=_WEIGHT)
+    tag_weight: float = field(default=1.0, validator=_WEIGHT)
+    semantic: bool | str | Path | EmbeddingFunction = field(
+        default=False,
+        validator=_must_be(
+            "true, false, a model's name or folder, or a function",
+            lambda v: isinstance(v, (bool, *_PATH)) or callable(v),
+        ),
+    )
+    reload: bool = field(
+        default=False, validator=_must_be("true or false", lambda v: isinstance(v, bool))
+    )
+    cache: bool | str | Path = field(
+        default=True,
+        validator=_must_be("true, false or a folder", lambda v: isinstance(v, (bool, *_PATH))),
+    )
+    template: str | Path | None = field(
+        default=None,
+        validator=_must_be("Jinja source or a file", lambda v: v is None or isinstance(v, _PATH)),
+    )
+    count_tokens: Callable[[str], int] = field(
+        default=estimate_tokens, validator=_must_be("a function", callable)
+    )
+    progress: Progress | None = None
+
+
+def make_settings(options: Mapping[str, Any]) -> Settings:
+    for name in options:
+        if name not in fields_dict(Settings):
+            raise ConfigError(f'Unknown setting "{name}".{suggest(name, fields_dict(Settings))}')
+    return Settings(**options)
+
+
+def read_project_settings(project: Path) -> dict[str, Any]:
+    """The [tool.promptkit] table, checked, with its paths made absolute."""
+    path = project / "pyproject.toml"
+    if not path.is_file():
+        return {}
+    import tomllib
+
+    try:
+        text = read_text(path)
+        # Another tool's broken table is no reason to refuse a project that has none of ours.
+        tools = tomllib.loads(text).get("tool", {}) if "promptkit" in text.lower() else {}
+        table: object = next(
+            (value for key, value in tools.items() if key.lower() == "promptkit"), {}
+        )
+        return _checked(table, project)
+    except tomllib.TOMLDecodeError as error:
+        hint = "TOML needs straight quotes and plain spaces."
+        raise ConfigError(f"{short_path(path)}: {error}. {hint}") from error
+    except (FileProblem, ConfigError) as error:
+        raise ConfigError(f"{short_path(path)}: {error}") from error
+
+
+def _checked(table: object, project: Path) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise ConfigError("tool.promptkit must be a table.")
+    known = [name for name in [*fields_dict(Settings), *_FILE_ONLY] if name not in _CODE_ONLY]
+    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    for name in values:
+        if name not in known:
+            raise ConfigError(
+                f'unknown setting "{name}" in [tool.promptkit].{suggest(name, known)}'
+            )
+    make_settings({name: value for name, value in values.items() if name not in _FILE_ONLY})
+    if not isinstance(values.get("enable_user", False), bool):
+        raise ConfigError("enable_user must be true or false.")
+    for name in values.keys() & {"skills", "agents"}:
+        folders = values[name] if isinstance(values[name], list) else [values[name]]
+        if not all(isinstance(folder, str) for folder in folders):
+            raise ConfigError(f"{name} must be a folder or a list of folders.")
+        values[name] = [project / os.path.expanduser(folder) for folder in folders]
+    for name in ("cache", "template", "semantic"):
+        if isinstance(value := values.get(name), str) and "{" not in value:
+            path = project / os.path.expanduser(value)
+            values[name] = path if name != "semantic" or path.is_dir() else value
+    return values

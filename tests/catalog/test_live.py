@@ -1,0 +1,74 @@
+import gc
+import os
+import shutil
+import threading
+
+from support import codes, names, wait_for, write, write_agent, write_skill
+
+from promptkit import Kit
+
+
+def test_requests_never_read_files(tmp_path):
+    write_skill(tmp_path / "skills", "tea", "Brews oolong tea.", "Steep.")
+    kit = Kit.load("skills")
+    shutil.rmtree(tmp_path / "skills")
+    assert "Steep." in kit.inject("brew oolong tea")
+    kit.reload()
+    assert (len(kit.skills), codes(kit)) == (0, ["missing-root"])
+
+
+def test_watching_sees_additions_edits_and_deletions(tmp_path):
+    kit = Kit.discover(reload=True)
+    path = write_skill(tmp_path / "skills", "tea", "Brews oolong.")
+    wait_for(lambda: "tea" in kit.skills)
+    earlier = kit.skills
+    write_skill(tmp_path / "skills", "tea", "Brews matcha.")
+    wait_for(lambda: kit.skills.rank("matcha"))
+    assert names(earlier.rank("oolong")) == ["tea"]
+    path.unlink()
+    wait_for(lambda: not kit.skills)
+
+
+def test_an_edit_that_keeps_size_and_time_is_seen(tmp_path):
+    path = write_skill(tmp_path, "tea", "Brews oolong.")
+    os.utime(path, (1000, 1000))
+    kit = Kit.load(tmp_path)
+    write_skill(tmp_path, "tea", "Brews matcha.")
+    os.utime(path, (1000, 1000))
+    kit.reload()
+    assert kit.skills["tea"].description == "Brews matcha."
+
+
+def test_a_half_saved_file_keeps_its_last_good_version(tmp_path, caplog):
+    path = write_agent(tmp_path, "cook", keys="tools: Read")
+    kit = Kit.load(agents=tmp_path)
+    for partial in ("", "--", "---\nname: cook\ndescription: Do", b"---\n\xe4\xb8"):
+        write(path, partial)
+        kit.reload()
+        kit.reload()
+        assert kit.agents["cook"].tools == ("Read",)
+        assert "last good version" in kit.diagnostics[0].message
+    assert len(caplog.records) == 3
+    write_agent(tmp_path, "cook", keys="tools: Grep")
+    kit.reload()
+    assert (kit.agents["cook"].tools, kit.diagnostics) == (("Grep",), ())
+
+
+def test_a_root_that_is_a_link_follows_a_deploy(tmp_path):
+    write_skill(tmp_path / "v1", "old")
+    write_skill(tmp_path / "v2", "new")
+    (tmp_path / "current").symlink_to("v1")
+    kit = Kit.load("current")
+    (tmp_path / "current").unlink()
+    (tmp_path / "current").symlink_to("v2")
+    kit.reload()
+    assert list(kit.skills) == ["new"]
+
+
+def test_the_watcher_ends_with_its_kit(tmp_path):
+    before = set(threading.enumerate())
+    kit = Kit.load(tmp_path, reload=True)
+    [watcher] = set(threading.enumerate()) - before
+    del kit
+    gc.collect()
+    wait_for(lambda: not watcher.is_alive())

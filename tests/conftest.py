@@ -1,0 +1,55 @@
+import io
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import three_skills
+
+from promptkit import Kit
+from promptkit.cli import main
+
+_checks = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", derandomize=True, max_examples=120, **_checks)
+settings.register_profile("fuzz", max_examples=20_000, **_checks)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+# Downloaded models are shared between tests, although each test has its own home.
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, tmp_path, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PROMPTKIT_CACHE_DIR", str(home / "cache"))
+    for name in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.delenv(f"{name}_API_KEY", raising=False)
+        monkeypatch.delenv(f"{name}_BASE_URL", raising=False)
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def kit():
+    return Kit.load(three_skills())
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    def run(*arguments, stdin=""):
+        data = stdin if isinstance(stdin, bytes) else stdin.encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([*map(str, arguments)])
+        return Ran(stopped.value.code, *capsys.readouterr())
+
+    return run

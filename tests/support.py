@@ -1,0 +1,62 @@
+"""What several test modules need: files on disk, a small library, and waiting."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from promptkit import Kit, Skill
+
+REPOSITORY = Path(__file__).parent.parent
+SQL = "optimize this slow PostgreSQL query and suggest indexes"
+DOCKER = "my Docker image is huge, shrink the Dockerfile"
+GIT = "undo my last git commit and rebase the branch"
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def write_skill(root, name, description="Does things.", body="Follow the steps.", keys=""):
+    text = f"---\nname: {name}\ndescription: {description}\n{keys}\n---\n{body}\n"
+    return write(root / name / "SKILL.md", text)
+
+
+def write_agent(root, name, description="Does things.", body="You do things.", keys=""):
+    text = f"---\nname: {name}\ndescription: {description}\n{keys}\n---\n{body}\n"
+    return write(root / f"{name}.md", text)
+
+
+def three_skills():
+    return [
+        Skill("sql", "Optimize slow PostgreSQL queries with indexes.", "SQL-BODY", tags=["data"]),
+        Skill("docker", "Write a Dockerfile and shrink a Docker image.", "DOCKER-BODY"),
+        Skill("git", "Undo a git commit, rebase or merge a branch.", "GIT-BODY"),
+    ]
+
+
+def starter_kit(**options):
+    return Kit.load(REPOSITORY / "skills", REPOSITORY / "agents", **options)
+
+
+def names(items):
+    return [item.name for item in items]
+
+
+def codes(kit):
+    return [diagnostic.code for diagnostic in kit.diagnostics]
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never became true"
+        time.sleep(0.02)
+    return result
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("PROMPTKIT_TESTS_NEVER_SKIP") else pytest.skip)(reason)
