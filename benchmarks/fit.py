@@ -11,6 +11,7 @@ import fit_ranking
 import numpy as np
 from attrs import asdict, evolve
 from datasets import read_off_topic, read_sets
+from fit_default import default_setting
 from fit_ranking import LEXICAL, SEMANTIC
 from trials import Trial, small_sets, whole_sets
 
@@ -20,7 +21,7 @@ from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
 from promptkit.matching.weights import FITTED, WEIGHTS_FILE, Weights
 
 # People turn embeddings on for recall, and that gate has silence to spare.
-_SEMANTIC_SHIFT = 0.3
+_SEMANTIC_SHIFT = 1.2
 
 
 def named(names: Iterable[str], values: Iterable[float]) -> dict[str, float]:
@@ -42,12 +43,18 @@ def fit_lexical(whole: list[Trial], small: list[Trial], validate: bool) -> Weigh
     weights = evolve(FITTED, **named(LEXICAL, fitted))
     show("hit@1, fitted", {each.label: 100 * each.hits(fitted).mean() for each in sets})
     data = fit_gate.decisions(whole + small, weights)
-    plain = fit_gate.fit(data)
-    gate, closeness, when_small = fit_gate.operating_point(data, plain)
+    gate, (closeness, when_small) = default_setting(data, fit_gate.fit(data))
     show_outcomes("fitted", data.outcomes(data.signals @ gate, closeness, when_small))
     if validate:
+        right = data.right_if(data.signals @ gate > 0, closeness, when_small)
+        for source in fit_gate.repositories(data):
+            unseen, cut = default_setting(data, fit_gate.fit(data, source), source)
+            own = data.sources == source
+            right[own] = data.right_if(data.signals @ unseen > 0, *cut)[own]
+        show_outcomes(
+            "held out", {kind: 100 * right[rows].mean() for kind, rows in data.rows.items()}
+        )
         odds = fit_gate.held_out_odds(data)
-        show_outcomes("held out", data.outcomes(odds + data.signals @ (gate - plain), closeness, when_small))
         for without in ("", *LEXICAL):
             hits, loss = fit_ranking.held_out(sets, without)
             show(f"hit@1, held out, without {without or 'nothing'} (loss {loss:.4f})", hits)

@@ -1,8 +1,7 @@
-"""Fit the gate by logistic regression, then choose how strict it and the runner-up cut are."""
+"""Fit the gate by logistic regression."""
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +10,10 @@ from scipy.special import expit, log_expit
 from trials import Trial
 
 from promptkit.matching import gate
-from promptkit.matching.matcher import Matcher
 from promptkit.matching.meaning import Embedder
 from promptkit.matching.weights import Weights
 
 _TOP_K = 3
-_CLOSENESS_WHEN_SMALL = 0.9
-_LARGE_SMALLNESS = 0.135  # that of some 170 skills
 _GROUP_IMPORTANCE = {
     "work": 1.0,
     "brief work": 0.0,
@@ -27,22 +23,6 @@ _GROUP_IMPORTANCE = {
     "chinese": 0.7,
     "general": 0.25,
     "follow-up": 0.1,
-}
-# Effort goes where the floors below are hardest to hold.
-_EMPHASIS = {
-    ("authors", "work"): 2.0,
-    ("authors", "chat"): 0.35,
-    ("triggers", "chat"): 7.0,
-    ("8 skills", "work"): 6.0,
-    ("8 skills", "other"): 3.0,
-}
-# The default is the setting with the most recall that is at least this careful, in percent.
-_FLOORS = {
-    ("authors", "near"): 89.1,
-    ("authors", "chat"): 96.5,
-    ("authors", "general"): 91.0,
-    ("triggers", "chat"): 96.1,
-    ("8 skills", "other"): 77.0,
 }
 Floats = NDArray[np.float64]
 
@@ -73,28 +53,32 @@ class Decisions:
         is_labelled = self.wanted | (self.groups == "near")
         self.importance = importance * self.is_gated * (self.listed[:, 0] | ~is_labelled)
 
-    def outcomes(
-        self, odds: Floats, closeness: float, when_small: float
-    ) -> dict[tuple[str, str], float]:
-        """Percent right for each library and kind of query."""
-        speaks = (self.is_gated & (odds > 0)) | self.named[:, 0]
+    def right_if(
+        self, speaks: NDArray[np.bool_], closeness: float, when_small: float
+    ) -> NDArray[np.bool_]:
+        """Whether each query ends as its label wants, when the gate decides like this."""
+        speaks = (self.is_gated & speaks) | self.named[:, 0]
         close = self.shares > (closeness - when_small * self.smallness)[:, None]
         picked = (close & speaks[:, None]) | self.named
         has_listed = (picked & self.listed).any(1)
         right = np.where(self.wanted, has_listed, ~picked.any(1))
-        right = np.where(self.groups == "near", ~has_listed, right)
+        return np.where(self.groups == "near", ~has_listed, right)
+
+    def outcomes(self, odds: Floats, *cut: float) -> dict[tuple[str, str], float]:
+        """Percent right for each library and kind of query."""
+        right = self.right_if(odds > 0, *cut)
         return {kind: 100 * right[rows].mean() for kind, rows in self.rows.items()}
 
 
 def _importance(label: str, group: str) -> float:
     library = {"authors": 3.0, "tools": 0.3}.get(label, 0.4 if label[0].isdigit() else 1.0)
-    return library * _GROUP_IMPORTANCE[group] * _EMPHASIS.get((label, group), 1.0)
+    return library * _GROUP_IMPORTANCE[group]
 
 
 def decisions(trials: list[Trial], weights: Weights, embedder: Embedder | None = None) -> Decisions:
     rows = []
     for trial in trials:
-        matcher = Matcher(trial.documents, trial.profiles, embedder=embedder, weights=weights)
+        matcher = trial.matcher(weights, embedder)
         for query in trial.queries:
             ranking = matcher.rank(query.text)
             if embedder and not ranking.likeness:
@@ -105,11 +89,15 @@ def decisions(trials: list[Trial], weights: Weights, embedder: Embedder | None =
             if ranking.likeness:
                 signals.append(float(ranking.likeness.values[best]))
             named = {phrase.document for phrase, _ in ranking.bonuses if phrase.decisive}
-            lift = sum(bonus for phrase, bonus in ranking.bonuses if phrase.document == best)
-            unlifted = max(ranking.scores[best] - lift, 1e-9)
+            unlifted = max(ranking.without_bonuses(best), 1e-9)
             if top and gate.is_direct(matcher.index, ranking.scored, best):
                 named.add(best)
-            is_gated = bool(top) and best not in named and gate.has_subject(ranking.scored)
+            has_subject = (
+                gate.has_subject(ranking.scored)
+                if embedder
+                else gate.shares_a_subject(ranking.scored, best)
+            )
+            is_gated = bool(top) and best not in named and has_subject
             rows.append((
                 trial.label, query.group, query.source or trial.source, signals, is_gated,
                 matcher.index.smallness,
@@ -138,10 +126,14 @@ def fit(data: Decisions, left_out: str | None = None, without: int | None = None
     return minimize(_loss, np.zeros(signals.shape[1]), arguments, jac=True, method="BFGS").x
 
 
+def repositories(data: Decisions) -> list[str]:
+    return sorted(set(data.sources) - {""})
+
+
 def held_out_odds(data: Decisions, without: int | None = None) -> Floats:
-    """Each query's log odds from a gate that never saw its repository."""
+    """Each query's log odds from a regression that never saw its repository."""
     odds = data.signals @ fit(data, without=without)
-    for source in sorted(set(data.sources) - {""}):
+    for source in repositories(data):
         own = data.sources == source
         odds[own] = data.signals[own] @ fit(data, source, without)
     return odds
@@ -150,20 +142,3 @@ def held_out_odds(data: Decisions, without: int | None = None) -> Floats:
 def mean_loss(data: Decisions, odds: Floats) -> float:
     margins = np.where(data.wanted, odds, -odds)
     return float(-data.importance @ log_expit(margins) / data.importance.sum())
-
-
-def operating_point(data: Decisions, gate_weights: Floats) -> tuple[Floats, float, float]:
-    """The gate, shifted for all libraries and for small ones, and the two closeness weights."""
-
-    def shifted(overall: float, small: float) -> Floats:
-        shifts = {"bias": overall - small * _LARGE_SMALLNESS, "library_smallness": small}
-        return gate_weights + np.array([shifts.get(name, 0.0) for name in gate.SIGNALS])
-
-    def merit(point: tuple[float, float, float]) -> float:
-        result = data.outcomes(data.signals @ shifted(*point[:2]), point[2], _CLOSENESS_WHEN_SMALL)
-        shortfall = sum(max(floor - result[kind], 0) for kind, floor in _FLOORS.items())
-        return result["authors", "work"] + result["8 skills", "work"] / 4 - 100 * shortfall
-
-    grid = product(np.arange(-0.3, 1.2, 0.1), np.arange(0, 4, 0.5), np.arange(0.82, 0.92, 0.005))
-    overall, small, closeness = max(grid, key=merit)
-    return shifted(overall, small), round(float(closeness), 3), _CLOSENESS_WHEN_SMALL

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from trials import Trial
 
-from promptkit.matching.matcher import Matcher
 from promptkit.matching.meaning import Embedder
 from promptkit.matching.profile import FIELDS
 from promptkit.matching.weights import Weights
 
-LEXICAL = (*FIELDS, "pair", "phrase")
+# The labelled sets have almost no tags, so that weight is set by hand, between name and trigger.
+LEXICAL = (*(field for field in FIELDS if field != "tag"), "pair", "phrase")
 SEMANTIC = ("meaning", "meaning_when_brief")
 # Scores are kept near 1 for a word that fits well; the softmax needs them sharper.
 _SHARPNESS = 5.0
@@ -39,13 +39,13 @@ class Examples:
 def examples(trial: Trial, base: Weights, embedder: Embedder | None = None) -> Examples:
     """Scores are linear in the weights, so each feature is the score with one weight at 1."""
     queries = [query for query in trial.queries if query.group == "work"]
-    silent = evolve(base, **dict.fromkeys(LEXICAL + SEMANTIC, 0.0))
+    silent = evolve(base, tag=0.0, **dict.fromkeys(LEXICAL + SEMANTIC, 0.0))
     variants = [evolve(silent, **{name: 1.0}) for name in (SEMANTIC if embedder else LEXICAL)]
     if embedder:
         variants.append(evolve(base, **dict.fromkeys(SEMANTIC, 0.0)))
     features = []
     for weights in variants:
-        matcher = Matcher(trial.documents, trial.profiles, embedder=embedder, weights=weights)
+        matcher = trial.matcher(weights, embedder)
         features.append([matcher.rank(query.text).scores for query in queries])
     # Each repository counts by the root of its queries, so that a large one cannot rule.
     counts = Counter(query.source for query in queries)

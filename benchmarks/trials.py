@@ -9,8 +9,12 @@ from itertools import pairwise
 
 from datasets import RoutingSet, Row
 
-from promptkit.matching.profile import Document, Profile, make_profile
+from promptkit.matching.matcher import Matcher
+from promptkit.matching.meaning import Embedder
+from promptkit.matching.profile import Document, make_profile
+from promptkit.matching.tables import build_tables
 from promptkit.matching.text import EVERYDAY_TERMS, TERMS, fold, terms, words
+from promptkit.matching.weights import Weights
 
 SMALL_SIZES = (1, 2, 4, 8, 20)
 # Model-written. Public small talk is all questions, and conversations are full of these too.
@@ -40,9 +44,9 @@ class Trial:
     queries: list[Query]
     source: str = ""
 
-    @property
-    def profiles(self) -> list[Profile]:
-        return [_profile(document) for document in self.documents]
+    def matcher(self, weights: Weights, embedder: Embedder | None = None) -> Matcher:
+        tables = build_tables([*map(_profile, self.documents)], weights)
+        return Matcher(self.documents, tables, embedder=embedder, weights=weights)
 
 
 _profile = cache(make_profile)

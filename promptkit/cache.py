@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_CACHE_BYTES = 512 * 1024 * 1024
-MAX_CACHE_FILES = 64
+MAX_CACHE_FILES = 200
 _ABANDONED_SECONDS = 3600
 _logger = logging.getLogger("promptkit")
 
@@ -38,7 +38,7 @@ def code_digest() -> str:
     """Changes with the code that fills the cache, so no release can read another's entries."""
     package = Path(__file__).parent
     sources = sorted(
-        path for part in ("assets", "catalog", "matching") for path in (package / part).glob("*.py")
+        path for part in ("assets", "catalog", "matching") for path in (package / part).glob("*.*")
     )
     return digest(b"".join(path.read_bytes() for path in sources)).hex()
 

@@ -12,7 +12,7 @@ MODEL_ALIASES = ("sonnet", "opus", "haiku", "fable", "inherit")
 PERMISSION_MODES = (
     "default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions", "plan",
 )  # fmt: skip
-KEBAB_CASE = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+KEBAB_CASE = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
 _MODEL_ID = re.compile(r"(?=.*[\d/])[\w.:/@\[\]-]+")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from attrs import evolve, frozen
+from attrs import astuple, frozen
 
 from promptkit.assets.checks import check_asset
 from promptkit.assets.model import Asset
@@ -35,8 +35,7 @@ class Loaded(Generic[Asset]):
         return self.parsed.key_lines.get(frontmatter_key, 1) if self.parsed else 1
 
 
-@frozen
-class _Outcome(Generic[Asset]):
+class _Outcome(NamedTuple, Generic[Asset]):
     found: Found
     loaded: Loaded[Asset] | None
     diagnostics: list[Diagnostic]
@@ -76,7 +75,7 @@ class Loader(Generic[Asset]):
         by_name: dict[str, Loaded[Asset]] = {}
         diagnostics = list(scan.diagnostics)
         for source, files in zip(self.sources, scan.files, strict=True):
-            candidates = [] if isinstance(source, Root) else [Loaded(source, f"code {source.name}")]
+            candidates = [] if isinstance(source, Root) else [_defined(source)]
             for found in files:
                 outcome = self._outcomes[found.path]
                 diagnostics += outcome.diagnostics
@@ -97,7 +96,7 @@ class Loader(Generic[Asset]):
             data = read_bytes(found.path)
             content = digest(data).hex()
             if before and before.found == found and last_good and last_good.content == content:
-                return evolve(before, is_settled=is_settled)
+                return before._replace(is_settled=is_settled)
             text = decode(data)
             parsed: ParsedFile = known.get(content) or parse_file(text, self.kind)
         except FileProblem as problem:
@@ -112,10 +111,10 @@ class Loader(Generic[Asset]):
 
     def _build(self, found: Found, parsed: ParsedFile, body: str) -> Asset:
         fields: dict[str, Any] = {**parsed.fields, "path": Path(found.path)}
-        folder, file = os.path.split(found.path)
+        folder, _, file = found.path.rpartition(os.sep)
         if self.kind.label == "skill":
             fields |= {"resources": found.resources, "has_files": found.has_files}
-            fallback = os.path.basename(folder)
+            fallback = folder.rpartition(os.sep)[2]
         else:
             fallback = os.path.splitext(file)[0].removesuffix(".agent")
         name = fields.pop("name", "") or unicodedata.normalize("NFC", fallback).strip() or file
@@ -141,3 +140,7 @@ class Loader(Generic[Asset]):
             "Rename one of them to use both."
         )
         return Diagnostic("shadowed", "warning", loser.asset.path, loser.line_of("name"), message)
+
+
+def _defined(asset: Asset) -> Loaded[Asset]:
+    return Loaded(asset, digest(ascii(astuple(asset, recurse=False)).encode()).hex())

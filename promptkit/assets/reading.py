@@ -43,7 +43,7 @@ def decode(data: bytes) -> str:
         message = "not UTF-8: it has NUL bytes, as UTF-16 and binary files do. Save it as UTF-8."
         raise FileProblem("encoding", message)
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode("utf-8").removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         raise FileProblem(
             "encoding",

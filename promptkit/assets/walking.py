@@ -55,12 +55,14 @@ class Walk:
             if self._is_new(folder) is None:
                 continue
             entries = self._entries(folder)
-            wanted = [entry for entry in entries if self._is_wanted(entry)]
+            wanted: list[os.DirEntry[str]] = []
+            others: list[os.DirEntry[str]] = []
+            for entry in entries:
+                (wanted if self._is_wanted(entry) else others).append(entry)
             for entry in sorted(wanted, key=os.DirEntry.is_symlink):
                 found += self._found(entry.path, entries)
-            for entry in entries:
-                is_resource = self._skills and bool(wanted) and entry.name in RESOURCE_FOLDERS
-                if is_resource or self._is_wanted(entry):
+            for entry in others:
+                if self._skills and wanted and entry.name in RESOURCE_FOLDERS:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.appendleft(entry.path)

@@ -1,10 +1,13 @@
 """Hold the current Catalog, and replace it when files change, never inside a request."""
 
+import gc
 import logging
 import os
 import threading
 import time
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from promptkit.assets.loader import Scan
 from promptkit.assets.model import Agent, Skill
@@ -22,8 +25,9 @@ class LiveCatalog:
     def __init__(self, skills: Shelf[Skill], agents: Shelf[Agent], watch: bool) -> None:
         self._skills, self._agents, self._watch = skills, agents, watch
         self._lock = threading.Lock()
-        self._scans = self._scan()
-        self._catalog = self._build(self._scans, None)
+        with _without_garbage_collection():
+            self._scans = self._scan()
+            self._catalog = self._build(self._scans, None)
         self._needs_watcher = watch
         _instances.add(self)
         self._start_watcher()
@@ -84,6 +88,18 @@ class LiveCatalog:
         # The watcher does not survive a fork, and may have held the lock.
         self._lock = threading.Lock()
         self._needs_watcher = self._watch
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A load makes many objects and no garbage; looking for some takes a fifth of a warm start."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _watch(reference: "weakref.ref[LiveCatalog]") -> None:

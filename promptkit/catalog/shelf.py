@@ -7,9 +7,9 @@ from attrs import frozen
 from promptkit.assets.loader import Loaded, Loader, Scan
 from promptkit.assets.model import Asset
 from promptkit.assets.walking import Root
-from promptkit.cache import DiskCache, code_digest
+from promptkit.cache import DiskCache
 from promptkit.catalog.library import Library, as_document, is_matchable
-from promptkit.catalog.stored import Stored, read_stored, write_stored
+from promptkit.catalog.stored import Stored
 from promptkit.errors import Diagnostic
 from promptkit.matching.matcher import Matcher, Tuning
 from promptkit.matching.meaning import Embedder
@@ -33,36 +33,45 @@ class Shelf(Generic[Asset]):
         embedder: Embedder | None,
     ) -> None:
         self.loader: Loader[Asset] = loader
-        self._tuning, self._top_k, self._cache, self._embedder = tuning, top_k, cache, embedder
+        self._tuning, self._top_k, self._embedder = tuning, top_k, embedder
+        roots = [str(source.path) for source in loader.sources if isinstance(source, Root)]
+        owner = repr((loader.kind.label, roots, bool(tuning.trigger_weight), tuning.tag_weight))
+        self._stored = Stored(cache, owner) if cache and roots else None
         self._stock: Stock[Asset] | None = None
         self._profiles: dict[str, Profile] = {}
 
     def restock(self, scan: Scan) -> Stock[Asset]:
-        # Only a start uses the disk: after it, memory has all that an edit leaves valid.
-        cache = self._cache if self._stock is None and any(scan.files) else None
-        stored = read_stored(cache, self._cache_key()) if cache else Stored({}, self._profiles)
-        loaded, diagnostics = self.loader.load(scan, stored.parses)
+        # Only a start writes to the disk: after it, memory has all that an edit leaves valid.
+        stored = self._stored if self._stock is None and any(scan.files) else None
+        known = stored.read_parses() if stored else {}
+        loaded, diagnostics = self.loader.load(scan, known)
+        parses = {each.content: each.parsed for each in loaded.values() if each.parsed}
+        if stored and parses.keys() != known.keys():
+            stored.write_parses(parses)
         if self._stock and self._stock.loaded == loaded:
-            self._stock = Stock(self._stock.library, loaded, diagnostics)
-            return self._stock
-        matchable = [each for each in loaded.values() if is_matchable(each.asset)]
-        documents = [self._tuning.applied_to(as_document(each.asset)) for each in matchable]
-        self._profiles = {
-            each.key: stored.profiles.get(each.key) or make_profile(document)
-            for each, document in zip(matchable, documents, strict=True)
-        }
-        matcher = Matcher(documents, [*self._profiles.values()], self._tuning, self._embedder)
-        assets = [each.asset for each in loaded.values()]
-        library = Library(self.loader.kind.label, assets, matcher, self._top_k)
+            library = self._stock.library
+        else:
+            library = self._library(list(loaded.values()), stored)
         self._stock = Stock(library, loaded, diagnostics)
-        if cache:
-            parses = {each.content: each.parsed for each in loaded.values() if each.parsed}
-            profiles = {each.key: self._profiles[each.key] for each in matchable if each.parsed}
-            if profiles.keys() != stored.profiles.keys() or parses.keys() != stored.parses.keys():
-                write_stored(cache, self._cache_key(), Stored(parses, profiles))
         return self._stock
 
-    def _cache_key(self) -> str:
-        roots = [str(source.path) for source in self.loader.sources if isinstance(source, Root)]
-        fields = bool(self._tuning.trigger_weight), bool(self._tuning.tag_weight)
-        return repr((self.loader.kind.label, roots, fields, code_digest()))
+    def _library(self, loaded: list[Loaded[Asset]], stored: Stored | None) -> Library[Asset]:
+        documents = {
+            each.key: self._tuning.applied_to(as_document(each.asset))
+            for each in loaded
+            if is_matchable(each.asset)
+        }
+        tables = stored.read_tables(list(documents)) if stored else None
+        if tables is None:
+            known = self._profiles or (self._stored.read_profiles() if self._stored else {})
+            self._profiles = {
+                key: known.get(key) or make_profile(document) for key, document in documents.items()
+            }
+            tables = self._tuning.tables(list(self._profiles.values()))
+            if stored and documents:
+                stored.write_profiles(self._profiles)
+                stored.write_tables(list(documents), tables)
+        matcher = Matcher(list(documents.values()), tables, self._tuning, self._embedder)
+        return Library(
+            self.loader.kind.label, [each.asset for each in loaded], matcher, self._top_k
+        )

@@ -4,8 +4,8 @@ from attrs import frozen
 
 from promptkit.matching.exclusions import split_exclusions
 from promptkit.matching.index import Index, Postings, Scored, as_rows
-from promptkit.matching.postings import DOCUMENT, SCORE
 from promptkit.matching.profile import Document, all_terms, spaced_name
+from promptkit.matching.tables import DOCUMENT, SCORE
 from promptkit.matching.text import is_unspaced
 
 

@@ -1,7 +1,6 @@
 """Tell what a person asks from the code, logs or documents that they pasted with it."""
 
 import re
-from typing import NamedTuple
 
 MAX_SCANNED_CHARACTERS = 128 * 1024
 _MAX_ASK_CHARACTERS = 2000
@@ -12,14 +11,10 @@ _MACHINE_START = re.compile(r"\s{2}|\t|[\[{}<$#/|]|\d{2,}[-:/.]|(?:INFO|WARN|ERR
 _MACHINE_TOKEN = re.compile(r"[=_{}\[\]<>;/\\|]|\w\(|\d[:.-]\d|\w\.\w")
 
 
-class Focus(NamedTuple):
-    ask: str
-    pasted: str
-
-
-def focus(query: str) -> Focus:
+def focus(query: str) -> tuple[str, str]:
+    """The ask, and what was pasted."""
     if len(query) <= _MAX_ASK_CHARACTERS and "\n" not in query:
-        return Focus(query, "")
+        return query, ""
     if len(query) > MAX_SCANNED_CHARACTERS:
         half = MAX_SCANNED_CHARACTERS // 2
         query = f"{query[:half]}\n{query[-half:]}"
@@ -27,13 +22,13 @@ def focus(query: str) -> Focus:
     if not prose:
         prose, pasted = pasted, []
     if sum(map(len, prose)) <= _MAX_ASK_CHARACTERS:
-        return Focus("\n".join(prose), "\n".join(pasted))
+        return "\n".join(prose), "\n".join(pasted)
     # People put their question before or after a long paste, on a short line of its own.
     ends = [prose[0], prose[-1]]
     asks = [line for line in ends if len(line) <= _ASK_END_CHARACTERS]
     asks = [line for line in asks if line.rstrip().endswith(("?", "？", ":", "："))] or asks
     asks = asks or [ends[0][:_ASK_END_CHARACTERS], ends[1][-_ASK_END_CHARACTERS:]]
-    return Focus("\n".join(asks), "\n".join(prose + pasted))
+    return "\n".join(asks), "\n".join(prose + pasted)
 
 
 def _split_lines(query: str) -> tuple[list[str], list[str]]:

@@ -7,6 +7,7 @@ from promptkit.matching.index import Index, Scored
 from promptkit.matching.meaning import Likeness
 from promptkit.matching.text import EVERYDAY_TERMS, fold, is_unspaced, words
 from promptkit.matching.weights import Weights
+from promptkit.matching.wordlists import REACTIONS
 
 # In the order in which `signals` returns them.
 SIGNALS = (
@@ -15,7 +16,6 @@ SIGNALS = (
     "other_evidence",
     "pairs",
     "author_phrase",
-    "share_in_summary",
     "summary_words_by_length",
     "summary_words_by_depth",
     "unknown_words",
@@ -25,6 +25,7 @@ SIGNALS = (
     "library_depth",
     "library_smallness",
 )
+_STRONGEST_WORD = SIGNALS.index("strongest_word")
 SEMANTIC_SIGNALS = (*SIGNALS, "meaning")
 # A query in another script shares no words with the document, so meaning decides alone.
 _ACROSS_SCRIPTS_LIKENESS = 0.33
@@ -46,39 +47,46 @@ def signals(index: Index, scored: Scored, document: int) -> list[float]:
         elif not place and score > 0:
             pairs += score
     length = max(scored.length, 1.0)
-    unknown = sum([word.weight for word in scored.words if not word.postings])
     unspaced = 0.0
     if not scored.ask.isascii():
         unspaced = sum(w.weight for w in scored.words if w.postings and is_unspaced(w.typed))
-    summary_words, query_length, depth = log1p(in_summary), log(length), log1p(index.typical_terms)
+    summary_words, query_length, depth = log1p(in_summary), log(length), index.depth
     return [
         1.0,
         strongest,
         log1p(max(total - strongest, 0.0) * scored.scale),
         log1p(pairs * scored.scale),
         bool(scored.phrases) and any(phrase.document == document for phrase in scored.phrases),
-        in_summary / length,
         summary_words * query_length,
         summary_words * depth,
-        log1p(unknown),
+        log1p(scored.unknown),
         unspaced / length,
         query_length,
-        log(index.size),
+        index.log_size,
         depth,
         index.smallness,
     ]
 
 
 def has_subject(scored: Scored) -> bool:
-    """False for "thanks, try again": everyday words alone ask for no skill."""
-    return bool(scored.phrases) or any(word.term not in EVERYDAY_TERMS for word in scored.words)
+    return any(word.term not in EVERYDAY_TERMS for word in scored.words)
+
+
+def shares_a_subject(scored: Scored, document: int) -> bool:
+    """False when only everyday words, as in "thanks, write it again", lead to the document."""
+    places = (place for _, _, place in scored.postings_of(document))
+    return any(place and place >= -1 for place in places) or any(
+        phrase.document == document for phrase in scored.phrases
+    )
 
 
 def is_direct(index: Index, scored: Scored, document: int) -> bool:
     """The summary has every telling word, and the query is very short or uses the name."""
     telling = [word for word in scored.words if word.term not in EVERYDAY_TERMS]
+    if not 0 < len(telling) <= _DIRECT_WORDS or any(w.typed in REACTIONS for w in scored.words):
+        return False
     in_summary = sum(place for _, _, place in scored.postings_of(document) if place > 0)
-    if not telling or in_summary < 0.99 * sum(word.weight for word in telling):
+    if in_summary < 0.99 * sum(word.weight for word in telling):
         return False
     name = index.name_terms(document)
     return len(words(fold(scored.ask))) <= _DIRECT_WORDS or any(w.term in name for w in telling)
@@ -87,11 +95,12 @@ def is_direct(index: Index, scored: Scored, document: int) -> bool:
 def log_odds(
     index: Index, scored: Scored, likeness: Likeness | None, document: int, weights: Weights
 ) -> float:
-    if not has_subject(scored):
-        return -inf
     values = signals(index, scored, document)
     odds: float = sum(map(mul, values, weights.gate.values()))
-    if likeness and likeness.read[document]:
+    # A word in the summary is a subject already, which saves looking.
+    if not values[_STRONGEST_WORD] and not shares_a_subject(scored, document):
+        odds = -inf
+    if likeness and likeness.read[document] and has_subject(scored):
         meaning = likeness.values.item(document)
         if likeness.across_scripts[document]:
             odds = max(odds, _ACROSS_SCRIPTS_SLOPE * (meaning - _ACROSS_SCRIPTS_LIKENESS))

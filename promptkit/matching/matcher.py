@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from math import log, sqrt
-from typing import NamedTuple
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import define, evolve, frozen
 from numpy.typing import NDArray
 
 from promptkit.matching import gate
@@ -14,14 +13,15 @@ from promptkit.matching.index import Index, Scored
 from promptkit.matching.meaning import Embedder, Likeness, MeaningIndex
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.profile import Document, Profile, make_profile
+from promptkit.matching.tables import Tables, build_tables
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import FITTED, Weights
 
 Mask = NDArray[np.bool_]
-# A tag names a whole topic, so finding it says less than finding a trigger.
-_TAG_SHARE = 0.25
 # A name's words and pairs have scored already.
 _NAME_SHARE = 0.1
+# The gate passes 999 in 1,000 such scores of such queries, so it is not worth asking.
+_SURE_SCORE, _SURE_LENGTH = 2.2, 5
 # How far eagerness 0 and 1 move the gate's log odds, and the share that a runner-up needs.
 _EAGER_ODDS = 4.0
 _EAGER_CLOSENESS = 0.2
@@ -35,6 +35,9 @@ class Tuning:
     trigger_weight: float = 1.0
     tag_weight: float = 1.0
 
+    def tables(self, profiles: Sequence[Profile], weights: Weights = FITTED) -> Tables:
+        return build_tables(profiles, evolve(weights, tag=weights.tag * self.tag_weight))
+
     def applied_to(self, document: Document) -> Document:
         """A weight of 0 takes the field out altogether."""
         if not self.trigger_weight:
@@ -42,7 +45,8 @@ class Tuning:
         return document if self.tag_weight else evolve(document, tags=())
 
 
-class Ranking(NamedTuple):
+@define(eq=False)
+class Ranking:
     """One query's final scores. A document that is filtered out scores 0."""
 
     scores: NDArray[np.floating]
@@ -50,31 +54,39 @@ class Ranking(NamedTuple):
     bonuses: list[tuple[Phrase, float]]
     likeness: Likeness | None
 
+    def without_bonuses(self, number: int) -> float:
+        score: float = self.scores.item(number)
+        for phrase, bonus in self.bonuses:
+            if phrase.document == number:
+                score -= bonus
+        return score
+
     def best(self, limit: int, at_least: float = 0.0) -> list[int]:
         """The numbers of the top documents. Ties go to the earlier one."""
         numbers = (self.scores > at_least).nonzero()[0]
-        order = (-self.scores[numbers]).argsort(kind="stable")[:limit]
-        found: list[int] = numbers[order].tolist()
-        return found
+        if len(numbers) > 1:
+            numbers = numbers[(-self.scores[numbers]).argsort(kind="stable")[:limit]]
+        found: list[int] = numbers.tolist()
+        return found[:limit]
 
 
 class Matcher:
     def __init__(
         self,
         documents: Sequence[Document],
-        profiles: Sequence[Profile] | None = None,
+        tables: Tables | None = None,
         tuning: Tuning | None = None,
         embedder: Embedder | None = None,
         weights: Weights = FITTED,
     ) -> None:
+        tuning = tuning or Tuning()
+        tables = tables or tuning.tables([*map(make_profile, documents)], weights)
         self.documents = documents
-        self.index = Index(documents, profiles or [*map(make_profile, documents)], weights)
+        self.index = Index(documents, tables, weights)
         self._weights = weights
         self._meaning = MeaningIndex(documents, embedder) if embedder and documents else None
-        tuning = tuning or Tuning()
         self._phrase_scores = {
             "trigger": weights.phrase * tuning.trigger_weight,
-            "tag": weights.phrase * tuning.tag_weight * _TAG_SHARE,
             "example": weights.phrase,
             "name": weights.phrase * _NAME_SHARE,
         }
@@ -108,21 +120,28 @@ class Matcher:
         if not top_k or not len(scores):
             return []
         best = int(scores.argmax())
-        if scores[best] <= 0:
+        if scores.item(best) <= 0:
             return []
         named = {p.document for p, _ in ranking.bonuses if p.decisive and scores[p.document] > 0}
         chosen = []
-        if best in named or self.margin(ranking, best) > 0:
+        if best in named or self._is_sure(ranking, best) or self.margin(ranking, best) > 0:
             chosen = ranking.best(top_k, self.needed_to_follow(ranking, best))
         if named:
             chosen = [*_by_score(named, scores), *(n for n in chosen if n not in named)]
             chosen = _by_score(chosen[:top_k], scores)
         return chosen
 
+    def _is_sure(self, ranking: Ranking, best: int) -> bool:
+        return (
+            self._needed_odds <= 0
+            and not ranking.likeness
+            and ranking.scored.length >= _SURE_LENGTH
+            and ranking.without_bonuses(best) > _SURE_SCORE
+        )
+
     def needed_to_follow(self, ranking: Ranking, best: int) -> float:
         """The score that a runner-up must pass. A trigger adds its document, and evicts none."""
-        lift = sum([bonus for phrase, bonus in ranking.bonuses if phrase.document == best])
-        return max(self._closeness * (ranking.scores.item(best) - lift), 0.0)
+        return max(self._closeness * ranking.without_bonuses(best), 0.0)
 
     def margin(self, ranking: Ranking, number: int) -> float:
         """By how much the document clears the gate, in log odds. Below 0 it does not fit."""

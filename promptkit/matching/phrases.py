@@ -1,14 +1,16 @@
-"""Find an author's triggers, tags, examples and names in a query, as whole words."""
+"""Find an author's triggers, examples and names in a query, as whole words."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from promptkit.matching.profile import Document
 from promptkit.matching.text import EVERYDAY_TERMS, TERMS, fold, is_unspaced, words
 
-PhraseKind = Literal["trigger", "tag", "example", "name"]
+PhraseKind = Literal["trigger", "example", "name"]
+Anchor = str | tuple[str, str]
 _INNER_HYPHEN = re.compile(r"-(?<=\w-)(?=\w)")
 _MOST_OWNERS = 3
 _COMMON_SHARE = 0.15
@@ -19,7 +21,6 @@ class Phrase(NamedTuple):
     kind: PhraseKind
     text: str
     pattern: str
-    words: frozenset[str]
     # Specific enough that its presence alone selects the document.
     decisive: bool
 
@@ -58,33 +59,24 @@ class Phrases:
             if pattern
         ]
         owners = Counter((kind, pattern) for _, kind, _, pattern in listed)
-        self._holders, self._most_holders = holders, max(_MOST_OWNERS, _COMMON_SHARE * len(documents))
-        # A phrase is only looked for when its longest word is in the query.
-        self._by_word: dict[str, list[Phrase]] = defaultdict(list)
+        self._holders, self._most_holders = (
+            holders,
+            max(_MOST_OWNERS, _COMMON_SHARE * len(documents)),
+        )
+        # A phrase is only looked for when the query has its anchor.
+        self._by_anchor: dict[Anchor, list[Phrase]] = defaultdict(list)
         for number, kind, text, pattern in listed:
             parts = words(pattern)
-            decisive = (
-                kind != "tag"
-                and owners[kind, pattern] <= _MOST_OWNERS
-                and self.is_specific(pattern, parts)
-            )
-            # A lone Chinese character hides inside the query's character pairs.
-            needed = [part for part in parts if len(part) > 1 or not is_unspaced(part)]
-            phrase = Phrase(number, kind, text, pattern, frozenset(needed), decisive)
-            self._by_word[max(needed, key=len, default="")].append(phrase)
+            decisive = owners[kind, pattern] <= _MOST_OWNERS and self.is_specific(pattern, parts)
+            self._by_anchor[_anchor(parts)].append(Phrase(number, kind, text, pattern, decisive))
 
-    def find(self, folded: str, query_words: Iterable[str]) -> list[Phrase]:
-        present = {"", *query_words}
-        candidates = [
-            phrase
-            for anchor in self._by_word.keys() & present
-            for phrase in self._by_word[anchor]
-            if phrase.words <= present
-        ]
-        if not candidates:
+    def find(self, folded: str, query_words: list[str]) -> list[Phrase]:
+        anchors = self._by_anchor.keys() & chain(query_words, pairwise(query_words), ("",))
+        if not anchors:
             return []
         text = _pattern(folded)
-        return sorted(phrase for phrase in candidates if _occurs(phrase.pattern, text))
+        candidates = [phrase for anchor in anchors for phrase in self._by_anchor[anchor]]
+        return sorted([phrase for phrase in candidates if _occurs(phrase.pattern, text)])
 
     def is_specific(self, pattern: str, parts: list[str]) -> bool:
         """Whether people would hardly type the phrase by chance."""
@@ -97,10 +89,19 @@ class Phrases:
         return any(self._holders(term) <= self._most_holders for term in telling)
 
 
+def _anchor(parts: list[str]) -> Anchor:
+    """The last two words of a phrase, or its one word, or nothing for a phrase of signs."""
+    # A lone Chinese character hides inside the query's character pairs.
+    if any(len(part) == 1 and is_unspaced(part) for part in parts):
+        return next((part for part in parts if len(part) > 1 or not is_unspaced(part)), "")
+    return (parts[-2], parts[-1]) if len(parts) > 1 else "".join(parts)
+
+
 def _sources(document: Document) -> Iterator[tuple[PhraseKind, str, str]]:
     yield from (("trigger", text, _pattern(fold(text))) for text in document.triggers)
-    yield from (("tag", text, _pattern(fold(text))) for text in document.tags)
-    yield from (("example", text, _pattern(fold(text).rstrip(".?!。"))) for text in document.examples)
+    yield from (
+        ("example", text, _pattern(fold(text).rstrip(".?!。"))) for text in document.examples
+    )
     # A name of one word is an ordinary word, and counts as one.
     if " " in (name := _pattern(fold(document.name))):
         yield "name", document.name, name

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from promptkit.matching.exclusions import split_exclusions, without_referrals
 from promptkit.matching.text import TERMS, characters, fold, terms, words
 
-FIELDS = ("name", "summary", "opening", "text", "excluded")
-NAME, SUMMARY, OPENING, TEXT, EXCLUDED = range(len(FIELDS))
+FIELDS = ("name", "tag", "summary", "opening", "text", "excluded")
+NAME, TAG, SUMMARY, OPENING, TEXT, EXCLUDED = range(len(FIELDS))
 # A pair is the top bits of its first term, then the top bits of its second.
 FIRST_BITS = 22
 _FIRST_MASK = np.uint64(2**64 - 2 ** (64 - FIRST_BITS))
@@ -45,8 +45,8 @@ def spaced_name(name: str) -> str:
 
 def make_profile(document: Document) -> Profile:
     wanted, excluded = split_exclusions(document.description, document.name)
-    name = " ".join([spaced_name(document.name), *document.tags])
-    summary = "\n".join([name, wanted, *document.triggers, *document.examples])
+    name = spaced_name(document.name)
+    summary = "\n".join([name, *document.tags, wanted, *document.triggers, *document.examples])
     body = without_referrals(document.body)
     summary_words = words(fold(summary))
     summary_terms = list(filter(None, map(TERMS.__getitem__, summary_words)))
@@ -55,6 +55,7 @@ def make_profile(document: Document) -> Profile:
     described = set(in_summary)
     by_field = [
         all_terms(name),
+        all_terms(" ".join(document.tags)),
         in_summary,
         all_terms(body[:_OPENING_CHARACTERS]),
         np.concatenate([sequence, np.array(_characters(summary + body), np.uint64)]),

@@ -12,7 +12,7 @@ class Speller:
     def __init__(self, spellings: Iterable[str]) -> None:
         # People rarely miss a word's first letter, and other real words often differ only there.
         self._by_start: dict[tuple[str, int], list[str]] = defaultdict(list)
-        for word in sorted(set(" ".join(spellings).split())):
+        for word in spellings:
             self._by_start[word[0], len(word)].append(word)
 
     def corrections(self, word: str) -> list[str]:

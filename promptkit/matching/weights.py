@@ -10,12 +10,13 @@ from attrs import frozen
 class Weights:
     # What a word scores in each field, and a pair of adjacent words anywhere.
     name: float
+    tag: float
     summary: float
     opening: float
     text: float
     excluded: float
     pair: float
-    # What a whole trigger, tag or example adds, whatever the query's length.
+    # What a whole trigger or example adds, whatever the query's length.
     phrase: float
     # How much less some words of a query count.
     everyday: float

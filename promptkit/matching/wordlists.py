@@ -19,26 +19,31 @@ STOP_WORDS = frozenset(
 # Everyday words. They count for less in a query, and alone they never force a selection.
 EVERYDAY_WORDS = frozenset(
     """
-    able actually add additional advice ago ahead almost along already alright always amazing
-    another answer anyone anything anyway appreciate around ask assist assistance available away
-    awesome back bad base become begin believe best better big bit bring bye call certain change
-    check cheers clear close come common complete comprehensive consider continue cool correct
-    create current day describe detail different difficult done early easy either else end enough
-    especially even evening ever every everyone everything exactly example excellent explain fact
-    far feel find fine finish first fix follow full fun general get give glad go going good goodbye
-    got great guess half happen happy hard hear hello help hey hi high hold home hope hour however
-    idea important include information instead interest issue keep kind know large last late later
-    latest learn least leave less life like likely list little live long longer look lot love low
-    made main make many matter may maybe mean might mind minute month morning move much must name
-    near need never new next nice night nope nothing now number often oh ok okay old one open
-    part particular people per perfect perhaps person place point possible prefer pretty probably
-    problem proceed provide put question quick quite rather read ready real really reason recent
-    recommend regard relate relevant right run said say second see seem set several short shorter
-    show simple since small someone something sometimes soon sorry sound specific start still stop
-    stuff suggest sure take talk tell thank thing think though thought three time today together
-    tomorrow tonight top try turn two type understand use usually various want way week well went
-    whether whole wish within without wonder word work world write wrong yeah year yep yes
-    yesterday yet
+    able actually add additional advice ago agree ahead almost along already alright always
+    amazing another answer anyone anything anyway appreciate around ask assist assistance
+    available away awesome back bad base become begin believe best better big bit bring bye call
+    carry certain change check cheers clear close come common complete comprehensive consider
+    continue cool correct create current day describe detail different difficult done early easy
+    either else end enough especially even evening ever every everyone everything exactly example
+    excellent explain fact far feel find fine finish first fix follow full fun general get give
+    glad go going good goodbye got great guess half happen happy hard hear hello help hey hi high
+    hold home hope hour however idea important include information instead interest issue keep
+    kind know large last late later latest learn least leave less life like likely list little
+    live long longer look lot love low made main make many matter may maybe mean might mind minute
+    moment month morning move much must name near need never new next nice night nope nothing now
+    number often oh ok okay old one open part particular people per perfect perhaps person place
+    point possible prefer pretty probably problem proceed provide put question quick quite rather
+    read ready real really reason recent recommend regard relate relevant right run said say
+    second see seem set several short shorter show simple since small someone something sometimes
+    soon sorry sound specific start still stop stuff suggest sure take talk tell thank thing think
+    though thought three time today together tomorrow tonight top try turn two type understand use
+    usually various wait want way week well went whether whole wish within without wonder word
+    work world write wrong yeah year yep yes yesterday yet
     你好 您好 谢谢 好的 早上 上好 晚上 今天 明天 现在 需要 使用 进行 问题 应该 知道 告诉 继续 没有
     """.split()  # noqa: SIM905
+)
+
+# Words that mark a reply to the last answer, as in "good job" and "sounds like a plan".
+REACTIONS = frozenset(
+    "awesome cool excellent fine good great nice ok okay perfect sounds thank thanks".split()  # noqa: SIM905
 )

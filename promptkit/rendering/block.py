@@ -70,7 +70,7 @@ class Renderer:
             if (tokens := self.count_tokens(text)) <= budget:
                 return Block(text, tokens, tuple(picks))
         ranked = [views[pick.skill.name] for pick in sorted(picks, key=lambda pick: pick.priority)]
-        terms = frozenset(all_terms(focus(query).ask))
+        terms = frozenset(all_terms(focus(query)[0]))
         # Parts need not add up under a user's counter or template, so the whole is checked.
         room, step = budget, 1
         while True:

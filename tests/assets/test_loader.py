@@ -29,7 +29,10 @@ def test_agent_folders_hold_other_files_too(tmp_path):
     write(tmp_path / "notes.md", "Notes.")
     kit = Kit.load(agents=tmp_path)
     assert set(kit.agents) == {"plan", "v1.2"}
-    assert [(d.path.name, d.severity) for d in kit.diagnostics] == [("notes.md", "info"), ("v1.2.md", "warning")]
+    assert [(d.path.name, d.severity) for d in kit.diagnostics] == [
+        ("notes.md", "info"),
+        ("v1.2.md", "warning"),
+    ]
 
 
 def test_a_large_body_is_verbatim(tmp_path):

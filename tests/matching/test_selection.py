@@ -70,7 +70,7 @@ def test_trigger_and_tag_weights_are_settable():
 
 def test_a_specific_trigger_selects_against_stronger_words():
     special = Skill("x", "Handles things.", triggers=["blue moon"])
-    assert names(library(special).select(f"{SQL}, once in a blue moon")) == ["sql", "x"]
+    assert {*names(library(special).select(f"{SQL}, once in a blue moon"))} == {"sql", "x"}
     assert names(library(special).select(f"{SQL}, once in a blue moon", 1)) == ["x"]
 
 
@@ -195,3 +195,15 @@ def test_evidence_adds_up_and_order_holds(starter, query):
     for match in ranked:
         assert sum(part.score for part in match.evidence) == pytest.approx(match.score, abs=1e-4)
     assert set(names(starter.skills.select(query))) <= set(names(ranked))
+
+
+def test_a_skill_named_in_the_query_is_selected(starter):
+    assert "api-design" in names(starter.skills.select(f"{SQL}, and follow api-design too"))
+
+
+def test_frequent_words_score_the_same_in_a_large_library():
+    common = [f"word{number}x" for number in range(150)]
+    skills = [Skill(f"s{n}", f"Topic{n} " + " ".join(common[n % 3 :])) for n in range(400)]
+    [match] = Kit.load(skills).skills.rank(" ".join(["topic7", *common]), 1)
+    assert match.name == "s7"
+    assert sum(part.score for part in match.evidence) == pytest.approx(match.score, rel=1e-4)

@@ -1,0 +1,190 @@
+"""Build the flat, sorted arrays that say which documents hold each term and each pair of terms."""
+
+from collections.abc import Sequence
+from math import log, log2
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from promptkit.matching.profile import EXCLUDED, FIELDS, FIRST_BITS, SUMMARY, TEXT, Profile
+from promptkit.matching.text import EVERYDAY_TERMS
+from promptkit.matching.weights import Weights
+
+# A posting is a row of three float32, so that a query's postings join with one copy.
+# PLACE is 1 for a word in the summary, -1 for one elsewhere, and 0 for a pair or an exclusion.
+# An everyday word has its own place, wherever it is.
+DOCUMENT, SCORE, PLACE = range(3)
+EVERYDAY_PLACE = -100
+ROW_BYTES = 12
+Rows = NDArray[np.float32]
+DENSE_STEP = 1 / 256
+MOST_STEPS = 2**15 - 1
+DIRECTORY_BITS = 14
+
+# BM25's k1 and b for each of FIELDS.
+_SATURATION = ((1.2, 0.3), (1.2, 0.0), (2.0, 0.9), (1.2, 0.75), (1.6, 0.75), (0.01, 0.0))
+# Plain IDF trusts one rare word too much against several that are fairly rare.
+_RARITY_POWER = 0.75
+# A long document holds more pairs by chance.
+_PAIR_LENGTH_PENALTY = 0.3
+_FEWEST_DENSE_HOLDERS = 300
+_SMALL_LIBRARY_DOUBT = 6.0
+
+
+class Tables(NamedTuple):
+    """Only arrays, so that they can be cached as they are. Offsets count bytes of rows."""
+
+    # Pairs of adjacent terms, sorted by their first. How often one occurs adds nothing.
+    pair_rows: Rows
+    pair_offsets: NDArray[np.uint32]
+    pair_seconds: NDArray[np.uint32]
+    # Terms in order, each with its finished scores and the stretch of pairs that it starts.
+    terms: NDArray[np.uint64]
+    directory: NDArray[np.intp]
+    rows: Rows
+    offsets: NDArray[np.intp]
+    followers_start: NDArray[np.intp]
+    followers_end: NDArray[np.intp]
+    # A term that many documents hold also has a score and a place for each, which add up faster.
+    # That is bound by memory, so the scores are small whole numbers of DENSE_STEP.
+    dense_terms: NDArray[np.intp]
+    dense_steps: NDArray[np.int16]
+    dense_places: NDArray[np.int8]
+    spellings: NDArray[np.uint8]
+
+
+def smallness(size: int) -> float:
+    return 1 / log2(max(size, 1) + 1)
+
+
+def term_bits(postings: int) -> int:
+    """How many low bits the tables drop from a term."""
+    return postings.bit_length()
+
+
+def pair_bits(size: int) -> int:
+    """How many low bits the tables drop from a pair."""
+    return max(size.bit_length(), 32 - FIRST_BITS)
+
+
+def build_tables(profiles: Sequence[Profile], weights: Weights) -> Tables:
+    firsts, pair_tables = _pair_tables(profiles, weights.pair)
+    spellings = " ".join(sorted({*" ".join(profile.spellings for profile in profiles).split()}))
+    return Tables(
+        **pair_tables,
+        **_term_tables(profiles, weights, firsts),
+        spellings=np.frombuffer(spellings.encode(), np.uint8),
+    )
+
+
+def _rarities(size: int) -> NDArray[np.float32]:
+    """BM25's IDF for each number of holders, scaled so that one holder gives 1 at any size."""
+    size = max(size, 1)
+    idf = np.log((size + 1) / (np.arange(size + 1).clip(min=1) + 0.5))
+    return np.asarray((idf / log((size + 1) / 1.5)) ** _RARITY_POWER, dtype=np.float32)
+
+
+def _sort(
+    parts: list[NDArray[np.uint64]], payload: NDArray[np.uint64], bits: int
+) -> tuple[NDArray[np.uint64], NDArray[np.intp], NDArray[np.intp]]:
+    """The distinct hashes less their low bits, where each starts, and the payload in that order."""
+    # Carrying the payload in the low bits allows a plain sort, which is far quicker than argsort.
+    keys = np.concatenate([np.empty(0, np.uint64), *parts])
+    keys >>= bits
+    keys <<= bits
+    keys |= payload
+    keys.sort()
+    ordered = np.bitwise_and(keys, (1 << bits) - 1, out=payload).view(np.int64)
+    keys >>= bits
+    is_first = np.ones(len(keys) + 1, dtype=bool)
+    is_first[1:-1] = keys[1:] != keys[:-1]
+    starts = np.flatnonzero(is_first)
+    return keys[starts[:-1]], starts, ordered
+
+
+def _pair_tables(
+    profiles: Sequence[Profile], weight: float
+) -> tuple[NDArray[np.uint32], dict[str, Any]]:
+    bits = pair_bits(len(profiles))
+    sizes = np.array([len(profile.pairs) for profile in profiles], dtype=np.intp)
+    owners = np.repeat(np.arange(len(profiles), dtype=np.uint64), sizes)
+    pairs, starts, documents = _sort([profile.pairs for profile in profiles], owners, bits)
+    lengths = sizes * len(sizes) / max(sizes.sum(), 1)
+    by_document = weight / (1 + _PAIR_LENGTH_PENALTY * (lengths - 1))
+    by_owner = np.stack([np.arange(len(sizes)), by_document, 0 * sizes], 1, dtype=np.float32)
+    rows, holders = by_owner.take(documents, axis=0), np.diff(starts)
+    rows[:, SCORE] *= _rarities(len(profiles)).take(holders, mode="clip").repeat(holders)
+    second_bits = 64 - FIRST_BITS - bits
+    return (pairs >> second_bits).astype(np.uint32), {
+        "pair_rows": rows,
+        "pair_offsets": (starts * ROW_BYTES).astype(np.min_scalar_type(max(rows.nbytes, 2**31))),
+        "pair_seconds": (pairs & (1 << second_bits) - 1).astype(np.uint32),
+    }
+
+
+def _term_tables(
+    profiles: Sequence[Profile], weights: Weights, pair_firsts: NDArray[np.uint32]
+) -> dict[str, Any]:
+    sizes = [len(profile.terms) for profile in profiles]
+    bits, places = term_bits(sum(sizes)), np.arange(sum(sizes), dtype=np.uint64)
+    terms, starts, order = _sort([profile.terms for profile in profiles], places, bits)
+    documents = np.repeat(np.arange(len(profiles), dtype=np.int32), sizes)[order]
+    holders = np.diff(starts)
+    term_of = np.repeat(np.arange(len(terms), dtype=np.int32), holders)
+    by_field = [getattr(weights, field) for field in FIELDS]
+    # A few documents cannot show which of their bodies' words are rare, so those count less.
+    by_field[TEXT] /= 1 + _SMALL_LIBRARY_DOUBT * smallness(len(profiles)) ** 2
+    scores, place = _score(profiles, by_field, order, documents, term_of)
+    is_everyday = np.isin(terms, np.fromiter(EVERYDAY_TERMS, np.uint64) >> bits).repeat(holders)
+    scores[is_everyday] *= weights.everyday
+    place[is_everyday] = EVERYDAY_PLACE
+    dense = np.flatnonzero(holders > max(_FEWEST_DENSE_HOLDERS, len(profiles) // 16))
+    dense_steps = np.zeros((len(dense), len(profiles)), np.int16)
+    dense_places = np.zeros((len(dense), len(profiles)), np.int8)
+    for row, at in enumerate(dense.tolist()):
+        own = slice(starts[at], starts[at + 1])
+        steps = (scores[own] / DENSE_STEP).round().clip(-MOST_STEPS, MOST_STEPS)
+        dense_steps[row, documents[own]], dense_places[row, documents[own]] = steps, place[own]
+        scores[own] = steps * DENSE_STEP
+    firsts = (terms >> 64 - FIRST_BITS - bits).astype(np.uint32)
+    buckets = (firsts >> FIRST_BITS - DIRECTORY_BITS).astype(np.intp)
+    return {
+        "terms": terms,
+        "directory": buckets.searchsorted(np.arange(2**DIRECTORY_BITS + 1)),
+        "rows": np.stack([documents, scores, place], axis=1, dtype=np.float32),
+        "offsets": starts * ROW_BYTES,
+        "followers_start": pair_firsts.searchsorted(firsts),
+        "followers_end": pair_firsts.searchsorted(firsts, "right"),
+        "dense_terms": dense,
+        "dense_steps": dense_steps,
+        "dense_places": dense_places,
+    }
+
+
+def _score(
+    profiles: Sequence[Profile],
+    field_weights: Sequence[float],
+    order: NDArray[np.intp],
+    documents: NDArray[np.int32],
+    term_of: NDArray[np.int32],
+) -> tuple[Rows, NDArray[np.int8]]:
+    """Each posting's weighted sum of one BM25 score for each field, and its place."""
+    no_counts = np.empty((0, len(FIELDS)), np.uint8)
+    counts = np.concatenate([no_counts, *(profile.counts for profile in profiles)]).take(order, 0)
+    rarities = _rarities(len(profiles))
+    total = np.zeros(len(order), dtype=np.float32)
+    place = np.full(len(order), -1, dtype=np.int8)
+    for field, (k1, b) in enumerate(_SATURATION):
+        column = np.ascontiguousarray(counts[:, field])
+        present = np.flatnonzero(column > 0)
+        if not len(present):
+            continue
+        count, document, term = column[present], documents[present], term_of[present]
+        lengths = np.bincount(document, weights=count, minlength=len(profiles))
+        damping = (k1 * (1 - b + b * lengths / lengths.mean())).astype(np.float32)
+        by_term = rarities.take(np.bincount(term), mode="clip") * (k1 + 1) * field_weights[field]
+        total[present] += by_term[term] * (count / (count + damping[document]))
+        if field in (SUMMARY, EXCLUDED):
+            place[present] = field == SUMMARY
+    return total, place

@@ -1,0 +1,75 @@
+import os
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import SQL, starter_kit, write, write_skill
+
+from promptkit import Kit, Skill, cache
+from promptkit.assets import loader
+from promptkit.catalog import shelf
+
+
+def results(kit):
+    ranked = [(match.name, match.score) for match in kit.skills.rank(SQL)]
+    return dict(kit.skills), dict(kit.agents), kit.diagnostics, ranked, kit.build(SQL).text
+
+
+def test_a_warm_start_redoes_nothing_and_gives_the_same(tmp_path, monkeypatch):
+    write_skill(tmp_path / "skills", "Odd Name", "SQL: indexes", keys="x: {y: [1]}")
+    cold = results(Kit.discover())
+    monkeypatch.setattr(loader, "parse_file", None)
+    monkeypatch.setattr(shelf, "make_profile", None)
+    assert results(Kit.discover()) == cold
+    assert os.listdir(os.environ["PROMPTKIT_CACHE_DIR"])
+
+
+def test_a_stale_cache_changes_nothing(tmp_path):
+    path = write_skill(tmp_path / "skills", "tea", "Brews slow oolong.")
+    before = path.stat()
+    Kit.load(["skills", Skill("code", "First.")])
+    write_skill(tmp_path / "skills", "tea", "Tunes slow queries")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    for sources in (["skills", Skill("code", "First.")], ["skills", Skill("code", "Indexes.")]):
+        assert results(Kit.load(sources)) == results(Kit.load(sources, cache=False))
+
+
+def test_reloading_after_a_warm_start(tmp_path):
+    write_skill(tmp_path / "skills", "tea", "Brews slow oolong.")
+    Kit.discover()
+    kit = Kit.discover()
+    write_skill(tmp_path / "skills", "sql", "Tunes slow queries.")
+    kit.reload()
+    assert results(kit) == results(Kit.discover(cache=False))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_damaged_cache_changes_nothing(tmp_path, seed):
+    expected, rng = results(starter_kit(cache=tmp_path)), random.Random(seed)
+    for path in tmp_path.iterdir():
+        data = bytearray(path.read_bytes())
+        at = rng.randrange(len(data))
+        data[at] ^= 1 << rng.randrange(8)
+        path.write_bytes(data if seed % 3 else data[:at])
+    assert results(starter_kit(cache=tmp_path)) == expected
+
+
+def test_an_unwritable_cache_changes_nothing(tmp_path):
+    blocked = write(tmp_path / "a-file", "") / "cache"
+    assert results(starter_kit(cache=blocked)) == results(starter_kit(cache=False))
+
+
+def test_concurrent_writers_agree(tmp_path):
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(lambda _: results(starter_kit(cache=tmp_path)), range(12)))
+    assert found == [results(starter_kit(cache=False))] * 12
+    assert not list(tmp_path.glob("*.tmp"))
+
+
+def test_the_cache_is_bounded_and_deletes_only_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_CACHE_FILES", 4)
+    mine = write(tmp_path / "cache" / "mine.npz", "")
+    os.utime(write(tmp_path / "cache" / "promptkit-0.abandoned.tmp", ""), (0, 0))
+    for number in range(4):
+        Kit.load(write_skill(tmp_path / str(number), "tea"), cache=mine.parent)
+    assert (len(list(mine.parent.iterdir())), mine.exists()) == (5, True)
