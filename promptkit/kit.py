@@ -1,7 +1,9 @@
 """The facade. It wires the parts together and holds no algorithm."""
 
+import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 from promptkit.assets.loader import Loader
 from promptkit.assets.model import Agent, Skill
@@ -12,15 +14,20 @@ from promptkit.catalog.choosing import AgentChoice, choose
 from promptkit.catalog.library import Library, Names
 from promptkit.catalog.live import LiveCatalog
 from promptkit.catalog.shelf import Shelf
+from promptkit.conversation.formats import Api
+from promptkit.conversation.options import RequestOptions, checked, with_overrides
+from promptkit.conversation.preparing import Prepared, Preparer
+from promptkit.conversation.state import MemoryStore
 from promptkit.discovery import discover_arguments
 from promptkit.errors import Diagnostic, check_count
 from promptkit.matching.matcher import Tuning
 from promptkit.matching.meaning import Embedder
 from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
 from promptkit.rendering.block import Renderer
-from promptkit.rendering.prompt import Prompt, make_prompt
+from promptkit.rendering.prompt import Prompt, make_prompt, prompt_usage
 from promptkit.rendering.template import Template
 from promptkit.settings import Options, Settings, make_settings
+from promptkit.usage.record import Observers
 
 
 class Kit:
@@ -41,6 +48,16 @@ class Kit:
             Shelf(agent_loader, tuning, 1, cache, embedder),
             watch=settings.reload,
         )
+        self._observers = Observers(settings.observers)
+        self._preparer = Preparer(
+            self._renderer,
+            MemoryStore(),
+            self._observers,
+            settings.budget,
+            settings.conversation_budget,
+        )
+        # These run the app's code, a model or I/O, none of which belongs on an event loop.
+        self._may_block = bool(embedder or settings.observers or "count_tokens" in options)
 
     @classmethod
     def load(
@@ -92,10 +109,14 @@ class Kit:
         exclude: Names = None,
     ) -> Prompt:
         """`system`, then the agent's prompt, then the skills. `agent=False` uses no agent."""
+        started = time.perf_counter()
         budget = self._settings.budget if budget is None else check_count("budget", budget)
         choice = choose(self._live.current, query, agent, top_k, only, exclude)
         block = self._renderer.render(choice.picks, query, budget)
-        return make_prompt(system or "", choice, block, budget)
+        prompt = make_prompt(system or "", choice, block, budget)
+        if self._observers:
+            self._observers.notify(prompt_usage(prompt, query, started))
+        return prompt
 
     def inject(
         self,
@@ -111,6 +132,23 @@ class Kit:
         return self.build(
             query, system, agent=False, top_k=top_k, budget=budget, only=only, exclude=exclude
         ).text
+
+    def prepare(
+        self, request: Mapping[str, Any], api: Api = "chat", **options: Unpack[RequestOptions]
+    ) -> dict[str, Any]:
+        """A copy of an LLM request with the agent and skills that its conversation needs."""
+        return self._prepare(request, api, with_overrides(checked(options))).request
+
+    def _prepare(
+        self, request: Mapping[str, Any], api: Api, options: Mapping[str, Any], observe: bool = True
+    ) -> Prepared:
+        return self._preparer.prepare(self._live.current, request, api, options, observe)
+
+    def _check(self, options: Mapping[str, Any]) -> None:
+        """Raise for a name that is not loaded, and do now what would slow the first request."""
+        only, exclude = options.get("only"), options.get("exclude")
+        choose(self._live.current, "", options.get("agent"), 0, only, exclude)
+        self._renderer.template.warm_up()
 
     def __repr__(self) -> str:
         return f"<Kit of {len(self.skills)} skills and {len(self.agents)} agents>"

@@ -1,25 +1,28 @@
 """The options of a Kit, from keywords or from [tool.promptkit] in pyproject.toml."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
 from attrs import Attribute, field, fields_dict, frozen
+from attrs.validators import optional
 
 from promptkit.assets.reading import FileProblem, read_text
 from promptkit.errors import ConfigError, check_count, short_path, suggest
 from promptkit.matching.meaning import EmbeddingFunction, Progress
 from promptkit.rendering.tokens import estimate_tokens
+from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]
-_CODE_ONLY = ("count_tokens", "progress")
+_CODE_ONLY = ("count_tokens", "progress", "observers")
 _FILE_ONLY = ("skills", "agents", "enable_user")
 
 
 class Options(TypedDict, total=False):
     top_k: int
     budget: int
+    conversation_budget: int | None
     eagerness: float
     trigger_weight: float
     tag_weight: float
@@ -29,6 +32,7 @@ class Options(TypedDict, total=False):
     template: str | Path | None
     count_tokens: Callable[[str], int]
     progress: Progress | None
+    observers: Iterable[Observer]
 
 
 def _must_be(what: str, is_valid: Callable[[Any], bool]) -> Validator:
@@ -47,6 +51,10 @@ def _count(_: object, attribute: "Attribute[Any]", value: object) -> None:
     check_count(attribute.name, value)
 
 
+def _as_observers(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, Iterable) else (value,)
+
+
 _WEIGHT = _must_be("a number, 0 or more", _is_number)
 _PATH = (str, os.PathLike)
 
@@ -55,6 +63,7 @@ _PATH = (str, os.PathLike)
 class Settings:
     top_k: int = field(default=3, validator=_count)
     budget: int = field(default=8000, validator=_count)
+    conversation_budget: int | None = field(default=None, validator=optional(_count))
     eagerness: float = field(
         default=0.5, validator=_must_be("a number from 0 to 1", lambda v: _is_number(v, 1))
     )
@@ -82,6 +91,11 @@ class Settings:
         default=estimate_tokens, validator=_must_be("a function", callable)
     )
     progress: Progress | None = None
+    observers: tuple[Observer, ...] = field(
+        default=(),
+        converter=_as_observers,
+        validator=_must_be("a list of functions", lambda v: all(map(callable, v))),
+    )
 
 
 def make_settings(options: Mapping[str, Any]) -> Settings:

@@ -1,5 +1,6 @@
 """What several test modules need: files on disk, a small library, and waiting."""
 
+import json
 import os
 import time
 from pathlib import Path
@@ -60,3 +61,15 @@ def wait_for(condition, seconds=20):
 
 def unavailable(reason):
     (pytest.fail if os.environ.get("PROMPTKIT_TESTS_NEVER_SKIP") else pytest.skip)(reason)
+
+
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def assistant(content="Done."):
+    return {"role": "assistant", "content": content}
+
+
+def times(mark, request):
+    return json.dumps(request, default=str).count(mark)

@@ -64,6 +64,13 @@ def choose(
     return Choice(agent or None, agent_match, picks, tuple(matches))
 
 
+def named_choice(catalog: Catalog, names: tuple[str, ...]) -> Choice:
+    """Skills that were chosen before, as far as they still exist."""
+    wanted: list[tuple[Skill | None, Reason]] = [(catalog.skills.get(n), "matched") for n in names]
+    others = set(catalog.skills).difference(names)
+    return Choice(None, None, _in_order(catalog.skills, wanted, others, ""), ())
+
+
 def _command(skills: Library[Skill], query: str) -> tuple[Skill | None, str]:
     command = _COMMAND.match(query)
     skill = command and (skills.get(command[1]) or skills.get(command[1].lower()))

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import threading
 import time
 import weakref
@@ -13,6 +12,7 @@ from promptkit.assets.loader import Scan
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.shelf import Shelf
 from promptkit.catalog.snapshot import Catalog, make_catalog
+from promptkit.forking import after_fork
 
 POLL_SECONDS = 0.25
 _SETTLE_SECONDS = 0.05
@@ -29,7 +29,7 @@ class LiveCatalog:
             self._scans = self._scan()
             self._catalog = self._build(self._scans, None)
         self._needs_watcher = watch
-        _instances.add(self)
+        after_fork(self, LiveCatalog._after_fork)
         self._start_watcher()
 
     @property
@@ -114,13 +114,3 @@ def _watch(reference: "weakref.ref[LiveCatalog]") -> None:
         except Exception:  # A user's embedding function can raise anything.
             _logger.exception("Reloading failed, so the earlier skills and agents stay in use.")
         del live
-
-
-def _after_fork() -> None:
-    for live in _instances:
-        live._after_fork()
-
-
-_instances: "weakref.WeakSet[LiveCatalog]" = weakref.WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

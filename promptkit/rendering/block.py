@@ -53,7 +53,7 @@ class _Fitted(NamedTuple):
 
 class Renderer:
     def __init__(self, template: Template, count_tokens: Callable[[str], int]) -> None:
-        self._template = template
+        self.template = template
         self.count_tokens = count_tokens
         self._body_tokens = lru_cache(maxsize=2048)(count_tokens)
         self._outline = lru_cache(maxsize=128)(partial(Outline, count_tokens=count_tokens))
@@ -84,7 +84,7 @@ class Renderer:
             room, step = room - max(step, min(tokens - budget, room // 4)), step * 2
 
     def _text(self, views: Sequence[SkillView], tools: Tools) -> str:
-        return enclose(self._template.render(views, tools))
+        return enclose(self.template.render(views, tools))
 
     def _count_frame(self, view: SkillView | None, tools: Tools) -> int:
         """What a skill's header adds to a block; with no skill, what an empty block costs."""

@@ -1,5 +1,7 @@
 """A finished prompt, with an account of how it came to be."""
 
+import time
+
 from attrs import field, frozen
 
 from promptkit.assets.model import Agent, Skill
@@ -8,6 +10,7 @@ from promptkit.catalog.library import Match
 from promptkit.matching.reasons import summarise
 from promptkit.rendering.block import Block, Reduction
 from promptkit.rendering.delimiters import defuse, join, place_block
+from promptkit.usage.record import Usage
 
 
 @frozen
@@ -62,4 +65,19 @@ def make_prompt(system: str, choice: Choice, block: Block, budget: int) -> Promp
         matches=choice.matches,
         reductions=block.reductions,
         choice=choice,
+    )
+
+
+def prompt_usage(prompt: Prompt, query: str, started: float) -> Usage:
+    names = tuple(skill.name for skill in prompt.skills)
+    return Usage(
+        source="build",
+        query=query,
+        agent=prompt.agent.name if prompt.agent else None,
+        skills=names,
+        added=names,
+        scores={match.name: round(match.score, 4) for match in prompt.matches},
+        reductions={reduction.name: reduction.form for reduction in prompt.reductions},
+        tokens=prompt.tokens,
+        duration_ms=round(1000 * (time.perf_counter() - started), 3),
     )

@@ -54,6 +54,9 @@ class Template:
             forms: tuple[Form, ...] = ("whole", "sections", "pointer")
             self.render([SkillView("name", "", "", "", form) for form in forms], Tools())
 
+    def warm_up(self) -> None:
+        _compile(self._source)
+
     def render(self, skills: Sequence[SkillView], tools: Tools) -> str:
         try:
             return _compile(self._source).render(

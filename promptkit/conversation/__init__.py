@@ -1,0 +1,1 @@
+"""The three request formats, and the replay of earlier injections."""

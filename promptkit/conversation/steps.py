@@ -1,0 +1,152 @@
+"""Decide what one user turn adds to a conversation: a pure function of its inputs."""
+
+from attrs import evolve, frozen
+
+from promptkit.assets.model import Agent
+from promptkit.catalog.choosing import AgentChoice, Choice, Pick, choose, named_choice
+from promptkit.catalog.snapshot import Catalog
+from promptkit.conversation.state import IN_SYSTEM, Sent, State
+from promptkit.conversation.transcript import Transcript, Turn
+from promptkit.rendering.arguments import filled_instructions
+from promptkit.rendering.block import Block, Renderer
+from promptkit.rendering.prompt import agent_text
+from promptkit.rendering.template import Tools
+
+# How far back a rewritten system prompt looks for the turn that set the topic.
+_TOPIC_TURNS = 50
+_ASKED = ("matched", "explicit")
+
+
+@frozen
+class Rules:
+    """Every option that decides what is injected."""
+
+    agent: AgentChoice
+    top_k: int | None
+    only: tuple[str, ...] | None
+    exclude: tuple[str, ...] | None
+    budget: int
+    conversation_budget: int
+    tools: Tools
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        agent = self.agent
+        named = (agent.name, agent.system_prompt) if isinstance(agent, Agent) else agent
+        limits = self.top_k, self.only, self.exclude, self.budget, self.conversation_budget
+        return named, limits, self.tools.load_tool, self.tools.read_tool
+
+
+@frozen
+class Stepper:
+    catalog: Catalog
+    renderer: Renderer
+    rules: Rules
+
+    def advance(self, state: State, transcript: Transcript) -> State:
+        """The state after the turns that it has not seen yet."""
+        if not state.started and not transcript.turns:
+            return self.without_a_query()
+        for turn in transcript.turns[state.turns :]:
+            if state.started:
+                state = self._follow(state, turn)
+            else:
+                query, choice = turn.text, self._choose(turn.text, self.rules.agent)
+                if transcript.lead and not any(pick.reason in _ASKED for pick in choice.picks):
+                    query, choice = transcript.lead, self._choose_unasked(transcript.lead, choice)
+                state = self._open(state, choice, query)
+            state = evolve(state, turns=state.turns + 1)
+        return state
+
+    def latest(self, transcript: Transcript) -> State:
+        """A fresh system prompt for the most recent turn that asks for anything."""
+        query, choice = "", self._choose("", self.rules.agent)
+        for turn in reversed(transcript.turns[-_TOPIC_TURNS:]):
+            candidate = self._choose(turn.text, self.rules.agent)
+            if candidate.agent_match or any(pick.reason in _ASKED for pick in candidate.picks):
+                query, choice = turn.text, candidate
+                break
+        return self._open(State(), choice, query)
+
+    def without_a_query(self) -> State:
+        """For an opening that we never saw. Only an agent chosen by name is known then."""
+        return self._open(State(), self._choose("", self.rules.agent), "")
+
+    def _choose(self, query: str, agent: AgentChoice) -> Choice:
+        rules = self.rules
+        return choose(self.catalog, query, agent, rules.top_k, rules.only, rules.exclude)
+
+    def _choose_unasked(self, lead: str, first: Choice) -> Choice:
+        # The model's words may suggest skills, but only the user can give a /command.
+        return self._choose(lead.lstrip().lstrip("/"), first.agent or False)
+
+    def _open(self, state: State, choice: Choice, query: str) -> State:
+        budget = min(self.rules.budget, self.rules.conversation_budget)
+        block = self.renderer.render(choice.picks, query, budget, self.rules.tools)
+        agent = choice.agent
+        return evolve(
+            state,
+            started=True,
+            agent=agent.name if agent else None,
+            persona=agent_text(agent),
+            agent_model=agent.model if agent else None,
+            agent_tools=agent.tools if agent else None,
+            agent_denied=agent.disallowed_tools if agent else (),
+            system_block=block.text,
+            sent=_sent(block, choice, IN_SYSTEM),
+            topic=tuple(pick.skill.name for pick in choice.picks),
+            tokens=block.tokens,
+            system_tokens=block.tokens,
+        )
+
+    def _follow(self, state: State, turn: Turn) -> State:
+        choice = self._choose(turn.text, False)
+        if turn.follows_compaction:
+            kept = tuple(sent for sent in state.sent if sent.turn == IN_SYSTEM)
+            state = evolve(state, sent=kept, tokens=state.system_tokens)
+            choice = choice if choice.picks else named_choice(self.catalog, state.topic)
+        if not choice.picks:
+            return state
+        room = min(self.rules.budget, self.rules.conversation_budget - state.tokens)
+        block = self.unsent(state.sent, choice.picks, turn.text, max(room, 0))
+        return evolve(
+            state,
+            attached=state.attached + ((state.turns, block.text),) * bool(block.text),
+            sent=state.sent + _new(_sent(block, choice, state.turns), state.sent),
+            topic=tuple(pick.skill.name for pick in choice.picks),
+            tokens=state.tokens + block.tokens,
+        )
+
+    def unsent(
+        self, sent: tuple[Sent, ...], picks: tuple[Pick, ...], query: str, room: int
+    ) -> Block:
+        """A skill that was only pointed to may still come in full, but is not pointed to again."""
+        present = {each.name for each in sent if each.form in ("whole", "sections")}
+        pointed = {each.name for each in sent if each.form == "pointer"}
+        wanted = [pick for pick in picks if pick.skill.name not in present or _has_arguments(pick)]
+        while True:
+            block = self.renderer.render(wanted, query, room, self.rules.tools)
+            again = {each.name for each in block.reductions if each.form == "pointer"} & pointed
+            if not again:
+                return block
+            wanted = [pick for pick in wanted if pick.skill.name not in again]
+
+
+def _has_arguments(pick: Pick) -> bool:
+    """A command's new arguments make new text of a skill that was sent before."""
+    return bool(pick.arguments) and filled_instructions(pick.skill, pick.arguments) != (
+        filled_instructions(pick.skill, None)
+    )
+
+
+def _sent(block: Block, choice: Choice, turn: int) -> tuple[Sent, ...]:
+    scores = {match.name: round(match.score, 4) for match in choice.matches}
+    forms = {pick.skill.name: "whole" for pick in block.picks}
+    forms |= {each.name: each.form for each in block.reductions}
+    return tuple(Sent(name, turn, scores.get(name), form) for name, form in forms.items())
+
+
+def _new(sent: tuple[Sent, ...], earlier: tuple[Sent, ...]) -> tuple[Sent, ...]:
+    """Past the cap every turn drops its skills, and the record must not grow with each."""
+    dropped = {each.name for each in earlier if each.form == "dropped"}
+    return tuple(each for each in sent if each.form != "dropped" or each.name not in dropped)

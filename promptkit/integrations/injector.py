@@ -1,0 +1,64 @@
+"""What every integration shares: prepare a request, or let it through if that fails."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from promptkit.conversation.formats import Api
+from promptkit.conversation.options import checked, with_overrides
+from promptkit.conversation.preparing import Prepared
+from promptkit.errors import ConfigError
+from promptkit.kit import Kit
+
+# Up to here a full replay takes a few milliseconds at most, less than is worth a thread.
+_QUICK_MESSAGES = 100
+_logger = logging.getLogger("promptkit")
+
+
+class Injector:
+    def __init__(self, kit: Kit, strict: bool, options: Mapping[str, Any]) -> None:
+        if not isinstance(kit, Kit):
+            raise ConfigError(f"Expected a Kit, such as Kit.discover(), not {type(kit).__name__}.")
+        self._kit, self._strict, self._options = kit, strict, checked(options)
+        # A misspelt name should stop the app as it starts, not warn on each of its calls.
+        kit._check(self._options)
+
+    def prepare(
+        self, request: Mapping[str, Any], api: Api, only_counts: bool = False
+    ) -> Prepared | None:
+        """None when promptkit fails: the app's call must not depend on it."""
+        try:
+            options = with_overrides(self._options)
+            return self._kit._prepare(request, api, options, observe=not only_counts)
+        except Exception:
+            if self._strict:
+                raise
+            _logger.warning("promptkit failed, so the request goes out unchanged.", exc_info=True)
+            return None
+
+    async def prepare_async(
+        self, request: Mapping[str, Any], api: Api, only_counts: bool = False
+    ) -> Prepared | None:
+        history = request.get("messages") or request.get("input")
+        is_long = isinstance(history, list) and len(history) > _QUICK_MESSAGES
+        if not (self._kit._may_block or is_long):
+            return self.prepare(request, api, only_counts)
+        # anyio comes with every SDK and server that we plug into, and serves trio apps too.
+        from anyio import to_thread
+
+        return await to_thread.run_sync(lambda: self.prepare(request, api, only_counts))
+
+    async def remember_async(self, prepared: Prepared, identifier: str | None) -> None:
+        if not self._kit._may_block:
+            return prepared.remember(identifier)
+        from anyio import to_thread
+
+        await to_thread.run_sync(prepared.remember, identifier)
+
+
+def without_request_changes(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    if options.get("models") is not None or options.get("tools") is not None:
+        raise ConfigError(
+            "A framework owns its model and tools, so `models` and `tools` do not apply."
+        )
+    return options

@@ -1,0 +1,66 @@
+"""Middleware for LangChain's `create_agent`."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Unpack
+
+from promptkit.conversation.options import RequestOptions
+from promptkit.conversation.preparing import Prepared
+from promptkit.errors import needs_extra
+from promptkit.integrations.injector import Injector, without_request_changes
+from promptkit.kit import Kit
+
+with needs_extra("langchain"):
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+_ROLES = {HumanMessage: "user", AIMessage: "assistant", SystemMessage: "system"}
+
+
+class SkillsMiddleware(AgentMiddleware):
+    """Adds the kit's agent and skills to each model call. The graph's state never holds them."""
+
+    def __init__(
+        self, kit: Kit, *, strict: bool = False, **options: Unpack[RequestOptions]
+    ) -> None:
+        super().__init__()
+        self._injector = Injector(kit, strict, without_request_changes(options))
+
+    def wrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]
+    ) -> ModelResponse:
+        return handler(_applied(request, self._injector.prepare(_as_chat(request), "chat")))
+
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        prepared = await self._injector.prepare_async(_as_chat(request), "chat")
+        return await handler(_applied(request, prepared))
+
+
+def _messages(request: ModelRequest) -> list[Any]:
+    return [request.system_message or SystemMessage(""), *request.messages]
+
+
+def _as_chat(request: ModelRequest) -> dict[str, Any]:
+    def role(message: BaseMessage) -> str:
+        return next((name for kind, name in _ROLES.items() if isinstance(message, kind)), "tool")
+
+    messages = [
+        {
+            "role": role(each),
+            "content": each.content,
+            "tool_calls": getattr(each, "tool_calls", None),
+        }
+        for each in _messages(request)
+    ]
+    return {"messages": messages, "tools": request.tools}
+
+
+def _applied(request: ModelRequest, prepared: Prepared | None) -> ModelRequest:
+    if prepared is None:
+        return request
+    system, *messages = (
+        old if new["content"] is old.content else old.model_copy(update={"content": new["content"]})
+        for old, new in zip(_messages(request), prepared.request["messages"], strict=True)
+    )
+    return request.override(system_message=system if system.content else None, messages=messages)

@@ -1,0 +1,54 @@
+"""An input filter for the OpenAI Agents SDK."""
+
+import dataclasses
+import inspect
+from typing import Any, Unpack
+from uuid import uuid4
+from weakref import WeakKeyDictionary
+
+from promptkit.conversation.content import get
+from promptkit.conversation.options import RequestOptions
+from promptkit.errors import needs_extra
+from promptkit.integrations.injector import Injector, without_request_changes
+from promptkit.kit import Kit
+
+with needs_extra("openai-agents"):
+    from agents.run_config import CallModelData, ModelInputData
+
+    from agents import RunConfig, get_current_trace
+
+
+def with_skills(
+    kit: Kit,
+    run_config: RunConfig | None = None,
+    *,
+    strict: bool = False,
+    **options: Unpack[RequestOptions],
+) -> RunConfig:
+    """A copy of the run configuration that adds skills, after the app's own filter has run."""
+    injector = Injector(kit, strict, without_request_changes(options))
+    config = run_config or RunConfig()
+    own_filter = config.call_model_input_filter
+    # Each run has a trace object, even with tracing off. The filter is told of no other id.
+    runs: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+    async def add_skills(call: CallModelData[Any]) -> ModelInputData:
+        filtered = own_filter(call) if own_filter else call.model_data
+        data: ModelInputData = await filtered if inspect.isawaitable(filtered) else filtered
+        trace = get_current_trace()
+        run = f"{runs.setdefault(trace, uuid4().hex)} {call.agent.name}" if trace else None
+        request = {
+            "instructions": data.instructions,
+            "input": data.input,
+            "tools": call.agent.tools,
+        }
+        # When the server holds the history, a tool turn has no user message to match.
+        if not any(get(item, "role") == "user" for item in data.input):
+            request["previous_response_id"] = run
+        prepared = await injector.prepare_async(request, "responses")
+        if prepared is None:
+            return data
+        await injector.remember_async(prepared, run)
+        return ModelInputData(prepared.request["input"], prepared.request["instructions"])
+
+    return dataclasses.replace(config, call_model_input_filter=add_skills)

@@ -1,0 +1,123 @@
+"""`wrap`, for the openai and anthropic clients.
+
+Every call of both SDKs passes once through the client's `request` method, before retries, URL
+rewriting and signing. A subclass that overrides it therefore injects exactly once, and copies made
+by `with_options` inherit it. The method is not documented, so the tests pin it down.
+"""
+
+import copy
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from typing import Any, TypeVar, Unpack
+
+from promptkit.conversation.formats import Route, can_be_continued, response_id, route_for
+from promptkit.conversation.options import RequestOptions
+from promptkit.conversation.preparing import Prepared
+from promptkit.errors import ConfigError
+from promptkit.integrations.injector import Injector
+from promptkit.kit import Kit
+
+Client = TypeVar("Client")
+_SDKS = ("openai._base_client", "anthropic._base_client")
+
+
+def wrap(
+    client: Client, kit: Kit, *, strict: bool = False, **options: Unpack[RequestOptions]
+) -> Client:
+    """A copy of the client whose requests get the kit's agent and skills.
+
+    If promptkit fails, the call goes out unchanged with a logged warning; `strict` raises instead.
+    Wrapping a wrapped client replaces its kit and options.
+    """
+    base: Any = vars(type(client)).get("_promptkit_base", type(client))
+    if not any(parent.__module__ in _SDKS for parent in base.__mro__):
+        raise ConfigError(
+            f"wrap takes an openai or anthropic client, not {base.__name__}. "
+            "For any other, pass each request through kit.prepare."
+        )
+    is_async = inspect.iscoroutinefunction(inspect.unwrap(base.request))
+    request = (_async_request if is_async else _sync_request)(base, Injector(kit, strict, options))
+    wrapped: Client = base.copy(client)
+    # The SDKs put the class's name in the User-Agent header.
+    members = {"request": request, "_promptkit_base": base, "__module__": base.__module__}
+    wrapped.__class__ = type(base.__name__, (base,), members)
+    return wrapped
+
+
+def _sync_request(base: Any, injector: Injector) -> Callable[..., Any]:
+    def request(self: Any, cast_to: Any, options: Any, **rest: Any) -> Any:
+        route, body = _read(options)
+        prepared = injector.prepare(body, *route) if route else None
+        result = base.request(self, cast_to, _written(options, prepared), **rest)
+        if prepared and route and can_be_continued(route, body):
+            if hasattr(result, "_iterator"):
+                result._iterator = _watch(result._iterator, prepared)
+            else:
+                prepared.remember(_id_of(result))
+        return result
+
+    return request
+
+
+def _async_request(base: Any, injector: Injector) -> Callable[..., Any]:
+    async def request(self: Any, cast_to: Any, options: Any, **rest: Any) -> Any:
+        route, body = _read(options)
+        prepared = await injector.prepare_async(body, *route) if route else None
+        result = await base.request(self, cast_to, _written(options, prepared), **rest)
+        if prepared and route and can_be_continued(route, body):
+            if hasattr(result, "_iterator"):
+                result._iterator = _watch_async(result._iterator, prepared, injector)
+            else:
+                await injector.remember_async(prepared, _id_of(result))
+        return result
+
+    return request
+
+
+def _is_omitted(value: object) -> bool:
+    return type(value).__name__ in ("Omit", "NotGiven")
+
+
+def _read(options: Any) -> tuple[Route | None, dict[str, Any]]:
+    route = route_for(options.method, options.url)
+    if not route or not isinstance(options.json_data, Mapping):
+        return None, {}
+    # The SDK lays `extra_body` over the arguments later, which would undo our changes.
+    merged = {**options.json_data, **(options.extra_json or {})}
+    return route, {key: value for key, value in merged.items() if not _is_omitted(value)}
+
+
+def _written(options: Any, prepared: Prepared | None) -> Any:
+    if prepared:
+        options = copy.copy(options)
+        options.json_data, options.extra_json = prepared.request, None
+    return options
+
+
+def _id_of(result: Any) -> str | None:
+    raw = getattr(result, "http_response", None)
+    if raw is None:
+        return response_id(result)
+    try:
+        return response_id(raw.json())
+    except (RuntimeError, ValueError):  # A raw stream is the app's to read.
+        return None
+
+
+def _watch(events: Iterator[Any], prepared: Prepared) -> Iterator[Any]:
+    for event in events:
+        prepared.remember(response_id(event))
+        yield event
+        break
+    yield from events
+
+
+async def _watch_async(
+    events: AsyncIterator[Any], prepared: Prepared, injector: Injector
+) -> AsyncIterator[Any]:
+    is_first = True
+    async for event in events:
+        if is_first:
+            is_first = False
+            await injector.remember_async(prepared, response_id(event))
+        yield event

@@ -1,0 +1,130 @@
+"""Tools with which a model fetches a skill that was shortened or missed, or one of its files."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any
+
+from promptkit.assets.model import Skill
+from promptkit.catalog.library import Names, is_matchable
+from promptkit.conversation.formats import Api, format_for, parse_arguments
+from promptkit.conversation.preparing import LOAD_TOOL, READ_TOOL, SEARCH_TOOL
+from promptkit.errors import ConfigError, PromptkitError, not_found
+from promptkit.kit import Kit
+from promptkit.rendering.arguments import filled_instructions
+from promptkit.rendering.delimiters import defuse
+
+PAGE_CHARACTERS = 60_000
+_RESULTS = 5
+_LISTED_FILES = 100
+_NAME = {"type": "string", "description": "The skill's name."}
+_OFFSET = {"type": "integer", "description": "Where to continue a long text. Leave out at first."}
+_PARAMETERS: dict[str, dict[str, dict[str, str]]] = {
+    SEARCH_TOOL: {"query": {"type": "string", "description": "The task, in a few words."}},
+    LOAD_TOOL: {"name": _NAME, "offset": _OFFSET},
+    READ_TOOL: {
+        "name": _NAME,
+        "path": {"type": "string", "description": "As listed, such as references/api.md."},
+        "offset": _OFFSET,
+    },
+}
+
+
+class SkillTools:
+    """`only` and `exclude` limit what the model can reach, as they do for selection."""
+
+    def __init__(self, kit: Kit, *, only: Names = None, exclude: Names = None) -> None:
+        self._kit = kit
+        self._only, self._exclude = (
+            names if names is None or isinstance(names, str) else tuple(names)
+            for names in (only, exclude)
+        )
+
+    def search_skills(self, query: str) -> str:
+        """Search the library of skills, which hold expert instructions for particular tasks."""
+        found = self._kit.skills.rank(query, _RESULTS, only=self._only, exclude=self._exclude)
+        lines = [f"- {m.name}: {' '.join(m.asset.description.split())[:400]}" for m in found]
+        return "\n".join(lines) or "No skill matches. Try other words, or go on without one."
+
+    def load_skill(self, name: str, offset: int = 0) -> str:
+        """Read the full instructions of a skill, and the names of its files."""
+        skill = self._skill(name)
+        text = defuse(filled_instructions(skill, None) or skill.description)
+        if needed := "; ".join(skill.prerequisites):
+            text = f"Prerequisites: {needed}\n\n{text}"
+        if files := ", ".join(skill.resources[:_LISTED_FILES]):
+            more = len(skill.resources) - _LISTED_FILES
+            text += f"\n\nFiles, for {READ_TOOL}: {files}" + f", and {more} more" * (more > 0)
+        return _page(text, offset)
+
+    def read_skill_file(self, name: str, path: str, offset: int = 0) -> str:
+        """Read one of a skill's references, scripts or assets."""
+        return _page(self._skill(name).read_resource(path), offset)
+
+    @property
+    def functions(self) -> list[Callable[..., str]]:
+        """The three as plain functions, for frameworks. A mistake comes back as text."""
+        return [_telling_errors(getattr(self, name)) for name in _PARAMETERS]
+
+    def __contains__(self, name: object) -> bool:
+        return name in _PARAMETERS
+
+    def schemas(self, api: Api = "chat") -> list[dict[str, Any]]:
+        """What to put in a request's `tools`."""
+        return [
+            format_for(api).tool_schema(
+                name,
+                getattr(self, name).__doc__,
+                {
+                    "type": "object",
+                    "properties": {key: dict(value) for key, value in parameters.items()},
+                    "required": [key for key in parameters if key != "offset"],
+                },
+            )
+            for name, parameters in _PARAMETERS.items()
+        ]
+
+    def answer(self, call: Any, api: Api = "chat") -> dict[str, Any]:
+        """The tool message, item or block that answers a call, as a dict or an SDK object."""
+        form = format_for(api)
+        identifier, name, arguments = form.tool_call(call)
+        try:
+            if name not in self:
+                raise not_found("tool", str(name), _PARAMETERS)
+            text = getattr(self, name)(**_checked(name, parse_arguments(arguments)))
+        except PromptkitError as error:
+            return form.tool_result(identifier, f"Error: {error}", True)
+        return form.tool_result(identifier, text, False)
+
+    def _skill(self, name: str) -> Skill:
+        skills = self._kit.skills
+        allowed = set(skills) if self._only is None else skills.names(self._only)
+        allowed -= skills.names(self._exclude or ())
+        if name not in allowed or not is_matchable(skills[name]):
+            raise not_found("skill", name, [n for n in sorted(allowed) if is_matchable(skills[n])])
+        return skills[name]
+
+
+def _telling_errors(function: Callable[..., str]) -> Callable[..., str]:
+    @wraps(function)
+    def call(*arguments: Any, **named: Any) -> str:
+        try:
+            return function(*arguments, **named)
+        except PromptkitError as error:
+            return f"Error: {error}"
+
+    return call
+
+
+def _checked(tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    values = {key: arguments[key] for key in _PARAMETERS[tool] if arguments.get(key) is not None}
+    for key, schema in _PARAMETERS[tool].items():
+        if not isinstance(values.get(key, 0), int if key == "offset" else str):
+            raise ConfigError(f'{tool} needs "{key}", of type {schema["type"]}.')
+    return values
+
+
+def _page(text: str, offset: int) -> str:
+    start = max(offset, 0)
+    end = start + PAGE_CHARACTERS
+    more = f"\n\n[More follows. Call again with offset={end}.]" if end < len(text) else ""
+    return (text[start:end] or "(nothing more)") + more

@@ -1,0 +1,1 @@
+"""What was injected into each request: the record, and the observers that ship."""

@@ -1,0 +1,47 @@
+"""An observer that appends each record to a JSON Lines file."""
+
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from attrs import asdict
+
+from promptkit.errors import ConfigError
+from promptkit.usage.record import Usage
+
+LOG_VERSION = 1
+MAX_LOGGED_QUERY_CHARACTERS = 10_000
+
+
+class UsageLog:
+    """Safe for any number of threads and processes. The query is left out unless asked for."""
+
+    def __init__(self, path: str | os.PathLike[str], *, include_query: bool = False) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self._include_query = include_query
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.open("ab").close()
+        except OSError as error:
+            raise ConfigError(
+                f"The usage log {path} cannot be written: {error.strerror}."
+            ) from error
+
+    def __call__(self, usage: Usage) -> None:
+        row = {"version": LOG_VERSION, **asdict(usage)}
+        row["time"] = datetime.fromtimestamp(usage.time, UTC).isoformat(timespec="milliseconds")
+        query = row.pop("query")
+        if self._include_query:
+            row["query"] = query[:MAX_LOGGED_QUERY_CHARACTERS]
+        line = json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n"
+        # Single writes in append mode do not interleave. Opening each time follows rotation.
+        with self.path.open("a+b", buffering=0) as file:
+            if file.seek(0, os.SEEK_END):
+                file.seek(-1, os.SEEK_END)
+                # A killed writer's torn line must not take this one with it.
+                line = line if file.read(1) == b"\n" else b"\n" + line
+            file.write(line)
+
+    def __repr__(self) -> str:
+        return f"UsageLog({str(self.path)!r})"

@@ -1,0 +1,69 @@
+"""The record of one request, and how it reaches observers."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+
+from attrs import field, frozen
+
+_logger = logging.getLogger("promptkit")
+
+
+@frozen(kw_only=True)
+class Usage:
+    """What promptkit put into one request."""
+
+    source: str  # "build", or the request's format
+    query: str
+    agent: str | None
+    skills: tuple[str, ...]
+    added: tuple[str, ...]  # those of `skills` that earlier turns did not have
+    scores: Mapping[str, float] = field(hash=False)
+    reductions: Mapping[str, str] = field(hash=False)
+    tokens: int
+    duration_ms: float
+    time: float = field(factory=time.time)
+
+
+Observer = Callable[[Usage], object]
+
+
+class Observers:
+    def __init__(self, observers: Iterable[Observer]) -> None:
+        self.listed = tuple(observers)
+
+    def __bool__(self) -> bool:
+        return bool(self.listed) or _is_tracing()
+
+    def notify(self, usage: Usage) -> None:
+        for observer in self.listed + ((_record_span,) if _is_tracing() else ()):
+            try:
+                observer(usage)
+            except Exception:
+                _logger.warning("The observer %r failed.", observer, exc_info=True)
+
+
+def _is_tracing() -> bool:
+    # An app that traces has imported the API. Importing it for one that does not only costs time.
+    return "opentelemetry.trace" in sys.modules
+
+
+def _record_span(usage: Usage) -> None:
+    from opentelemetry import trace
+
+    end = int(usage.time * 1e9)
+    span = trace.get_tracer("promptkit").start_span(
+        "promptkit.inject", start_time=end - int(usage.duration_ms * 1e6)
+    )
+    if span.is_recording():
+        span.set_attributes({
+            "promptkit.source": usage.source,
+            "promptkit.skills": usage.skills,
+            "promptkit.added": usage.added,
+            "promptkit.scores": [usage.scores.get(name, 0.0) for name in usage.skills],
+            "promptkit.reduced": list(usage.reductions),
+            "promptkit.tokens": usage.tokens,
+            **({"gen_ai.agent.name": usage.agent} if usage.agent else {}),
+        })  # fmt: skip
+    span.end(end)

@@ -1,0 +1,107 @@
+import asyncio
+
+import pytest
+from support import DOCKER, SQL, times, user
+
+from promptkit import SkillTools
+
+LOAD_GIT = [("load_skill", {"name": "git"})]
+
+
+def assert_replayed(requests, key="messages"):
+    """A tool loop on the first topic, then a second topic."""
+    first, after_tool, second = (
+        [request.get("instructions"), *request[key]] for request in requests
+    )
+    assert after_tool[: len(first)] == first
+    assert second[: len(after_tool)] == after_tool
+    assert [times(f"{name}-BODY", second) for name in ("SQL", "GIT", "DOCKER")] == [1, 1, 1]
+    assert (times("Be kind.", first), times("DOCKER-BODY", second[-1])) == (1, 1)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_langchain(provider, kit, is_async):
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+
+    from promptkit.integrations.langchain import SkillsMiddleware
+
+    agent = create_agent(
+        ChatOpenAI(model="m"),
+        SkillTools(kit).functions,
+        system_prompt="Be kind.",
+        middleware=[SkillsMiddleware(kit, strict=True)],
+    )
+    provider.script.append(LOAD_GIT)
+
+    async def talk():
+        history = []
+        for text in (SQL, DOCKER):
+            state = {"messages": [*history, user(text)]}
+            history = (await agent.ainvoke(state) if is_async else agent.invoke(state))["messages"]
+        return history
+
+    assert times("DOCKER-BODY", asyncio.run(talk())) == 0
+    assert_replayed(provider.requests)
+
+
+@pytest.fixture
+def sdk_agent(provider, kit):
+    from openai import AsyncOpenAI
+
+    from agents import Agent, OpenAIResponsesModel, function_tool
+
+    tools = [function_tool(function) for function in SkillTools(kit).functions]
+    provider.script.append(LOAD_GIT)
+    return Agent(
+        "a", instructions="Be kind.", tools=tools, model=OpenAIResponsesModel("m", AsyncOpenAI())
+    )
+
+
+def test_openai_agents_keeps_the_apps_filter(provider, kit, sdk_agent):
+    from agents import RunConfig, Runner
+    from promptkit.integrations.openai_agents import with_skills
+
+    calls = []
+    own = RunConfig(call_model_input_filter=lambda call: calls.append(call) or call.model_data)
+    config = with_skills(kit, own, strict=True)
+
+    async def talk():
+        history = (await Runner.run(sdk_agent, SQL, run_config=config)).to_input_list()
+        await Runner.run(sdk_agent, [*history, user(DOCKER)], run_config=config)
+
+    asyncio.run(talk())
+    assert len(calls) == 3
+    assert_replayed(provider.requests, "input")
+
+
+def test_openai_agents_with_history_on_the_server(provider, kit, sdk_agent):
+    from agents import Runner
+    from promptkit.integrations.openai_agents import with_skills
+
+    config = with_skills(kit, strict=True)
+    asyncio.run(Runner.run(sdk_agent, SQL, run_config=config, auto_previous_response_id=True))
+    first, second = provider.requests
+    assert times(SQL, second["input"]) == 0
+    assert second["instructions"] == first["instructions"] == kit.inject(SQL, "Be kind.")
+
+
+def test_pydantic_ai(provider, kit):
+    from pydantic_ai import Agent
+
+    from promptkit.integrations.pydantic_ai import SkillsCapability
+
+    agent = Agent(
+        "openai-chat:m",
+        instructions="Be kind.",
+        tools=SkillTools(kit).functions,
+        capabilities=[SkillsCapability(kit, strict=True)],
+    )
+    provider.script.append(LOAD_GIT)
+
+    async def talk():
+        history = (await agent.run(SQL)).all_messages()
+        return (await agent.run([DOCKER], message_history=history)).all_messages()
+
+    assert times("DOCKER-BODY", asyncio.run(talk())) == 0
+    assert_replayed(provider.requests)

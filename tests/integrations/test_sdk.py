@@ -1,0 +1,162 @@
+import asyncio
+import inspect
+import threading
+
+import anthropic
+import openai
+import pydantic
+import pytest
+from support import DOCKER, SQL, three_skills, times, user
+
+from promptkit import ConfigError, Kit, NotFoundError, overrides, wrap
+
+CHAT = {"model": "m", "messages": [user(SQL)]}
+RESPONSES = {"model": "m", "input": SQL}
+MESSAGES = CHAT | {"max_tokens": 9}
+
+
+class Empty(pydantic.BaseModel):
+    pass
+
+
+OPENAI_CALLS = {
+    "create": lambda c: c.chat.completions.create(**CHAT),
+    "stream=True": lambda c: c.chat.completions.create(**CHAT, stream=True),
+    "stream": lambda c: c.chat.completions.stream(**CHAT),
+    "parse": lambda c: c.chat.completions.parse(**CHAT, response_format=Empty),
+    "raw": lambda c: c.chat.completions.with_raw_response.create(**CHAT),
+    "copy": lambda c: c.with_options(timeout=9).copy().chat.completions.create(**CHAT),
+    "extra": lambda c: c.chat.completions.create(model="m", messages=[], extra_body=CHAT),
+    "responses": lambda c: c.responses.create(**RESPONSES),
+    "responses.parse": lambda c: c.responses.parse(**RESPONSES, text_format=Empty),
+    "responses.stream": lambda c: c.responses.stream(**RESPONSES),
+    "responses.raw": lambda c: c.responses.with_raw_response.create(**RESPONSES),
+    "responses.streaming": lambda c: c.responses.with_streaming_response.create(**RESPONSES),
+    "responses.count": lambda c: c.responses.input_tokens.count(**RESPONSES),
+    "responses.beta": lambda c: c.beta.responses.create(**RESPONSES),
+}
+ANTHROPIC_CALLS = {
+    "create": lambda c: c.messages.create(**MESSAGES),
+    "stream=True": lambda c: c.messages.create(**MESSAGES, stream=True),
+    "stream": lambda c: c.messages.stream(**MESSAGES),
+    "parse": lambda c: c.messages.parse(**MESSAGES, output_format=Empty),
+    "count": lambda c: c.messages.count_tokens(**CHAT),
+    "beta": lambda c: c.beta.messages.create(**MESSAGES),
+    "copy": lambda c: c.with_options(middleware=[]).messages.create(**MESSAGES),
+}
+CASES = [
+    pytest.param(client, call, id=f"{client.__name__}-{name}")
+    for clients, calls in (
+        ((openai.OpenAI, openai.AsyncOpenAI), OPENAI_CALLS),
+        ((anthropic.Anthropic, anthropic.AsyncAnthropic), ANTHROPIC_CALLS),
+    )
+    for client in clients
+    for name, call in calls.items()
+]
+
+
+async def finish(result):
+    """Await, enter and drain whatever a call returns."""
+    result = await result if inspect.isawaitable(result) else result
+    if hasattr(result, "__aenter__"):
+        async with result as stream:
+            return [event async for event in stream] if hasattr(stream, "__aiter__") else stream
+    if hasattr(result, "__enter__"):
+        with result as stream:
+            return list(stream) if hasattr(stream, "__iter__") else stream
+    return result
+
+
+@pytest.mark.parametrize(("client_type", "call"), CASES)
+def test_every_call_is_injected_once_through_retries_and_double_wrapping(
+    provider, client_type, call
+):
+    seen = []
+    kit = Kit.load(three_skills(), observers=[seen.append])
+    original = client_type()
+    client = wrap(wrap(original, kit), kit)
+    provider.script += [500, "{}", "{}"]
+
+    async def both():
+        return await finish(call(client)), await finish(call(original))
+
+    ours, theirs = asyncio.run(both())
+    assert [times("SQL-BODY", request) for request in provider.requests] == [1, 1, 0]
+    assert (isinstance(client, client_type), type(ours)) == (True, type(theirs))
+    assert len(seen) == (0 if "_tokens" in provider.paths[0] else 1)
+    assert provider.headers[0]["user-agent"] == provider.headers[2]["user-agent"]
+
+
+def test_cloud_clients_are_injected_before_their_urls_are_rewritten(provider, kit):
+    azure = openai.AzureOpenAI(azure_endpoint=provider.url, api_version="1", api_key="k")
+    wrap(azure, kit).chat.completions.create(**CHAT)
+    vertex = anthropic.AnthropicVertex(
+        base_url=provider.url, region="r", project_id="p", access_token="t"
+    )
+    wrap(vertex, kit).messages.create(**MESSAGES)
+    assert "/deployments/m/" in provider.paths[0]
+    assert [times("SQL-BODY", request) for request in provider.requests] == [1, 1]
+
+
+@pytest.mark.parametrize("client_type", [openai.OpenAI, openai.AsyncOpenAI])
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_chain_of_responses_resends_instructions_and_never_items(
+    provider, kit, client_type, stream
+):
+    async def chain():
+        client = wrap(client_type(), kit)
+        for number, text in enumerate([SQL, "yes, do that", DOCKER, DOCKER, SQL]):
+            previous = {"previous_response_id": f"resp_{number}"} if number else {}
+            await finish(client.responses.create(model="m", input=text, stream=stream, **previous))
+
+    asyncio.run(chain())
+    assert {request["instructions"] for request in provider.requests} == {kit.inject(SQL)}
+    assert [times("-BODY", request["input"]) for request in provider.requests] == [0, 0, 1, 0, 0]
+
+
+def test_a_thread_gets_each_skill_once(provider, kit):
+    create = wrap(anthropic.Anthropic(), kit).beta.messages.create
+    thread = {"type": "create"}
+    for text in (SQL, SQL, DOCKER):
+        reply = create(model="m", max_tokens=9, messages=[user(text)], thread=thread)
+        thread = {"type": "continue", "previous_message_id": reply.id}
+    assert [times("-BODY", request) for request in provider.requests] == [1, 0, 1]
+    assert ["system" in request for request in provider.requests] == [True, False, False]
+
+
+def test_other_routes_and_switched_off_calls_pass_untouched(provider, kit):
+    client = wrap(openai.OpenAI(), kit)
+    client.post("/embeddings", body=CHAT, cast_to=object)
+    with overrides(enabled=False):
+        client.chat.completions.create(**CHAT)
+    assert provider.requests == [CHAT, CHAT]
+
+
+def test_a_failure_lets_the_call_through_unless_strict(provider, caplog):
+    kit = Kit.load(three_skills(), count_tokens=lambda text: 1 // 0)
+    wrap(openai.OpenAI(), kit).chat.completions.create(**CHAT)
+    assert (provider.requests, "goes out unchanged" in caplog.text) == ([CHAT], True)
+    with pytest.raises(ZeroDivisionError):
+        wrap(openai.OpenAI(), kit, strict=True).chat.completions.create(**CHAT)
+
+
+def test_mistakes_surface_when_wrapping(provider, kit):
+    with pytest.raises(ConfigError, match=r"kit\.prepare"):
+        wrap(object(), kit)
+    with pytest.raises(NotFoundError, match="docker"):
+        wrap(openai.OpenAI(), kit, only="dokcer")
+
+
+def test_embedding_runs_off_the_event_loop_with_the_callers_overrides(provider):
+    threads = []
+
+    def embed(texts):
+        threads.append(threading.current_thread())
+        return [[1.0, len(text)] for text in texts]
+
+    client = wrap(openai.AsyncOpenAI(), Kit.load(three_skills(), semantic=embed))
+    threads.clear()
+    with overrides(exclude="sql"):
+        asyncio.run(client.chat.completions.create(**CHAT))
+    assert threads and threading.current_thread() not in threads
+    assert times("SQL-BODY", provider.requests) == 0

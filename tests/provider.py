@@ -1,0 +1,136 @@
+"""A loopback server that answers the three LLM APIs, and keeps the requests that it gets."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+
+
+class Provider(ThreadingHTTPServer):
+    """`script` holds the next answers: text, a list of (tool, arguments), or an HTTP status."""
+
+    daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.requests, self.paths, self.headers, self.script = [], [], [], []
+        self.numbers = count(1)
+
+    def answer(self, request):
+        return self.script.pop(0) if self.script else "Done."
+
+    def handle_error(self, request, client_address):
+        """Tests hang up on purpose."""
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        server, path = self.server, self.path.partition("?")[0]
+        server.requests.append(request)
+        server.paths.append(self.path)
+        server.headers.append(self.headers)
+        answer = server.answer(request)
+        if isinstance(answer, int):
+            return self._send(answer, json.dumps({"error": {"message": "Scripted failure."}}))
+        number, text = next(server.numbers), answer if isinstance(answer, str) else ""
+        calls = [(f"call_{number}_{n}", *call) for n, call in enumerate([] if text else answer)]
+        shape = _chat if "chat/" in path else _responses if "/responses" in path else _anthropic
+        whole, events = shape(number, text, calls)
+        if not request.get("stream"):
+            counted = {"input_tokens": 1, "object": "response.input_tokens"}
+            return self._send(200, json.dumps(counted if path.endswith("_tokens") else whole))
+        named = (f"event: {e['type']}\n" if "type" in e else "" for e in events)
+        lines = [f"{name}data: {json.dumps(e)}\n\n" for name, e in zip(named, events, strict=True)]
+        self._send(200, "".join(lines), "text/event-stream")
+
+    def _send(self, status, text, content_type="application/json"):
+        self.send_response(status)
+        self.send_header("content-type", content_type)
+        self.send_header("content-length", str(len(text.encode())))
+        self.send_header("retry-after-ms", "1")
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+
+def _json(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def _halves(text):
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+def _chat(number, text, calls):
+    head = {"id": f"chat_{number}", "created": 1, "model": "m"}
+    made = [
+        {"id": key, "type": "function", "function": {"name": name, "arguments": _json(arguments)}}
+        for key, name, arguments in calls
+    ]
+    finish = "tool_calls" if calls else "stop"
+    message = {"role": "assistant", "content": text or None} | (
+        {"tool_calls": made} if made else {}
+    )
+    deltas = [{"role": "assistant"}, *({"content": half} for half in _halves(text) if half)]
+    for index, call in enumerate(made):
+        first, second = _halves(call["function"]["arguments"])
+        opening = call | {"index": index, "function": call["function"] | {"arguments": first}}
+        deltas.append({"tool_calls": [opening]})
+        deltas.append({"tool_calls": [{"index": index, "function": {"arguments": second}}]})
+    choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
+    choices.append({"index": 0, "delta": {}, "finish_reason": finish})
+    choice = {"index": 0, "message": message, "finish_reason": finish}
+    chunks = [head | {"object": "chat.completion.chunk", "choices": [each]} for each in choices]
+    return head | {"object": "chat.completion", "choices": [choice]}, chunks
+
+
+def _responses(number, text, calls):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    message = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
+    output = [
+        {"type": "function_call", "call_id": key, "name": name, "arguments": _json(arguments)}
+        for key, name, arguments in calls
+    ] or [message | {"status": "completed"}]
+    whole = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": "m"}
+    whole |= {"status": "completed", "output": output}
+    return whole, [
+        {"type": "response.created", "sequence_number": 0, "response": whole | {"output": []}},
+        {"type": "response.completed", "sequence_number": 1, "response": whole},
+    ]
+
+
+def _anthropic(number, text, calls):
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "m"}
+    blocks = [
+        {"type": "tool_use", "id": key, "name": name, "input": arguments}
+        for key, name, arguments in calls
+    ] or [{"type": "text", "text": text}]
+    stop = {"stop_reason": "tool_use" if calls else "end_turn"}
+    events = [{"type": "message_start", "message": head | {"content": [], "usage": usage}}]
+    for index, block in enumerate(blocks):
+        empty = block | ({"input": {}} if calls else {"text": ""})
+        events.append({"type": "content_block_start", "index": index, "content_block": empty})
+        kind, key = ("input_json_delta", "partial_json") if calls else ("text_delta", "text")
+        for half in _halves(_json(block["input"]) if calls else text):
+            delta = {"type": kind, key: half}
+            events.append({"type": "content_block_delta", "index": index, "delta": delta})
+        events.append({"type": "content_block_stop", "index": index})
+    events += [{"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
+    return head | stop | {"content": blocks, "usage": usage}, events

@@ -1,0 +1,38 @@
+"""The Python in the manual and the examples runs, against a local provider."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import REPOSITORY, write
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+
+
+def snippets(page):
+    return re.findall(r"^```python\n(.*?)^```$", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+@pytest.fixture
+def run_in_a_project(tmp_path, provider):
+    for folder in ("skills", "agents"):
+        shutil.copytree(REPOSITORY / folder, tmp_path / folder)
+
+    def run(script):
+        return subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
+
+    return run
+
+
+@pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
+def test_a_pages_python_runs(page, run_in_a_project, tmp_path):
+    ran = run_in_a_project(write(tmp_path / "page.py", "\n".join(snippets(page))))
+    assert ran.returncode == 0, ran.stderr
+
+
+@pytest.mark.parametrize("example", sorted(REPOSITORY.glob("examples/*.py")), ids=lambda p: p.name)
+def test_an_example_runs(example, run_in_a_project):
+    ran = run_in_a_project(example)
+    assert (ran.returncode, bool(ran.stdout)) == (0, True), ran.stderr
