@@ -104,7 +104,7 @@ class Walk:
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
             with os.scandir(folder) as listing:
-                entries = [entry for entry in listing if not _is_litter(entry.name)]
+                entries = [entry for entry in listing if not is_litter(entry.name)]
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
@@ -150,7 +150,7 @@ class Walk:
             self.diagnostics.append(Diagnostic(code, severity, Path(path), 1, message))
 
 
-def _is_litter(name: str) -> bool:
+def is_litter(name: str) -> bool:
     return name in _LITTER or name.startswith(("._", ".#"))
 
 

@@ -18,6 +18,7 @@ _COMMANDS = {
     "show": "browsing",
     "match": "selecting",
     "render": "selecting",
+    "run": "running",
 }
 
 

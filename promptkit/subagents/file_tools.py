@@ -1,0 +1,136 @@
+"""Read, Grep and Glob, confined to one folder."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import regex
+from pathspec import GitIgnoreSpec
+
+from promptkit.assets.reading import FileProblem, read_text
+from promptkit.assets.sources import PathLike, existing_path
+from promptkit.assets.walking import is_litter
+from promptkit.errors import ConfigError
+
+MAX_RESULTS = 200
+MAX_SEARCH_SECONDS = 10
+_LINE_CHARACTERS = 500
+_MAX_PATTERN_CHARACTERS = 1000
+
+
+def file_tools(root: PathLike = ".") -> list[Callable[..., str]]:
+    """The three tools that the starter agents name. Nothing outside `root` can be reached."""
+    folder = _Folder(existing_path(root, "tools'").resolve())
+
+    def Read(path: str, offset: int = 1, limit: int = 1000) -> str:
+        """Read a text file with line numbers: `limit` lines, from line `offset`."""
+        try:
+            lines = read_text(folder.inside(path)).removesuffix("\n").split("\n")
+        except FileProblem as problem:
+            raise ConfigError(f"{path}: {problem}") from problem
+        start = max(offset, 1)
+        shown = lines[start - 1 : start - 1 + max(limit, 1)]
+        numbered = [f"{number}\t{_clipped(line, 4)}" for number, line in enumerate(shown, start)]
+        if (end := start + len(shown)) <= len(lines):
+            numbered.append(f"[{len(lines)} lines in all. Continue with offset={end}.]")
+        return "\n".join(numbered) or f"The file has only {len(lines)} lines."
+
+    def Grep(pattern: str, path: str = ".", glob: str = "*", ignore_case: bool = False) -> str:
+        """Search the contents of files for a regular expression. Gives path:line:text."""
+        return _listed(_search(folder, pattern, path, glob, ignore_case))
+
+    def Glob(pattern: str, path: str = ".") -> str:
+        """Find files by name, such as *.py, src/**/*.ts or *.{yml,yaml}."""
+        return _listed(name for name, _ in folder.files(path, pattern))
+
+    return [Read, Grep, Glob]
+
+
+class _Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def inside(self, name: str | Path) -> Path:
+        target = Path(os.path.realpath(self._root / str(name).replace("\0", "")))
+        if not target.is_relative_to(self._root):
+            raise ConfigError(f'"{name}" is outside the folder that you may read.')
+        return target
+
+    def files(self, path: str, pattern: str) -> Iterator[tuple[str, Path]]:
+        """Matching files, less those that the root's .gitignore lists, and links that lead out."""
+        start = self.inside(path)
+        if start.is_file():
+            yield start.relative_to(self._root).as_posix(), start
+            return
+        if not start.is_dir():
+            raise ConfigError(f'"{path}" does not exist.')
+        if ".." in pattern.split("/") or len(pattern) > 200 or pattern.count("*") > 6:
+            raise ConfigError("Use a short pattern with few stars that stays inside the folder.")
+        wanted = GitIgnoreSpec.from_lines(_expand_braces(pattern.removeprefix("./")))
+        ignored = self._ignored()
+        for parent, folders, names in os.walk(start):
+            here = Path(parent).relative_to(self._root)
+            folders[:] = sorted(
+                name
+                for name in folders
+                if not is_litter(name) and not ignored.match_file(f"{(here / name).as_posix()}/")
+            )
+            for name in sorted(names):
+                file, shown = Path(parent, name), (here / name).as_posix()
+                is_wanted = wanted.match_file(file.relative_to(start)) and not ignored.match_file(
+                    shown
+                )
+                if is_wanted and Path(os.path.realpath(file)).is_relative_to(self._root):
+                    yield shown, file
+
+    def _ignored(self) -> GitIgnoreSpec:
+        try:
+            return GitIgnoreSpec.from_lines(read_text(self.inside(".gitignore")).split("\n"))
+        except (FileProblem, ValueError):
+            return GitIgnoreSpec.from_lines([])
+
+
+def _expand_braces(pattern: str) -> list[str]:
+    found = regex.fullmatch(r"(.*?)\{([^{}]*)\}(.*)", pattern)
+    return [found[1] + choice + found[3] for choice in found[2].split(",")] if found else [pattern]
+
+
+def _search(
+    folder: _Folder, pattern: str, path: str, glob: str, ignore_case: bool
+) -> Iterator[str]:
+    if len(pattern) > _MAX_PATTERN_CHARACTERS or regex.search(r"\{\d*,?\d{4}", pattern):
+        raise ConfigError("The pattern is too long, or repeats too often.")
+    try:
+        compiled = regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
+    except regex.error as error:
+        raise ConfigError(f"The pattern is not a regular expression: {error}") from error
+    # A model's pattern can backtrack for ever, and `re` could be neither stopped nor interrupted.
+    deadline, skipped = time.monotonic() + MAX_SEARCH_SECONDS, 0
+    for name, file in folder.files(path, glob):
+        try:
+            for number, line in enumerate(read_text(file).split("\n"), 1):
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                if compiled.search(line, timeout=left, concurrent=True):
+                    yield f"{name}:{number}:{_clipped(line)}"
+        except FileProblem:
+            skipped += 1
+        except TimeoutError:
+            yield f"[Stopped after {MAX_SEARCH_SECONDS} seconds. Narrow the pattern or the path.]"
+            return
+    if skipped:
+        yield f"[Not searched, as binary, unreadable or too large: {skipped} files.]"
+
+
+def _clipped(line: str, factor: int = 1) -> str:
+    most = factor * _LINE_CHARACTERS
+    return line if len(line) <= most else f"{line[:most]}…"
+
+
+def _listed(results: Iterator[str]) -> str:
+    lines = list(islice(results, MAX_RESULTS + 1))
+    if len(lines) > MAX_RESULTS:
+        lines[-1] = f"[Only the first {MAX_RESULTS} are shown. Narrow the search.]"
+    return "\n".join(lines) or "Nothing matches."

@@ -1,0 +1,57 @@
+"""The app's limits, and the slots that hold children to them."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from attrs import Attribute, field, frozen
+
+from promptkit.errors import ConfigError, PromptkitError
+
+LIMIT_REACHED = "Subagent concurrency limit reached"
+
+
+def _positive(_: object, attribute: "Attribute[Any]", value: object) -> None:
+    if not (isinstance(value, int | float) and value > 0):
+        raise ConfigError(f"{attribute.name} must be a number above 0, not {value!r}.")
+
+
+@frozen(kw_only=True)
+class Limits:
+    """The last two bind the main agent, and are the most that a model can give a child."""
+
+    max_concurrent: int = field(default=3, validator=_positive)
+    max_per_parent: int = field(default=2, validator=_positive)
+    max_iterations: int = field(default=20, validator=_positive)
+    timeout_secs: float = field(default=600.0, validator=_positive)
+
+
+class Slots:
+    """Counts under a thread lock, since one runtime may serve several event loops."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._lock = threading.Lock()
+        self._by_parent: Counter[str] = Counter()
+
+    @property
+    def in_use(self) -> int:
+        with self._lock:
+            return self._by_parent.total()
+
+    @contextmanager
+    def hold(self, parent: str) -> Iterator[None]:
+        with self._lock:
+            if (
+                self._by_parent.total() >= self._limits.max_concurrent
+                or self._by_parent[parent] >= self._limits.max_per_parent
+            ):
+                raise PromptkitError(LIMIT_REACHED)
+            self._by_parent[parent] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._by_parent -= Counter([parent])

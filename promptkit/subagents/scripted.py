@@ -1,0 +1,59 @@
+"""A model for tests, which says what it is told to."""
+
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
+from typing import Any, Self
+
+from attrs import frozen
+
+from promptkit.conversation.formats import ToolCall
+from promptkit.errors import ConfigError
+from promptkit.subagents.models import OnText
+from promptkit.subagents.tools import Tool
+from promptkit.subagents.trace import Message
+
+
+@frozen
+class ModelRequest:
+    task: str
+    system: str
+    history: tuple[Message, ...]
+    tools: tuple[str, ...]
+
+
+class ScriptedModel:
+    """Plays steps in order: one list for all agents, or a list for each task's text.
+
+    A step is text, a (tool, arguments) pair, a list of such pairs, an exception to raise, or a
+    function that takes the request and returns a step.
+    """
+
+    def __init__(self, script: Iterable[Any] | Mapping[str, Iterable[Any]]) -> None:
+        by_task = script if isinstance(script, Mapping) else {None: script}
+        self._steps: dict[str | None, Any] = {task: iter(each) for task, each in by_task.items()}
+        self._numbers = count(1)
+        self.requests: list[ModelRequest] = []
+
+    def named(self, name: str) -> Self:
+        return self
+
+    async def respond(
+        self, system: str, history: Sequence[Message], tools: Sequence[Tool], on_text: OnText
+    ) -> Message:
+        task = history[0].text
+        request = ModelRequest(task, system, tuple(history), tuple(tool.name for tool in tools))
+        self.requests.append(request)
+        step = next(self._steps.get(task) or self._steps.get(None) or iter(()), None)
+        step = step(request) if callable(step) else step
+        step = await step if inspect.isawaitable(step) else step
+        if step is None:
+            raise ConfigError(f'The script has no step left for the task "{task[:80]}".')
+        if isinstance(step, BaseException):
+            raise step
+        if isinstance(step, str):
+            on_text(step)
+            return Message("assistant", step)
+        pairs = [step] if isinstance(step, tuple) else step
+        calls = tuple(ToolCall(f"call_{next(self._numbers)}", *pair) for pair in pairs)
+        return Message("assistant", "", calls)

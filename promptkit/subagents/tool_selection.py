@@ -1,0 +1,115 @@
+"""Decide which tools a child gets, and keep the reason for each that it does not."""
+
+import json
+import logging
+import re
+from collections.abc import Mapping, Sequence
+
+from promptkit.assets.model import Agent
+from promptkit.assets.tool_rules import ToolAliases, permits
+from promptkit.errors import ConfigError, not_found
+from promptkit.matching.matcher import Matcher
+from promptkit.matching.profile import Document
+from promptkit.subagents.delegation import SUBAGENT_RUN, Delegation, ToolConfig
+from promptkit.subagents.models import Model
+from promptkit.subagents.tools import Tool
+from promptkit.subagents.trace import Message
+
+DEFAULT_MAX_TOOLS = 5
+_SHORTLIST_FACTOR = 3
+_CHOOSER_PROMPT = (
+    "Choose the tools that the user's task needs, at most {most}, from this list:\n{listing}\n\n"
+    "Do not do the task. Answer with only a JSON array of tool names."
+)
+_logger = logging.getLogger("promptkit")
+
+
+class ToolSelector:
+    def __init__(
+        self,
+        pool: Mapping[str, Tool],
+        abilities: Mapping[str, Sequence[str]],
+        aliases: ToolAliases | None,
+    ) -> None:
+        self.pool, self.abilities, self.aliases = pool, abilities, aliases
+        for name in (name for group in abilities.values() for name in group):
+            if name not in pool:
+                raise not_found("tool", name, pool)
+        self._tools = Matcher([Document(tool.name, tool.description) for tool in pool.values()])
+        self._groups = Matcher([
+            Document(name, " ".join(f"{tool} {pool[tool].description}" for tool in group))
+            for name, group in abilities.items()
+        ])  # fmt: skip
+
+    def ceilings(
+        self, delegation: Delegation, agent: Agent | None, parent_tools: Sequence[str]
+    ) -> dict[str, str]:
+        """The tools that the child may not have, each with the reason."""
+        config = delegation.tool_config
+        for group in config.abilities:
+            if group not in self.abilities:
+                known = ", ".join(self.abilities) or "none"
+                raise ConfigError(f'No ability is named "{group}". There are: {known}.')
+        disabled = Agent("-", "-", disallowed_tools=config.disabled_tools)
+        withheld = {n: "not in the app's pool" for n in config.fixed_tools if n not in self.pool}
+        for name in self.pool:
+            if not config.enabled:
+                withheld[name] = "tools are not enabled"
+            elif not permits(disabled, name, self.aliases):
+                withheld[name] = "in disabled_tools"
+            elif not permits(agent, name, self.aliases):
+                withheld[name] = "not allowed by the agent's file"
+            elif delegation.inherit_parent_tools and name not in parent_tools:
+                withheld[name] = "not one of the parent's tools"
+        return withheld | {SUBAGENT_RUN: "a child cannot delegate"}
+
+    async def choose(
+        self, task: str, config: ToolConfig, withheld: Mapping[str, str], model: Model
+    ) -> list[str]:
+        allowed = [name for name in self.pool if name not in withheld]
+        fixed = [name for name in dict.fromkeys(config.fixed_tools) if name in allowed]
+        others = [name for name in allowed if name not in fixed]
+        strategy, most = config.selection_strategy, config.max_tools
+        if most is None:
+            most = DEFAULT_MAX_TOOLS if strategy in ("Keyword", "LLM", "Hybrid") else len(allowed)
+        room = most - len(fixed)
+        if room <= 0 or not others or strategy == "Manual":
+            return fixed
+        matching = [name for name in _ranked(self._tools, task) if name in others]
+        by_relevance = list(dict.fromkeys(matching + others))
+        if strategy == "Ability":
+            groups = config.abilities or _ranked(self._groups, task, closest=True)
+            members = {name for group in groups for name in self.abilities[group]}
+            chosen = [name for name in by_relevance if name in members]
+        elif strategy in ("LLM", "Hybrid"):
+            offered = others if strategy == "LLM" else matching[: _SHORTLIST_FACTOR * room]
+            answer = await self._ask(model, task, offered, room) if offered else None
+            chosen = matching if answer is None else answer
+        else:
+            chosen = matching if strategy == "Keyword" else by_relevance
+        kept = {*fixed, *chosen[:room]}
+        return [name for name in allowed if name in kept]
+
+    async def _ask(
+        self, model: Model, task: str, offered: list[str], most: int
+    ) -> list[str] | None:
+        """None when the answer cannot be used."""
+        listing = "\n".join(f"- {name}: {self.pool[name].description[:300]}" for name in offered)
+        system = _CHOOSER_PROMPT.format(most=most, listing=listing)
+        try:
+            reply = await model.respond(system, [Message("user", task)], (), lambda _: None)
+            arrays = re.findall(r"\[[^\[\]]*+\]", reply.text)
+            answer = json.loads(arrays[-1]) if arrays else [None]
+        except Exception as error:  # The child can still work with the matcher's choice.
+            _logger.warning("The model chose no tools (%r), so keywords decide.", error)
+            return None
+        usable = list(dict.fromkeys(name for name in answer if name in offered))
+        return usable if usable or not answer else None
+
+
+def _ranked(matcher: Matcher, task: str, closest: bool = False) -> list[str]:
+    ranking = matcher.rank(task)
+    numbers = ranking.best(len(matcher.documents))
+    if closest and numbers:
+        numbers = ranking.best(len(numbers), matcher.needed_to_follow(ranking, numbers[0]))
+    return [matcher.documents[number].name for number in numbers]

@@ -1,0 +1,27 @@
+from promptkit.subagents import Finding, merge_findings
+
+FIRST = """### Critical
+- [95] src/db.py:42 - SQL injection through the user id
+- [80] src/db.py:42 - Connection is never closed
+- [79] src/ui.py:1 - Naming
+- Something with no score
+"""
+SECOND = """1. **[85]** `./src/db.py:42-44` — The user id allows SQL injection
+* [90] No tests cover the change
+"""
+
+
+def test_findings_are_merged_cut_and_grouped():
+    merged = merge_findings([FIRST, SECOND, [Finding(89, "a.py", None, "Slow")]])
+    assert merged.critical == (
+        Finding(95, "src/db.py", 42, "SQL injection through the user id", reviewers=2),
+        Finding(90, None, None, "No tests cover the change"),
+    )
+    assert [finding.confidence for finding in merged.important] == [89, 80]
+    assert merged.unscored == ("- Something with no score",)
+    assert str(merge_findings([str(merged)])) == str(merged)
+
+
+def test_the_threshold_is_settable():
+    assert len(merge_findings([FIRST], threshold=50).important) == 2
+    assert str(merge_findings([SECOND], 91)) == "### Critical\nNone.\n\n### Important\nNone."
