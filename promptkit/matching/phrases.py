@@ -25,7 +25,7 @@ class Phrase(NamedTuple):
     decisive: bool
 
 
-def _pattern(folded: str) -> str:
+def as_pattern(folded: str) -> str:
     spaced = _INNER_HYPHEN.sub(" ", folded).replace("_", " ").replace("’", "'")
     return " ".join(spaced.split())
 
@@ -74,7 +74,7 @@ class Phrases:
         anchors = self._by_anchor.keys() & chain(query_words, pairwise(query_words), ("",))
         if not anchors:
             return []
-        text = _pattern(folded)
+        text = as_pattern(folded)
         candidates = [phrase for anchor in anchors for phrase in self._by_anchor[anchor]]
         return sorted([phrase for phrase in candidates if _occurs(phrase.pattern, text)])
 
@@ -98,10 +98,10 @@ def _anchor(parts: list[str]) -> Anchor:
 
 
 def _sources(document: Document) -> Iterator[tuple[PhraseKind, str, str]]:
-    yield from (("trigger", text, _pattern(fold(text))) for text in document.triggers)
+    yield from (("trigger", text, as_pattern(fold(text))) for text in document.triggers)
     yield from (
-        ("example", text, _pattern(fold(text).rstrip(".?!。"))) for text in document.examples
+        ("example", text, as_pattern(fold(text).rstrip(".?!。"))) for text in document.examples
     )
     # A name of one word is an ordinary word, and counts as one.
-    if " " in (name := _pattern(fold(document.name))):
+    if " " in (name := as_pattern(fold(document.name))):
         yield "name", document.name, name
