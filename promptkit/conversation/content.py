@@ -7,6 +7,7 @@ from typing import Any
 from promptkit.rendering.delimiters import CLOSING, SEPARATOR, find_block, join
 
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_LISTS = (list, tuple)
 
 
 def get(item: Any, key: str) -> Any:
@@ -16,7 +17,7 @@ def get(item: Any, key: str) -> Any:
 
 
 def replaced(item: Any, key: str, value: Any) -> Any:
-    if isinstance(item, Mapping):
+    if type(item) is dict or isinstance(item, Mapping):
         return {**item, key: value}
     item = copy.copy(item)
     setattr(item, key, value)
@@ -24,7 +25,7 @@ def replaced(item: Any, key: str, value: Any) -> Any:
 
 
 def parts_of(content: Any) -> list[Any]:
-    return list(content) if isinstance(content, list | tuple) else []
+    return list(content) if isinstance(content, _LISTS) else []
 
 
 def _part_text(part: Any) -> str:
@@ -58,7 +59,7 @@ def without_trailing_block(content: Any) -> Any:
 
 def appended(content: Any, text: str, part_type: str, as_part: bool = False) -> Any:
     """The content with the text after it. Parts that exist stay as they are, markers and all."""
-    if not isinstance(content, list | tuple):
+    if not isinstance(content, _LISTS):
         existing = content if isinstance(content, str) else ""
         if not (as_part and existing):
             return join(existing, text)

@@ -50,8 +50,15 @@ class Format:
         transcript, compacted = Transcript(tools=offered), False
         turns = transcript.turns
         for index, item in enumerate(self.history(request)):
-            role, content = get(item, "role"), get(item, "content")
-            if role == "user":
+            if type(item) is dict:
+                role, content = item.get("role"), item.get("content")
+            else:
+                role, content = get(item, "role"), get(item, "content")
+            if role == "assistant" and type(content) is str and content and turns:
+                # Half of most histories, and the whole history is read on every call.
+                if turns[-1].reply is None:
+                    turns[-1].reply = content[:_REPLY_CHARACTERS]
+            elif role == "user":
                 text = text_of(content)
                 if text or not _has_part(content, "tool_result"):
                     turns.append(Turn(index, text, None, compacted))

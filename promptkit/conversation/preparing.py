@@ -70,7 +70,7 @@ class Preparer:
         stepper = Stepper(catalog, self._renderer, self.rules(options, transcript.tools))
         conversation = options.get("conversation")
         attached: dict[int, str] = {}
-        if options.get("placement") == "rewrite" and not _system_is_out_of_reach(transcript):
+        if options.get("placement") == "rewrite" and _can_rewrite(stepper, transcript):
             state = stepper.latest(transcript)
         else:
             state, attached = self._replayer.replay(stepper, transcript, conversation)
@@ -98,9 +98,11 @@ class Preparer:
         )
 
 
-def _system_is_out_of_reach(transcript: Transcript) -> bool:
-    """A thread's system prompt is fixed, and a tool turn on held history has nothing to match."""
-    return bool(transcript.previous) and (transcript.keeps_system or not transcript.turns)
+def _can_rewrite(stepper: Stepper, transcript: Transcript) -> bool:
+    """A thread's system prompt is fixed, and on held history the topic may be in an unseen turn."""
+    if not (transcript.previous or transcript.held_as):
+        return True
+    return not transcript.keeps_system and stepper.asks(transcript)
 
 
 def _apply_agent(

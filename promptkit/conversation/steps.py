@@ -58,12 +58,17 @@ class Stepper:
             state = evolve(state, turns=state.turns + 1)
         return state
 
+    def asks(self, transcript: Transcript) -> bool:
+        """Whether `latest` would find a turn to go by."""
+        turns = reversed(transcript.turns[-_TOPIC_TURNS:])
+        return any(_asks(self._choose(turn.text, self.rules.agent)) for turn in turns)
+
     def latest(self, transcript: Transcript) -> State:
         """A fresh system prompt for the most recent turn that asks for anything."""
         query, choice = "", self._choose("", self.rules.agent)
         for turn in reversed(transcript.turns[-_TOPIC_TURNS:]):
             candidate = self._choose(turn.text, self.rules.agent)
-            if candidate.agent_match or any(pick.reason in _ASKED for pick in candidate.picks):
+            if _asks(candidate):
                 query, choice = turn.text, candidate
                 break
         return self._open(State(), choice, query)
@@ -130,6 +135,10 @@ class Stepper:
             if not again:
                 return block
             wanted = [pick for pick in wanted if pick.skill.name not in again]
+
+
+def _asks(choice: Choice) -> bool:
+    return bool(choice.agent_match) or any(pick.reason in _ASKED for pick in choice.picks)
 
 
 def _has_arguments(pick: Pick) -> bool:

@@ -43,7 +43,8 @@ def _messages(request: ModelRequest) -> list[Any]:
 
 def _as_chat(request: ModelRequest) -> dict[str, Any]:
     def role(message: BaseMessage) -> str:
-        return next((name for kind, name in _ROLES.items() if isinstance(message, kind)), "tool")
+        named = (name for kind, name in _ROLES.items() if isinstance(message, kind))
+        return next(named, getattr(message, "role", "tool"))
 
     messages = [
         {

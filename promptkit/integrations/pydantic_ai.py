@@ -7,11 +7,18 @@ from promptkit.conversation.options import RequestOptions
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
+from promptkit.rendering.delimiters import SEPARATOR, join
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import RunContext
     from pydantic_ai.capabilities import AbstractCapability
-    from pydantic_ai.messages import InstructionPart, ModelRequest, ModelResponse, UserPromptPart
+    from pydantic_ai.messages import (
+        InstructionPart,
+        ModelRequest,
+        ModelResponse,
+        TextContent,
+        UserPromptPart,
+    )
     from pydantic_ai.models import ModelRequestContext
 
 
@@ -24,7 +31,8 @@ class SkillsCapability(AbstractCapability[Any]):
         self._injector = Injector(kit, strict, without_request_changes(options))
 
     # Not `get_instructions`: a changed instruction part is resent whole, earlier skills included.
-    async def before_model_request(
+    # Not `before_model_request`: the instructions that it adds are saved in the history.
+    async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         messages, parameters = (
@@ -39,7 +47,7 @@ class SkillsCapability(AbstractCapability[Any]):
                 continue
             for place, part in enumerate(message.parts):
                 if isinstance(part, UserPromptPart):
-                    chat.append({"role": "user", "content": part.content, "at": (number, place)})
+                    chat.append({"role": "user", "content": _text(part), "at": (number, place)})
         request = {"messages": chat, "tools": parameters.function_tools}
         prepared = await self._injector.prepare_async(request, "chat")
         if prepared is None:
@@ -47,7 +55,8 @@ class SkillsCapability(AbstractCapability[Any]):
         for old, new in zip(chat, prepared.request["messages"], strict=True):
             if new is not old and "at" in new:
                 number, place = new["at"]
-                messages[number] = _with_content(messages[number], place, new["content"])
+                added = new["content"].removeprefix(old["content"]).removeprefix(SEPARATOR)
+                messages[number] = _with_block(messages[number], place, added)
         if system := prepared.request["messages"][0]["content"]:
             parts = [*(parameters.instruction_parts or ()), InstructionPart(system, dynamic=True)]
             request_context.model_request_parameters = replace(parameters, instruction_parts=parts)
@@ -55,10 +64,16 @@ class SkillsCapability(AbstractCapability[Any]):
         return request_context
 
 
-def _with_content(message: Any, place: int, content: Any) -> ModelRequest:
+def _text(part: UserPromptPart) -> str:
+    items = [part.content] if isinstance(part.content, str) else part.content
+    texts = (item.content if isinstance(item, TextContent) else item for item in items)
+    return join(*(text for text in texts if isinstance(text, str)))
+
+
+def _with_block(message: Any, place: int, block: str) -> ModelRequest:
     parts = list(message.parts)
-    # In a list of user content, text is a bare string.
-    content = content if isinstance(content, str) else [*content[:-1], content[-1]["text"]]
+    content = parts[place].content
+    content = join(content, block) if isinstance(content, str) else [*content, block]
     parts[place] = replace(parts[place], content=content)
     changed: ModelRequest = replace(message, parts=parts)
     return changed

@@ -50,8 +50,8 @@ def _sync_request(base: Any, injector: Injector) -> Callable[..., Any]:
         prepared = injector.prepare(body, *route) if route else None
         result = base.request(self, cast_to, _written(options, prepared), **rest)
         if prepared and route and can_be_continued(route, body):
-            if hasattr(result, "_iterator"):
-                result._iterator = _watch(result._iterator, prepared)
+            if rest.get("stream"):
+                _tap(result, lambda events: _watch(events, prepared))
             else:
                 prepared.remember(_id_of(result))
         return result
@@ -65,8 +65,8 @@ def _async_request(base: Any, injector: Injector) -> Callable[..., Any]:
         prepared = await injector.prepare_async(body, *route) if route else None
         result = await base.request(self, cast_to, _written(options, prepared), **rest)
         if prepared and route and can_be_continued(route, body):
-            if hasattr(result, "_iterator"):
-                result._iterator = _watch_async(result._iterator, prepared, injector)
+            if rest.get("stream"):
+                _tap(result, lambda events: _watch_async(events, prepared, injector))
             else:
                 await injector.remember_async(prepared, _id_of(result))
         return result
@@ -100,8 +100,17 @@ def _id_of(result: Any) -> str | None:
         return response_id(result)
     try:
         return response_id(raw.json())
-    except (RuntimeError, ValueError):  # A raw stream is the app's to read.
+    except (RuntimeError, ValueError):  # An unread body is the app's to read.
         return None
+
+
+def _tap(result: Any, watch: Callable[[Any], Any]) -> Any:
+    """Pass a stream's events through `watch`. A raw response makes its stream only when parsed."""
+    if hasattr(result, "_iterator"):
+        result._iterator = watch(result._iterator)
+    elif parse := getattr(result, "_parse", None):
+        result._parse = lambda **named: _tap(parse(**named), watch)
+    return result
 
 
 def _watch(events: Iterator[Any], prepared: Prepared) -> Iterator[Any]:

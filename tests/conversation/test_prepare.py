@@ -229,3 +229,22 @@ def test_any_request_is_prepared_or_refused(kit, api, messages, extra):
     with contextlib.suppress(PromptkitError):
         assert kit.prepare(request, api).keys() >= request.keys()
     assert request == untouched
+
+
+@pytest.mark.parametrize("turn", [[user("yes")], [{"type": "function_call_output", "output": "1"}]])
+@pytest.mark.parametrize("held", [{"previous_response_id": "r"}, {"conversation": "conv"}])
+def test_rewriting_keeps_the_topic_of_history_that_the_server_holds(kit, held, turn):
+    options = {"placement": "rewrite", "conversation": "c"}
+    kit.prepare({"input": SQL, **held}, "responses", **options)
+    follow = kit.prepare({"input": turn, **held}, "responses", **options)
+    assert follow["instructions"] == kit.inject(SQL)
+    changed = kit.prepare({"input": DOCKER, **held}, "responses", **options)
+    assert (changed["instructions"], changed["input"]) == (kit.inject(DOCKER), DOCKER)
+
+
+def test_a_request_repeated_on_a_servers_conversation_keeps_its_skills(kit):
+    sent = [
+        kit.prepare({"input": text, "conversation": "conv"}, "responses", conversation="c")
+        for text in (SQL, SQL, DOCKER, DOCKER, SQL)
+    ]
+    assert [times("-BODY", request) for request in sent] == [1, 1, 1, 1, 0]

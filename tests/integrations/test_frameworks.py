@@ -105,3 +105,32 @@ def test_pydantic_ai(provider, kit):
 
     assert times("DOCKER-BODY", asyncio.run(talk())) == 0
     assert_replayed(provider.requests)
+
+
+def test_langchain_reads_a_message_that_names_its_role(provider, kit):
+    from langchain.agents import create_agent
+    from langchain_core.messages import ChatMessage
+    from langchain_openai import ChatOpenAI
+
+    from promptkit.integrations.langchain import SkillsMiddleware
+
+    agent = create_agent(ChatOpenAI(model="m"), middleware=[SkillsMiddleware(kit, strict=True)])
+    agent.invoke({"messages": [ChatMessage(SQL, role="user")]})
+    assert times("SQL-BODY", provider.requests) == 1
+
+
+@pytest.mark.parametrize("model", ["openai-chat:m", "openai-responses:m"])
+def test_pydantic_ai_reads_text_content_and_saves_no_skills(provider, kit, model):
+    from pydantic_ai import Agent
+    from pydantic_ai.messages import TextContent
+
+    from promptkit.integrations.pydantic_ai import SkillsCapability
+
+    agent = Agent(model, capabilities=[SkillsCapability(kit, strict=True)])
+
+    async def talk():
+        history = (await agent.run([TextContent(SQL)])).all_messages()
+        return (await agent.run([TextContent(DOCKER)], message_history=history)).all_messages()
+
+    assert times("-BODY", asyncio.run(talk())) == 0
+    assert [times("-BODY", request) for request in provider.requests] == [1, 2]

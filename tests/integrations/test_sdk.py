@@ -160,3 +160,23 @@ def test_embedding_runs_off_the_event_loop_with_the_callers_overrides(provider):
         asyncio.run(client.chat.completions.create(**CHAT))
     assert threads and threading.current_thread() not in threads
     assert times("SQL-BODY", provider.requests) == 0
+
+
+@pytest.mark.parametrize("client_type", [openai.OpenAI, openai.AsyncOpenAI])
+@pytest.mark.parametrize("raw", ["with_raw_response", "with_streaming_response"])
+def test_a_raw_stream_can_be_continued(provider, kit, client_type, raw):
+    async def chain():
+        responses = wrap(client_type(), kit).responses
+        made = getattr(responses, raw).create(**RESPONSES, stream=True)
+        if hasattr(made, "__aenter__"):
+            async with made as response:
+                await finish(response.parse())
+        elif hasattr(made, "__enter__"):
+            with made as response:
+                await finish(response.parse())
+        else:
+            await finish((await finish(made)).parse())
+        await finish(responses.create(model="m", input="yes", previous_response_id="resp_1"))
+
+    asyncio.run(chain())
+    assert provider.requests[1]["instructions"] == kit.inject(SQL)
