@@ -33,3 +33,10 @@ def discover_arguments(
         personal = [Root(home / name, is_optional=True) for name in _USER_FOLDERS[kind] if home]
         arguments[kind] = [arguments.get(kind, conventional), given, personal]
     return arguments
+
+
+def home_folder(kind: str) -> Path:
+    """Where this project keeps its "skills" or "agents", or would."""
+    configured: list[Path] = read_project_settings(Path.cwd()).get(kind, [])
+    conventional = [Path.cwd() / name for name in _PROJECT_FOLDERS[kind]]
+    return [*configured, *filter(Path.is_dir, conventional), *conventional][0]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
 from attrs import frozen
+from rapidfuzz.fuzz import ratio
+from rapidfuzz.process import extractOne
 
 Severity = Literal["error", "warning", "info"]
 
@@ -53,12 +54,13 @@ def short_path(path: Path) -> Path:
         return path
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence that offers the nearest known name, or nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     wanted = name[:200].casefold()
-    near = get_close_matches(wanted, by_folded, n=1)
-    near = near or [folded for folded in by_folded if len(wanted) > 2 and wanted in folded]
+    best = extractOne(wanted, list(by_folded), scorer=ratio, score_cutoff=100 * cutoff)
+    near = [best[0]] if best else []
+    near = near or [folded for folded in by_folded if len(wanted) > 3 and wanted in folded]
     return f' Did you mean "{by_folded[near[0]]}"?' if near else ""
 
 

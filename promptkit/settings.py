@@ -1,7 +1,7 @@
 """The options of a Kit, from keywords or from [tool.promptkit] in pyproject.toml."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     cache: bool | str | Path
     template: str | Path | None
     count_tokens: Callable[[str], int]
+    lint_ignore: Sequence[str]
     progress: Progress | None
     observers: Iterable[Observer]
 
@@ -89,6 +90,9 @@ class Settings:
     )
     count_tokens: Callable[[str], int] = field(
         default=estimate_tokens, validator=_must_be("a function", callable)
+    )
+    lint_ignore: Sequence[str] = field(
+        default=(), validator=_must_be("a list of codes", lambda v: isinstance(v, list | tuple))
     )
     progress: Progress | None = None
     observers: tuple[Observer, ...] = field(

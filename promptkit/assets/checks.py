@@ -16,10 +16,13 @@ KEBAB_CASE = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
 _MODEL_ID = re.compile(r"(?=.*[\d/])[\w.:/@\[\]-]+")
 
 
+def kebab_case(name: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", name.lower())) or "my-name"
+
+
 def check_asset(asset: Skill | Agent, lines: Mapping[str, int]) -> Iterator[Note]:
     if not KEBAB_CASE.fullmatch(asset.name) or asset.name != asset.name.lower():
-        better = "-".join(re.findall(r"[^\W_]+", asset.name.lower())) or "my-name"
-        message = f'the name "{asset.name}" is not kebab-case. Write "{better}".'
+        message = f'the name "{asset.name}" is not kebab-case. Write "{kebab_case(asset.name)}".'
         yield Note("name-style", lines.get("name", 1), message)
     if isinstance(asset, Agent):
         yield from _check_agent(asset, lines)

@@ -67,12 +67,13 @@ class Loader(Generic[Asset]):
 
     def load(
         self, scan: Scan, known: Mapping[str, ParsedFile]
-    ) -> tuple[dict[str, Loaded[Asset]], list[Diagnostic]]:
-        """`known` holds earlier parses by the digest of their file. The first of a name wins."""
+    ) -> tuple[dict[str, Loaded[Asset]], list[Loaded[Asset]], list[Diagnostic]]:
+        """The first of each name, the shadowed, and diagnostics. `known` holds earlier parses."""
         self._outcomes = {
             found.path: self._outcome(found, known) for files in scan.files for found in files
         }
         by_name: dict[str, Loaded[Asset]] = {}
+        shadowed: list[Loaded[Asset]] = []
         diagnostics = list(scan.diagnostics)
         for source, files in zip(self.sources, scan.files, strict=True):
             candidates = [] if isinstance(source, Root) else [_defined(source)]
@@ -83,8 +84,9 @@ class Loader(Generic[Asset]):
             for loaded in candidates:
                 winner = by_name.setdefault(loaded.asset.name, loaded)
                 if winner is not loaded:
+                    shadowed.append(loaded)
                     diagnostics.append(self._shadowed(loaded, winner.asset))
-        return by_name, diagnostics
+        return by_name, shadowed, diagnostics
 
     def _outcome(self, found: Found, known: Mapping[str, ParsedFile]) -> _Outcome[Asset]:
         before = self._outcomes.get(found.path)

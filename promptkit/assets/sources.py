@@ -41,5 +41,5 @@ def existing_path(given: PathLike, what: str) -> Path:
     if not os.fspath(given) or not os.path.exists(path):
         siblings = os.listdir(path.parent) if os.access(f"{path.parent}/.", os.R_OK) else []
         hint = suggest(path.name, siblings) if os.fspath(given) else ""
-        raise ConfigError(f'The {what} folder "{os.fspath(given)}" does not exist.{hint}')
+        raise ConfigError(f'The {what} path "{os.fspath(given)}" does not exist.{hint}')
     return path

@@ -20,6 +20,8 @@ from promptkit.matching.profile import Profile, make_profile
 class Stock(Generic[Asset]):
     library: Library[Asset]
     loaded: dict[str, Loaded[Asset]]
+    # With the shadowed ones, which come last.
+    everything: list[Loaded[Asset]]
     diagnostics: list[Diagnostic]
 
 
@@ -44,7 +46,9 @@ class Shelf(Generic[Asset]):
         # Only a start writes to the disk: after it, memory has all that an edit leaves valid.
         stored = self._stored if self._stock is None and any(scan.files) else None
         known = stored.read_parses() if stored else {}
-        loaded, diagnostics = self.loader.load(scan, known)
+        loaded: dict[str, Loaded[Asset]]
+        shadowed: list[Loaded[Asset]]
+        loaded, shadowed, diagnostics = self.loader.load(scan, known)
         parses = {each.content: each.parsed for each in loaded.values() if each.parsed}
         if stored and parses.keys() != known.keys():
             stored.write_parses(parses)
@@ -52,7 +56,7 @@ class Shelf(Generic[Asset]):
             library = self._stock.library
         else:
             library = self._library(list(loaded.values()), stored)
-        self._stock = Stock(library, loaded, diagnostics)
+        self._stock = Stock(library, loaded, [*loaded.values(), *shadowed], diagnostics)
         return self._stock
 
     def _library(self, loaded: list[Loaded[Asset]], stored: Stored | None) -> Library[Asset]:

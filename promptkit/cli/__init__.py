@@ -18,6 +18,11 @@ _COMMANDS = {
     "show": "browsing",
     "match": "selecting",
     "render": "selecting",
+    "lint": "linting",
+    "eval": "evaluating",
+    "init": "scaffolding",
+    "new": "scaffolding",
+    "stats": "reporting",
     "run": "running",
 }
 

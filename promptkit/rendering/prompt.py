@@ -34,9 +34,9 @@ class Prompt:
         """The agent and each skill with its reason, every reduction, and the budget used."""
         match = self._choice.agent_match
         agent = f"{self.agent.name} ({_reason(match, 'chosen by name')})" if self.agent else "none"
-        lines = [f"Agent: {agent}", "Skills:" if self._choice.picks else "Skills: none fits"]
+        lines = [f"Agent: {agent}", "Skills:" if self.skills else "Skills: none"]
         matches = {each.name: each for each in self.matches}
-        for pick in self._choice.picks:
+        for pick in (each for each in self._choice.picks if each.skill in self.skills):
             lines.append(
                 f"  {pick.skill.name} ({_reason(matches.get(pick.skill.name), pick.reason)})"
             )

@@ -1,0 +1,189 @@
+"""Read routing cases from YAML, JSON Lines, and the evals that authors keep beside a skill."""
+
+import json
+import unicodedata
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from promptkit.assets.model import Skill
+from promptkit.assets.reading import FileProblem, read_text
+from promptkit.assets.safe_yaml import parse_yaml
+from promptkit.assets.sources import PathLike, existing_path
+from promptkit.assets.values import as_flag, as_text, canonical_key, split_list
+from promptkit.errors import ConfigError, not_found, short_path, suggest
+from promptkit.kit import Kit
+
+MAX_CASE_FILE_BYTES = 64 * 1024 * 1024
+_SUFFIXES = (".yaml", ".yml", ".jsonl", ".json")
+_KEYS = (
+    "query",
+    "conversation",
+    "skills",
+    "relevant",
+    "not_skills",
+    "irrelevant",
+    "nothing",
+    "agent",
+)
+_BY_SPELLING = {canonical_key(key): key for key in (*_KEYS, "should_trigger")}
+_BY_SPELLING |= {"prompt": "query", "skill": "skills"}
+
+
+@frozen
+class Case:
+    """What must happen on the last of the messages."""
+
+    messages: tuple[tuple[str, str], ...]  # role and text
+    place: str = ""
+    skills: tuple[str, ...] = ()  # all of these
+    relevant: tuple[str, ...] = ()  # at least one of these
+    not_skills: tuple[str, ...] = ()
+    nothing: bool = False
+    agent: str | None = None  # "" for no agent, None for no opinion
+
+    @property
+    def query(self) -> str:
+        return self.messages[-1][1]
+
+    def __str__(self) -> str:
+        return " → ".join(text for role, text in self.messages if role == "user")
+
+
+def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
+    """The cases in files and folders. With no path, those of the project and beside its skills."""
+    owners = {skill.path.parent / "evals": skill for skill in kit.skills.values() if skill.path}
+    cases = []
+    for file, is_named in _files(paths, owners):
+        owner = owners.get(file.parent)
+        try:
+            rows = _rows(file)
+        except FileProblem as problem:
+            raise ConfigError(f"{short_path(file)}:{problem.line}: {problem}") from problem
+        # A skill's evals folder also holds tests of its output, which are not ours to run.
+        if owner and file.suffix == ".json" and not is_named:
+            rows = [
+                row for row in rows if isinstance(row[1], Mapping) and "should_trigger" in row[1]
+            ]
+        for line, row in rows:
+            place = f"{short_path(file)}:{line}"
+            try:
+                cases.append(_checked(kit, _case(row, place, owner)))
+            except (ConfigError, KeyError) as error:
+                raise ConfigError(f"{place}: {error}") from error
+    return cases
+
+
+def _files(paths: Sequence[PathLike], owners: Mapping[Path, Skill]) -> list[tuple[Path, bool]]:
+    """Each file, and whether the caller named it."""
+    files = []
+    for path in (existing_path(each, "cases") for each in paths):
+        beside = [folder for folder in owners if folder.is_relative_to(path)]
+        inside = [f for folder in beside for f in sorted(folder.glob("*.json"))]
+        if path.is_dir() and path not in owners:
+            inside += [f for f in sorted(path.iterdir()) if f.suffix.lower() in _SUFFIXES]
+        files += [(path, True)] if path.is_file() else [(file, False) for file in inside]
+    if not paths:
+        homes = dict.fromkeys([Path.cwd() / "evals", *(folder.parent.parent for folder in owners)])
+        found = [home / f"routing{suffix}" for home in homes for suffix in _SUFFIXES]
+        found += [file for folder in owners for file in sorted(folder.glob("*.json"))]
+        files = [(file, False) for file in found if file.is_file()]
+    return files
+
+
+def _rows(file: Path) -> list[tuple[int, Any]]:
+    """Each row with its line; in plain JSON, with its position in the list."""
+    text = unicodedata.normalize("NFC", read_text(file, MAX_CASE_FILE_BYTES)).replace("\u00a0", " ")
+    if file.suffix.lower() == ".jsonl":
+        return [(n, _json(line, n)) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    places: list[int] = []
+    if file.suffix.lower() == ".json":
+        value = _json(text, 1)
+    else:
+        parsed = parse_yaml(text)
+        value, places = parsed.value or [], parsed.places
+    if isinstance(value, Mapping):
+        lists = [item for item in value.values() if isinstance(item, list)]
+        is_case = any(_BY_SPELLING.get(canonical_key(key)) in _KEYS[:2] for key in value)
+        value, places = [value] if is_case else [row for rows in lists for row in rows], []
+    if not isinstance(value, list):
+        raise FileProblem("bad-case", 'expected a list of cases, each starting "- query:".')
+    return list(zip(places or range(1, len(value) + 1), value, strict=False))
+
+
+def _json(text: str, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        hint = " JSON needs straight quotes." if "“" in text or "”" in text else ""
+        message = f"not valid JSON: {getattr(error, 'msg', 'nested too deeply')}.{hint}"
+        raise FileProblem(
+            "bad-case", message, first_line + getattr(error, "lineno", 1) - 1
+        ) from error
+
+
+def _case(row: Any, place: str, owner: Skill | None) -> Case:
+    if not isinstance(row, Mapping):
+        raise ConfigError('a case must have keys, such as "query" and "skills".')
+    values = {}
+    for key, value in row.items():
+        if known := _BY_SPELLING.get(canonical_key(key)):
+            values[known] = value
+        elif "should_trigger" not in row and (hint := suggest(key, _KEYS, cutoff=0.8)):
+            raise ConfigError(f'unknown key "{key}".{hint}')
+    names = {key: split_list(values.get(key)) for key in _KEYS[2:6]}
+    if "should_trigger" in values:
+        if owner is None:
+            raise ConfigError('"should_trigger" needs the file to be in a loaded skill\'s evals/.')
+        names["skills" if _flag(values, "should_trigger") else "not_skills"] = (owner.name,)
+    listed = [key for key in ("skills", "relevant") if key in values]
+    expects_none = bool(listed) and all(names[key] in ((), ("nothing",)) for key in listed)
+    agent = as_text(values["agent"]) if "agent" in values else None
+    return Case(
+        _messages(values),
+        place,
+        skills=() if expects_none else names["skills"],
+        relevant=() if expects_none else names["relevant"],
+        not_skills=names["not_skills"] + names["irrelevant"],
+        nothing=expects_none or ("nothing" in values and _flag(values, "nothing")),
+        agent="" if agent and agent.lower() in ("none", "false") else agent,
+    )
+
+
+def _flag(values: Mapping[str, Any], key: str) -> bool:
+    if (flag := as_flag(values[key])) is None:
+        raise ConfigError(f'"{key}" must be true or false.')
+    return flag
+
+
+def _messages(values: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    turns = values.get("conversation") or [values.get("query")]
+    messages = []
+    for turn in turns if isinstance(turns, list) else [turns]:
+        if isinstance(turn, Mapping) and "role" in turn:
+            messages.append((as_text(turn["role"]), as_text(turn.get("content"))))
+        elif isinstance(turn, Mapping) and len(turn) == 1 and {"user", "assistant"} & {*turn}:
+            messages += [(role, as_text(text)) for role, text in turn.items()]
+        else:
+            messages.append(("user", as_text(turn)))
+    if messages[-1][0] != "user" or not messages[-1][1]:
+        raise ConfigError('a case needs a "query", or a "conversation" that ends with the user.')
+    return tuple(messages)
+
+
+def _checked(kit: Kit, case: Case) -> Case:
+    wanted = case.skills + case.relevant
+    for name in wanted + case.not_skills:
+        if name not in kit.skills:
+            raise not_found("skill", name, kit.skills)
+    if case.agent and case.agent not in kit.agents:
+        raise not_found("agent", case.agent, kit.agents)
+    if not (wanted or case.not_skills or case.nothing or case.agent is not None):
+        raise ConfigError(
+            'the case expects nothing. Add "skills", "not_skills", "nothing" or "agent".'
+        )
+    if (wanted and case.nothing) or {*wanted} & {*case.not_skills}:
+        raise ConfigError("the case both wants a skill and forbids it.")
+    return case

@@ -1,0 +1,88 @@
+"""Lint rules about how skills stand to one another, judged by the matcher itself."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from promptkit.assets.checks import KEBAB_CASE
+from promptkit.assets.model import Skill
+from promptkit.authoring.source import Source
+from promptkit.catalog.library import Library
+from promptkit.errors import Diagnostic, suggest
+from promptkit.matching.exclusions import split_exclusions
+from promptkit.matching.matcher import Matcher
+from promptkit.matching.phrases import as_pattern
+from promptkit.matching.text import fold, words
+
+_ALIKE = 0.85
+_LISTED = 3
+
+
+def missing_prerequisites(source: Source[Skill], skills: Library[Skill]) -> Iterator[Diagnostic]:
+    """Other text is advice. Only what is written like a skill's name is held to be one."""
+    path = source.asset.path
+    for name in source.asset.prerequisites:
+        if name in skills or not KEBAB_CASE.fullmatch(name):
+            continue
+        if path and (path.parent.parent / name / "SKILL.md").is_file():
+            continue
+        hint = suggest(name, skills)
+        if hint or ("-" in name and name.islower()):
+            fix = hint or " Add that skill, or write the advice as a sentence."
+            message = f'the prerequisite "{name}" names no skill.{fix}'
+            yield source.report("missing-prerequisite", "prerequisites", message)
+
+
+def routing_findings(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
+    """`sources` are the files of the matcher's documents, in the same order."""
+    yield from _triggers(sources, matcher)
+    yield from _look_alikes(sources, matcher)
+    for number, source in enumerate(sources):
+        for example in source.asset.examples:
+            ranking = matcher.rank(example)
+            # Its exact words always select the skill. The question is who gets a near wording.
+            rival = max(ranking.best(_LISTED), key=ranking.without_bonuses, default=number)
+            if ranking.without_bonuses(rival) > ranking.without_bonuses(number):
+                message = (
+                    f'requests like its example "{example[:80]}" go to {sources[rival].asset.name}. '
+                    "Add what sets them apart to this description, or move the example."
+                )
+                yield source.report("loses-example", "examples", message)
+
+
+def _triggers(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
+    owners: dict[str, dict[int, str]] = defaultdict(dict)
+    for number, source in enumerate(sources):
+        for trigger in source.asset.triggers:
+            owners[as_pattern(fold(trigger))][number] = trigger
+    for pattern, spellings in owners.items():
+        is_common = bool(pattern) and not matcher.index.phrases.is_specific(pattern, words(pattern))
+        first = list(spellings)[: _LISTED + 1]
+        for number, trigger in spellings.items():
+            at = "triggers" if sources[number].loaded.line_of("triggers") > 1 else "metadata"
+            if is_common:
+                message = f'the trigger "{trigger}" is too common to select on. Make it a phrase.'
+                yield sources[number].report("common-trigger", at, message)
+            elif others := [sources[n].asset.name for n in first if n != number][:_LISTED]:
+                more = " and others" * (len(spellings) > len(others) + 1)
+                message = (
+                    f'the trigger "{trigger}" also belongs to {", ".join(others)}{more}. '
+                    "Keep it in one skill, or make it more specific."
+                )
+                yield sources[number].report("shared-trigger", at, message)
+
+
+def _look_alikes(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
+    """Two skills that each score nearly as well on the other's description as its owner does."""
+    rivals = []
+    for number, document in enumerate(matcher.documents):
+        wanted = split_exclusions(document.description, document.name)[0]
+        ranking = matcher.rank(" ".join(wanted.split())[:1000])
+        close = ranking.best(_LISTED + 1, _ALIKE * ranking.without_bonuses(number))
+        rivals.append([rival for rival in close if rival != number])
+    for number, source in enumerate(sources):
+        if twins := [sources[n].asset.name for n in rivals[number] if number in rivals[n]]:
+            message = (
+                f"the matcher cannot tell this skill from {', '.join(twins)}. "
+                "Merge them, or say in each description what only it is for."
+            )
+            yield source.report("look-alike", "description", message)

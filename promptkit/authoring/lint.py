@@ -1,0 +1,86 @@
+"""Run every lint rule over a kit."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from promptkit.assets.sources import existing_path
+from promptkit.assets.walking import is_litter
+from promptkit.authoring import file_rules, library_rules
+from promptkit.authoring.agent_rules import agent_findings
+from promptkit.authoring.source import Source
+from promptkit.authoring.spec_rules import spec_findings
+from promptkit.errors import ConfigError, Diagnostic, suggest
+from promptkit.kit import Kit
+
+CODES = (
+    *("unreadable", "too-large", "too-deep", "too-many-aliases", "encoding", "missing-root"),
+    *("no-frontmatter", "missing-fence", "unclosed-frontmatter", "unusable-frontmatter"),
+    *("no-description", "invalid-yaml", "stray-text", "duplicate-key", "misspelt-key", "bad-value"),
+    *("no-tools", "name-style", "name-folder", "shadowed", "dangling-link", "resource-link"),
+    *("too-many-resources", "unknown-model", "unknown-permission-mode", "unknown-skill"),
+    *("prerequisite-cycle", "missing-prerequisite", "missing-file", "shared-trigger"),
+    *("common-trigger", "over-budget", "look-alike", "loses-example", "invisible-text"),
+    *("unknown-color", "broad-description", "analysis-can-write", "analysis-without-tools"),
+    *("no-output-format", "inherit-on-light-task"),
+    *("spec-file", "spec-yaml", "spec-key", "spec-value", "spec-name"),
+)
+
+
+def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[Diagnostic]:
+    catalog, settings = kit._live.current, kit._settings
+    ignore = {*ignore, *settings.lint_ignore}
+    for code in ignore:
+        if code not in CODES:
+            raise ConfigError(f'No lint rule is named "{code}".{suggest(code, CODES)}')
+    skills = [Source(each) for each in catalog.skill_stock.everything]
+    agents = [Source(each) for each in catalog.agent_stock.everything]
+    found = list(catalog.diagnostics)
+    for skill in skills:
+        found += file_rules.invisible_text(skill)
+        found += file_rules.missing_files(skill)
+        found += file_rules.over_budget(skill, settings.budget, settings.count_tokens)
+        found += library_rules.missing_prerequisites(skill, catalog.skills)
+        found += spec_findings(skill) if spec else ()
+    for agent in agents:
+        found += [*file_rules.invisible_text(agent), *agent_findings(agent)]
+    matcher = catalog.skills._matcher
+    winners = {each.asset.name: each for each in reversed(skills)}
+    found += library_rules.routing_findings([winners[d.name] for d in matcher.documents], matcher)
+    ignored = {each.asset.path: each.ignored for each in skills}
+    ignored |= {each.asset.path: each.ignored for each in agents}
+    kept = [d for d in found if d.code not in ignore and d.code not in ignored.get(d.path, ())]
+    return sorted(kept, key=lambda each: (str(each.path), each.line, each.code))
+
+
+def sort_paths(paths: Sequence[str]) -> tuple[list[Path], list[Path]]:
+    """The skill roots and the agent roots that files and folders stand for."""
+    skills: list[Path] = []
+    agents: list[Path] = []
+    for path in (existing_path(each, "lint") for each in paths):
+        if path.is_file():
+            if path.suffix.lower() != ".md":
+                raise ConfigError(f"{path} is neither a SKILL.md nor an agent's Markdown file.")
+            (skills if path.name.lower() == "skill.md" else agents).append(path)
+            continue
+        inside = list(_survey(path))
+        has_skills = any(is_skill for _, is_skill in inside)
+        skills += [path] * has_skills
+        agents += [folder for folder, is_skill in inside if not is_skill] or [path] * (
+            not has_skills
+        )
+    return skills, agents
+
+
+def _survey(root: Path) -> Iterator[tuple[Path, bool]]:
+    """Each skill folder, marked true, and each folder named "agents" outside those."""
+    for parent, folders, files in os.walk(root):
+        folders[:] = sorted(name for name in folders if not is_litter(name))
+        linked = any(os.path.isfile(os.path.join(parent, name, "SKILL.md")) for name in folders)
+        if "skill.md" in map(str.lower, files):
+            folders.clear()
+            yield Path(parent), True
+        elif linked:
+            yield Path(parent), True
+        elif os.path.basename(parent) == "agents":
+            yield Path(parent), False

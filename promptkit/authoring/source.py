@@ -1,0 +1,48 @@
+"""An asset with the text of its file, for rules that point at a line."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Generic
+
+from promptkit.assets.loader import Loaded
+from promptkit.assets.model import Asset
+from promptkit.assets.reading import FileProblem, read_text
+from promptkit.errors import Diagnostic, Severity
+from promptkit.rendering.markdown import lines_with_code_flag
+
+
+class Source(Generic[Asset]):
+    def __init__(self, loaded: Loaded[Asset]) -> None:
+        self.loaded: Loaded[Asset] = loaded
+        self.asset: Asset = loaded.asset
+
+    @cached_property
+    def text(self) -> str:
+        try:
+            return read_text(self.asset.path) if self.asset.path else ""
+        except FileProblem:
+            return ""
+
+    @property
+    def header(self) -> str:
+        return self.text[: self.loaded.parsed.body_start] if self.loaded.parsed else ""
+
+    @property
+    def ignored(self) -> set[str]:
+        """The codes after "# promptkit: ignore" in the frontmatter."""
+        comments = re.findall(r"#\s*promptkit:\s*ignore\b(.*)", self.header)
+        return set(re.findall(r"[\w-]+", " ".join(comments)))
+
+    def body_lines(self) -> Iterator[tuple[int, str, bool]]:
+        """Each line's number in the file, its text, and whether it is fenced code."""
+        lines = lines_with_code_flag(self.text[len(self.header) :])
+        for number, (line, is_code) in enumerate(lines, self.header.count("\n") + 1):
+            yield number, line, is_code
+
+    def report(
+        self, code: str, at: str | int, message: str, severity: Severity = "warning"
+    ) -> Diagnostic:
+        """`at` is a line, or a frontmatter key."""
+        line = at if isinstance(at, int) else self.loaded.line_of(at)
+        return Diagnostic(code, severity, self.asset.path, line, message)

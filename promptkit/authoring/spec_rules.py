@@ -1,0 +1,73 @@
+"""Whether a skill is portable under the Agent Skills specification."""
+
+from collections.abc import Iterator, Mapping
+from unicodedata import normalize
+
+from promptkit.assets.checks import KEBAB_CASE
+from promptkit.assets.fences import find_frontmatter
+from promptkit.assets.model import Skill
+from promptkit.assets.reading import FileProblem
+from promptkit.assets.safe_yaml import parse_yaml
+from promptkit.authoring.source import Source
+from promptkit.errors import Diagnostic
+
+_KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
+_LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
+
+
+def spec_findings(source: Source[Skill]) -> Iterator[Diagnostic]:
+    for code, line, message in _faults(source):
+        yield source.report(code, line, message, "error")
+
+
+def _faults(source: Source[Skill]) -> Iterator[tuple[str, int, str]]:
+    path, fenced = source.asset.path, find_frontmatter(source.text)
+    if not (path and fenced):
+        return
+    if path.name not in ("SKILL.md", "skill.md"):
+        yield "spec-file", 1, 'the file must be named "SKILL.md".'
+    with path.open("rb") as file:
+        if file.read(3) != b"---":
+            yield "spec-file", 1, 'the file must start with "---", with no BOM or line before it.'
+    try:
+        parsed = parse_yaml(fenced.header, fenced.first_line)
+    except FileProblem as problem:
+        yield "spec-yaml", problem.line, f"the frontmatter must be valid YAML: {problem}."
+        return
+    keys = dict(parsed.pairs)
+    lines = {key: line for (key, _), line in zip(parsed.pairs, parsed.places, strict=False)}
+    if len(keys) < len(parsed.pairs):
+        yield "spec-yaml", 1, "a key is given twice. Remove one."
+    for key, line in lines.items():
+        if key not in _KEYS:
+            yield (
+                "spec-key",
+                line,
+                f'"{key}" is not in the specification. Move it under "metadata".',
+            )
+    for key, longest in _LONGEST.items():
+        value = keys.get(key, None if key != "compatibility" else "-")
+        if not (isinstance(value, str) and value.strip()):
+            yield "spec-value", lines.get(key, 1), f'"{key}" must be given, as text.'
+        elif len(value) > longest:
+            yield (
+                "spec-value",
+                lines[key],
+                f'"{key}" has {len(value):,} characters; cut it to {longest:,}.',
+            )
+    if isinstance(name := keys.get("name"), str):
+        name = normalize("NFKC", name.strip())
+        if not KEBAB_CASE.fullmatch(name) or name != name.lower():
+            yield (
+                "spec-name",
+                lines["name"],
+                "the name must be lower case, with single inner hyphens.",
+            )
+        if name != normalize("NFKC", path.parent.name):
+            yield (
+                "spec-name",
+                lines["name"],
+                f'the name must be its folder\'s, "{path.parent.name}".',
+            )
+    if not isinstance(keys.get("metadata") or {}, Mapping):
+        yield "spec-value", lines["metadata"], '"metadata" must map keys to text.'

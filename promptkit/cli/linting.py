@@ -1,0 +1,83 @@
+"""`promptkit lint`."""
+
+import logging
+import os
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from promptkit.authoring.lint import lint, sort_paths
+from promptkit.catalog.plain import plain_diagnostic
+from promptkit.cli.options import KitFlags, json_option, kit_options
+from promptkit.cli.terminal import note, one_line, print_json, say
+from promptkit.errors import ConfigError, Diagnostic, short_path
+from promptkit.kit import Kit
+
+
+@click.command("lint")
+@click.argument("paths", nargs=-1)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--spec", is_flag=True, help="Also check against the Agent Skills specification.")
+@click.option("--ignore", multiple=True, metavar="CODE", help="Leave out a rule. Repeatable.")
+@click.option("--github", is_flag=True, help="Print GitHub Actions annotations.")
+@json_option
+@kit_options
+def lint_command(
+    flags: KitFlags,
+    paths: tuple[str, ...],
+    strict: bool,
+    spec: bool,
+    ignore: tuple[str, ...],
+    github: bool,
+    as_json: bool,
+) -> int:
+    """Check skills and agents: those of this project, or the files and folders in PATHS."""
+    skills, agents = sort_paths(paths)
+    arguments = flags.arguments(starter=False)
+    # Files inside the project are judged beside the rest of it; others stand alone.
+    is_inside = all(path.is_relative_to(Path.cwd()) for path in skills + agents)
+    for kind, named in (("skills", skills), ("agents", agents)):
+        is_context = is_inside or getattr(flags, kind)
+        arguments[kind] = [arguments[kind] if is_context else None, named]
+    # The loader's errors are about to be printed as findings.
+    logging.disable(logging.ERROR)
+    try:
+        kit = Kit.load(**arguments)
+    finally:
+        logging.disable(logging.NOTSET)
+    found = lint(kit, spec=spec, ignore=[code for codes in ignore for code in codes.split(",")])
+    if not (kit.skills or kit.agents or found):
+        raise ConfigError("There is nothing to lint here. Name a folder, or run: promptkit init")
+    if paths:
+        roots = [Path(os.path.realpath(root)) for root in skills + agents] + skills + agents
+        found = [each for each in found if _is_under(each.path, roots)]
+    if as_json:
+        print_json([*map(plain_diagnostic, found)])
+    else:
+        for each in found:
+            say(
+                _annotation(each)
+                if github
+                else one_line(f"{each.location}: {each.code} {each.message}")
+            )
+    counts = Counter(each.severity for each in found)
+    note(f"Errors: {counts['error']}. Warnings: {counts['warning']}. Notes: {counts['info']}.")
+    return int(bool(counts["error"] or (strict and counts["warning"])))
+
+
+def _is_under(path: Path | None, roots: list[Path]) -> bool:
+    places = [path, Path(os.path.realpath(path))] if path else []
+    return any(place.is_relative_to(root) for place in places for root in roots)
+
+
+def _annotation(finding: Diagnostic) -> str:
+    def escape(text: str) -> str:
+        return text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+
+    file = escape(short_path(finding.path).as_posix() if finding.path else "")
+    file = file.replace(":", "%3A").replace(",", "%2C")
+    level = "notice" if finding.severity == "info" else finding.severity
+    return (
+        f"::{level} file={file},line={finding.line},title={finding.code}::{escape(finding.message)}"
+    )

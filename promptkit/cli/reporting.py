@@ -1,0 +1,55 @@
+"""`promptkit stats`."""
+
+from typing import IO
+
+import click
+from attrs import asdict
+
+from promptkit.cli.options import KitFlags, json_option, kit_options
+from promptkit.cli.terminal import note, one_line, print_json, print_table, say
+from promptkit.errors import ConfigError
+from promptkit.kit import Kit
+from promptkit.usage.stats import read_stats
+
+
+@click.command("stats")
+@click.argument("log", type=click.File("rb"))
+@json_option
+@kit_options
+def stats_command(flags: KitFlags, log: IO[bytes], as_json: bool) -> None:
+    """Sum up a usage log ("-" reads standard input)."""
+    kit, stats = Kit.load(**flags.arguments(starter=False)), read_stats(log)
+    if stats.skipped_lines and not stats.requests:
+        raise ConfigError(f"{log.name} has no usage record that this release can read.")
+    unused = {
+        "skills": [name for name in kit.skills if name not in stats.present],
+        "agents": [name for name in kit.agents if name not in stats.agents],
+    }
+    if stats.skipped_lines:
+        note(f"Lines skipped as torn or unknown: {stats.skipped_lines:,}.")
+    if as_json:
+        print_json(asdict(stats, recurse=False) | {"never_fired": unused})
+        return
+    total = max(stats.requests, 1)
+    say(
+        f"Requests: {stats.requests:,}"
+        + (f", from {stats.first} to {stats.last}" if stats.first else "")
+    )
+    say(f"Without skills: {stats.without_skills:,} ({stats.without_skills / total:.0%})")
+    say(f"Tokens injected: {stats.tokens:,} ({stats.tokens / total:,.0f} a request)\n")
+    counters = stats.fired, stats.present, stats.reduced
+    by_use = [name for name, _ in (stats.present + stats.reduced).most_common()]
+    if by_use:
+        rows = [(name, *(f"{counter[name]:,}" for counter in counters)) for name in by_use]
+        print_table(["Skill", "Fired", "In requests", "Reduced"], rows)
+        say()
+    if stats.agents:
+        print_table(
+            ["Agent", "Requests"], [(name, f"{n:,}") for name, n in stats.agents.most_common()]
+        )
+        say()
+    for kind, names in unused.items():
+        if names:
+            say(one_line(f"{kind.capitalize()} that never fired: {', '.join(names)}"))
+    if not (kit.skills or kit.agents):
+        note("To see what never fires, run this in the project or pass --skills.")
