@@ -1,3 +1,4 @@
-from promptkit.cli import main
+from promptkit.cli import start
 
-main()
+if __name__ == "__main__":
+    start()

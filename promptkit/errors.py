@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Literal
 
 from attrs import frozen
-from rapidfuzz.fuzz import ratio
-from rapidfuzz.process import extractOne
 
 Severity = Literal["error", "warning", "info"]
 
@@ -54,14 +52,25 @@ def short_path(path: Path) -> Path:
         return path
 
 
+def nearest(name: str, known: Iterable[str], cutoff: float) -> str | None:
+    from rapidfuzz import fuzz, process
+
+    best = process.extractOne(
+        name[:200],
+        list(known),
+        scorer=fuzz.ratio,
+        processor=str.casefold,
+        score_cutoff=100 * cutoff,
+    )
+    return best[0] if best else None
+
+
 def suggest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence that offers the nearest known name, or nothing."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
-    wanted = name[:200].casefold()
-    best = extractOne(wanted, list(by_folded), scorer=ratio, score_cutoff=100 * cutoff)
-    near = [best[0]] if best else []
-    near = near or [folded for folded in by_folded if len(wanted) > 3 and wanted in folded]
-    return f' Did you mean "{by_folded[near[0]]}"?' if near else ""
+    known = list(known)
+    longer = (each for each in known if len(name) > 3 and name.casefold() in each.casefold())
+    near = nearest(name, known, cutoff) or next(longer, None)
+    return f' Did you mean "{near}"?' if near else ""
 
 
 def not_found(kind: str, name: str, known: Iterable[str]) -> NotFoundError:

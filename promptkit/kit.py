@@ -17,7 +17,7 @@ from promptkit.catalog.shelf import Shelf
 from promptkit.conversation.formats import Api
 from promptkit.conversation.options import RequestOptions, checked, with_overrides
 from promptkit.conversation.preparing import Prepared, Preparer
-from promptkit.conversation.state import MemoryStore
+from promptkit.conversation.state import MemoryStore, Store
 from promptkit.discovery import discover_arguments
 from promptkit.errors import Diagnostic, check_count
 from promptkit.matching.matcher import Tuning
@@ -51,13 +51,15 @@ class Kit:
         self._observers = Observers(settings.observers)
         self._preparer = Preparer(
             self._renderer,
-            MemoryStore(),
+            _store(settings),
             self._observers,
             settings.budget,
             settings.conversation_budget,
         )
         # These run the app's code, a model or I/O, none of which belongs on an event loop.
-        self._may_block = bool(embedder or settings.observers or "count_tokens" in options)
+        self._may_block = bool(
+            embedder or settings.observers or settings.store or "count_tokens" in options
+        )
 
     @classmethod
     def load(
@@ -167,3 +169,11 @@ def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:
     if not model:
         return None
     return Embedder(model if callable(model) else OnnxModel(model), cache, settings.progress)
+
+
+def _store(settings: Settings) -> Store:
+    if not settings.store:
+        return MemoryStore()
+    from promptkit.conversation.redis_store import RedisStore
+
+    return RedisStore(settings.store, settings.store_expiry)

@@ -31,6 +31,8 @@ class Options(TypedDict, total=False):
     cache: bool | str | Path
     template: str | Path | None
     count_tokens: Callable[[str], int]
+    store: str | None
+    store_expiry: int
     lint_ignore: Sequence[str]
     progress: Progress | None
     observers: Iterable[Observer]
@@ -90,6 +92,12 @@ class Settings:
     )
     count_tokens: Callable[[str], int] = field(
         default=estimate_tokens, validator=_must_be("a function", callable)
+    )
+    store: str | None = field(
+        default=None, repr=False, validator=_must_be("a URL", lambda v: isinstance(v, str | None))
+    )
+    store_expiry: int = field(
+        default=24 * 3600, validator=_must_be("seconds above 0", lambda v: type(v) is int and v > 0)
     )
     lint_ignore: Sequence[str] = field(
         default=(), validator=_must_be("a list of codes", lambda v: isinstance(v, list | tuple))

@@ -1,5 +1,7 @@
 import io
 import os
+import re
+import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +9,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 from provider import Provider
-from support import three_skills
+from support import is_listening, three_skills, wait_for
 
 from promptkit import Kit
 from promptkit.cli import main
@@ -66,3 +68,25 @@ def provider(monkeypatch):
         monkeypatch.setenv("ANTHROPIC_API_KEY", "test-key")
         monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
         yield server
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Start a promptkit server on a free port, and return its URL. `.log` has its output."""
+    processes = []
+
+    def start(*arguments):
+        log = tmp_path / f"server-{len(processes)}.log"
+        command = [sys.executable, "-m", "promptkit", *map(str, arguments), "--port", "0"]
+        with log.open("w") as output:
+            processes.append(subprocess.Popen(command, stdout=output, stderr=output))
+        found = wait_for(lambda: re.search(r"http://127\.0\.0\.1:(\d+)", log.read_text()), 60)
+        wait_for(lambda: is_listening(int(found[1])), 60)
+        start.log = log
+        return found[0]
+
+    yield start
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.wait(60)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import socket
 import time
 from pathlib import Path
 
@@ -73,3 +75,14 @@ def assistant(content="Done."):
 
 def times(mark, request):
     return json.dumps(request, default=str).count(mark)
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or unavailable(
+        f"{names[0]} is not installed"
+    )

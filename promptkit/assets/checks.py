@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from unicodedata import normalize
 
-from promptkit.assets.frontmatter import Note
+from promptkit.assets.entries import Note
 from promptkit.assets.model import Agent, Skill
 from promptkit.errors import suggest
 

@@ -1,14 +1,14 @@
 """Map frontmatter keys to the fields of a Skill or an Agent."""
 
 from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
+from promptkit.assets.entries import Entry, Note
 from promptkit.assets.examples import user_lines
-from promptkit.assets.frontmatter import Entry, Note
 from promptkit.assets.reading import FileProblem
 from promptkit.assets.values import as_flag, as_text, canonical_key, split_list, split_tools
+from promptkit.errors import nearest
 
 _SHARED_KEYS = {"name", "description", "tags", "triggers", "examples", "whentouse"}
 SKILL_KEYS = frozenset(
@@ -96,8 +96,7 @@ class Header:
 
 @lru_cache(maxsize=1024)
 def _near_key(name: str, known: frozenset[str]) -> str | None:
-    near = [] if name in known else get_close_matches(name, known, n=1, cutoff=0.85)
-    return near[0] if near else None
+    return None if name in known else nearest(name, sorted(known), cutoff=0.85)
 
 
 def skill_fields(header: Header, body: str) -> dict[str, Any]:

@@ -4,8 +4,9 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Container, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
+from promptkit.assets.entries import Entry, Note
 from promptkit.assets.fences import closed_examples
 from promptkit.assets.reading import FileProblem
 from promptkit.assets.safe_yaml import YamlSyntaxError, parse_yaml
@@ -22,20 +23,6 @@ _BLOCK_SCALAR = re.compile(r"[|>][-+\d]{0,2}(?:\s|$)")
 _ODD_SPACES = str.maketrans(
     dict.fromkeys("\u00a0\u2007\u202f\u3000\x85\u2028\u2029", " ") | {"\ufeff": "", "\u200b": ""}
 )
-
-
-class Entry(NamedTuple):
-    key: str
-    value: Any
-    line: int
-
-
-class Note(NamedTuple):
-    """A warning about a file, before its path is attached."""
-
-    code: str
-    line: int
-    message: str
 
 
 def parse_frontmatter(

@@ -6,9 +6,9 @@ from typing import Any, Generic, NamedTuple
 
 from attrs import frozen
 
+from promptkit.assets.entries import Entry, Note
 from promptkit.assets.fences import find_frontmatter
 from promptkit.assets.fields import AGENT_KEYS, SKILL_KEYS, Header, agent_fields, skill_fields
-from promptkit.assets.frontmatter import Entry, Note, parse_frontmatter
 from promptkit.assets.model import Agent, Asset, Skill
 from promptkit.assets.reading import FileProblem
 from promptkit.errors import ConfigError
@@ -38,6 +38,9 @@ class ParsedFile(NamedTuple):
 
 
 def parse_file(text: str, kind: Kind[Asset]) -> ParsedFile:
+    # Imported late: a start from the disk cache has no YAML to parse.
+    from promptkit.assets.frontmatter import parse_frontmatter
+
     fenced = find_frontmatter(text)
     if fenced is None:
         # Keys on the first lines mean that the fence is mistyped or missing.

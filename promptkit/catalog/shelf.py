@@ -56,7 +56,8 @@ class Shelf(Generic[Asset]):
             library = self._stock.library
         else:
             library = self._library(list(loaded.values()), stored)
-        self._stock = Stock(library, loaded, [*loaded.values(), *shadowed], diagnostics)
+        everything: list[Loaded[Asset]] = list(loaded.values()) + shadowed
+        self._stock = Stock(library, loaded, everything, diagnostics)
         return self._stock
 
     def _library(self, loaded: list[Loaded[Asset]], stored: Stored | None) -> Library[Asset]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.assets.frontmatter import Note
+from promptkit.assets.entries import Note
 from promptkit.assets.parsing import ParsedFile
 from promptkit.cache import DiskCache, code_digest
 from promptkit.matching.profile import Profile

@@ -1,5 +1,7 @@
 """The `promptkit` command. Each command parses its flags, calls the library and prints."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -24,6 +26,10 @@ _COMMANDS = {
     "new": "scaffolding",
     "stats": "reporting",
     "run": "running",
+    "playground": "serving",
+    "proxy": "serving",
+    "mcp": "serving",
+    "hook": "hooking",
 }
 
 
@@ -47,6 +53,17 @@ def cli() -> None:
     """Put the right skills in the right agent's prompt, without calling a model."""
 
 
+def start() -> NoReturn:
+    """The process's entry point."""
+    # We multiply no large matrices, and starting NumPy's threads is a tenth of a short command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] == ["hook"]:
+        # It runs before every prompt and ends in a moment, so collecting garbage is all cost.
+        gc.disable()
+        atexit.register(gc.freeze)
+    main()
+
+
 def main(arguments: list[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -67,7 +84,8 @@ def _run(arguments: list[str]) -> int:
         return status if isinstance(status, int) else 0
     except click.ClickException as error:
         note(f"error: {' '.join(error.format_message().split())}")
-        return error.exit_code
+        # A hook that exits with 2 blocks the user's prompt.
+        return 1 if "hook" in arguments else error.exit_code
     except click.Abort:
         return 130
     except BrokenPipeError:

@@ -80,8 +80,8 @@ class KitFlags:
                 found["agents"] = starter_folder() / "agents"
         return {**found, "progress": partial(show_progress, "Embedding"), **self.settings}
 
-    def load(self, **overrides: Any) -> Kit:
-        return Kit.load(**self.arguments() | overrides)
+    def load(self, project: str = ".", **overrides: Any) -> Kit:
+        return Kit.load(**self.arguments(project) | overrides)
 
     def _definitions(self) -> dict[str, Any] | None:
         if self.agents_json is None:

@@ -46,7 +46,9 @@ class Observers:
 
 def _is_tracing() -> bool:
     # An app that traces has imported the API. Importing it for one that does not only costs time.
-    return "opentelemetry.trace" in sys.modules
+    get_provider = getattr(sys.modules.get("opentelemetry.trace"), "get_tracer_provider", None)
+    # The SDKs import it too, and until the app sets a provider it hands out a proxy.
+    return get_provider is not None and type(get_provider()).__name__ != "ProxyTracerProvider"
 
 
 def _record_span(usage: Usage) -> None:

@@ -1,0 +1,65 @@
+"""`promptkit hook`."""
+
+import json
+import os
+import shlex
+import sys
+
+import click
+
+from promptkit.cli.options import (
+    KitFlags,
+    filter_options,
+    kit_options,
+    text_argument,
+    with_options,
+)
+from promptkit.cli.terminal import note, print_json
+from promptkit.errors import ConfigError
+from promptkit.integrations.hook import hook_context
+
+_EVENT = "UserPromptSubmit"
+
+
+@click.command("hook")
+@click.option("--print-config", is_flag=True, help="Print the settings that install this hook.")
+@with_options(filter_options)
+@kit_options
+def hook_command(
+    flags: KitFlags, print_config: bool, only: tuple[str, ...], exclude: tuple[str, ...]
+) -> None:
+    """Add skills to each prompt of Claude Code or Codex. Reads the event from standard input."""
+    if print_config:
+        return _print_config(flags, only, exclude)
+    try:
+        event = json.loads(text_argument("-"))
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"The hook's input is not JSON: {error}") from error
+    if not isinstance(event, dict) or not isinstance(event.get("prompt"), str):
+        raise ConfigError(f'The hook\'s input has no "prompt". Register it for {_EVENT}.')
+    # The agent may have changed into a subfolder; Claude Code also names the project's root.
+    project = os.environ.get("CLAUDE_PROJECT_DIR") or str(event.get("cwd") or ".")
+    kit = flags.load(project, agents=None, reload=False, store=None)
+    if context := hook_context(kit, event, {"only": only or None, "exclude": exclude or None}):
+        output = {"hookEventName": _EVENT, "additionalContext": context}
+        print_json({"hookSpecificOutput": output}, indent=None)
+
+
+def _print_config(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ...]) -> None:
+    flags.arguments(starter=False)
+    # Full paths, because a host runs hooks with its own PATH and working folder.
+    words = [sys.executable, "-P", "-m", "promptkit", "hook", *["--user"] * bool(flags.user)]
+    values = [("skills", os.path.abspath(os.path.expanduser(each))) for each in flags.skills]
+    values += [("only", name) for name in only] + [("exclude", name) for name in exclude]
+    for name, value in [*values, *flags.settings.items()]:
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            words.append(f"--{'embedding-model' if name == 'semantic' else flag}={value}")
+    print_json(
+        {"hooks": {_EVENT: [{"hooks": [{"type": "command", "command": shlex.join(words)}]}]}}
+    )
+    note(
+        "Merge this into .claude/settings.json, or into .codex/hooks.json and approve it in /hooks."
+    )

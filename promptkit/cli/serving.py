@@ -1,0 +1,101 @@
+"""`promptkit playground`, `promptkit proxy` and `promptkit mcp`."""
+
+import json
+import os
+from functools import partial
+from typing import Any
+
+import click
+from attrs import asdict
+
+from promptkit.cli.models import make_runtime, model_options
+from promptkit.cli.options import KitFlags, agent_options, filter_options, kit_options, with_options
+from promptkit.cli.terminal import note
+from promptkit.integrations.injector import Injector
+from promptkit.usage.log import UsageLog
+
+_PROXY_SETTINGS = "_PROMPTKIT_PROXY"
+
+
+def _address_options(port: int) -> list[Any]:
+    return [
+        click.option("--host", default="127.0.0.1", show_default=True),
+        click.option("--port", type=click.IntRange(0, 65535), default=port, show_default=True),
+    ]
+
+
+@click.command("playground")
+@with_options([*_address_options(8400), *model_options])
+@kit_options
+def playground_command(
+    flags: KitFlags, host: str, port: int, model: str | None, api: str, base_url: str | None
+) -> None:
+    """Serve a web page that shows what a query selects, as you type."""
+    from promptkit.server.playground import make_playground
+    from promptkit.server.serving import free_address, serve
+
+    kit = flags.load(reload=True)
+    runtime = make_runtime(kit, model, api, base_url) if model else None
+    port, url = free_address(host, port)
+    note(f"The playground is at {url}")
+    serve(make_playground(kit, host, runtime, model), host, port, timeout_graceful_shutdown=1)
+
+
+@click.command("proxy")
+@click.option("--upstream", required=True, metavar="URL", help="Such as https://api.openai.com.")
+@with_options(_address_options(8401))
+@click.option("--workers", type=click.IntRange(1), default=1, show_default=True)
+@click.option("--store", metavar="URL", help="Keep conversations' records in this Redis.")
+@click.option("--usage-log", metavar="FILE", help="Append a record of each request.")
+@click.option("--log-queries", is_flag=True, help="Put the users' text in the usage log.")
+@click.option("--placement", type=click.Choice(["append", "rewrite"]), default="append")
+@click.option("--reload/--no-reload", default=True, help="Follow the files. [default: reload]")
+@click.option("--max-open", type=click.IntRange(1), help="Requests for each worker. [default: 480]")
+@with_options([*agent_options, *filter_options])
+@kit_options
+def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **settings: Any) -> None:
+    """Add skills to the LLM requests of an app in any language, which only changes its base URL."""
+    from promptkit.server.serving import free_address, serve
+
+    # Built here even when workers build their own, so that a mistake is one line and not a loop.
+    app = _proxy(flags, settings)
+    port, url = free_address(host, port)
+    note(f"Forwarding {url} to {settings['upstream']}")
+    run = partial(serve, host=host, port=port, date_header=False, timeout_graceful_shutdown=30)
+    if workers == 1:
+        return run(app, timeout_keep_alive=75)
+    del app
+    os.environ[_PROXY_SETTINGS] = json.dumps([asdict(flags), settings])
+    run(f"{__name__}:proxy_worker", factory=True, workers=workers, timeout_keep_alive=75)
+
+
+def proxy_worker() -> Any:
+    flags, settings = json.loads(os.environ[_PROXY_SETTINGS])
+    return _proxy(KitFlags(**flags), settings)
+
+
+def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
+    from promptkit.server.proxy import MAX_OPEN_REQUESTS, Proxy, checked_upstream
+
+    upstream, log = checked_upstream(settings["upstream"]), settings["usage_log"]
+    observers = [UsageLog(log, include_query=settings["log_queries"])] if log else []
+    store = {"store": settings["store"]} if settings["store"] else {}
+    kit = flags.load(reload=settings["reload"], observers=observers, **store)
+    options = {
+        "agent": False if settings["no_agent"] else settings["agent"],
+        "placement": settings["placement"],
+        "only": settings["only"] or None,
+        "exclude": settings["exclude"] or None,
+    }
+    return Proxy(
+        kit, Injector(kit, False, options), upstream, settings["max_open"] or MAX_OPEN_REQUESTS
+    )
+
+
+@click.command("mcp")
+@kit_options
+def mcp_command(flags: KitFlags) -> None:
+    """Serve the skills and agents to an MCP client on standard input and output."""
+    from promptkit.server.mcp import make_server
+
+    make_server(flags.load(reload=True)).run("stdio")

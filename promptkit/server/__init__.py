@@ -1,0 +1,1 @@
+"""The proxy, the playground and the MCP server: thin layers over a Kit."""

@@ -1,0 +1,82 @@
+"""An MCP server: the skill tools, the agents as prompts, and the Skills extension."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from promptkit.assets.model import Skill
+from promptkit.catalog.library import Library, is_matchable
+from promptkit.errors import PromptkitError, needs_extra
+from promptkit.kit import Kit
+from promptkit.skill_tools import SkillTools
+
+with needs_extra("mcp"):
+    from mcp.extensions.skills.catalog import SkillCatalog
+    from mcp.extensions.skills.server import Skills
+    from mcp.server import MCPServer
+    from mcp.server.mcpserver.exceptions import ToolError
+    from mcp.types import ToolAnnotations
+
+_INSTRUCTIONS = "Before a specialised task, call search_skills, then load_skill for one that fits."
+_logger = logging.getLogger("promptkit")
+
+
+def make_server(kit: Kit) -> MCPServer:
+    served: tuple[Library[Skill], SkillCatalog] | None = None
+
+    async def current_catalog(_: Any) -> SkillCatalog:
+        nonlocal served
+        skills = kit.skills
+        if served is None or served[0] is not skills:
+            served = skills, await asyncio.to_thread(_qualifying, skills)
+        return served[1]
+
+    extension = Skills(get_catalog=current_catalog)
+    server = MCPServer(
+        "promptkit", instructions=_INSTRUCTIONS, extensions=[extension], log_level="WARNING"
+    )
+    tools, hints = SkillTools(kit), ToolAnnotations(read_only_hint=True, open_world_hint=False)
+    for tool in (tools.search_skills, tools.load_skill, tools.read_skill_file):
+        server.tool(annotations=hints, structured_output=False)(_with_tool_errors(tool))
+    for name, agent in kit.agents.items():
+        server.prompt(name, description=agent.description)(_agent_prompt(kit, name))
+    return server
+
+
+def _with_tool_errors(tool: Callable[..., str]) -> Callable[..., str]:
+    @wraps(tool)
+    def call(**arguments: Any) -> str:
+        try:
+            return tool(**arguments)
+        except PromptkitError as error:
+            raise ToolError(str(error)) from error
+
+    return call
+
+
+def _agent_prompt(kit: Kit, name: str) -> Callable[..., list[str]]:
+    def prompt(task: str = "") -> list[str]:
+        return [text for text in (kit.build(task, agent=name).text, task) if text]
+
+    return prompt
+
+
+def _qualifying(skills: Library[Skill]) -> SkillCatalog:
+    """One invalid skill would fail the whole extension, so each is tried alone."""
+    catalogs, taken = [], set[str]()
+    for skill in skills.values():
+        if not (skill.path and is_matchable(skill)):
+            continue
+        try:
+            catalog = SkillCatalog(skill.path.parent)
+            if taken & catalog.files.keys():
+                raise ValueError("another skill's folder has the same name")
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            _logger.warning("%s is served by the tools only: %s", skill.name, cause)
+            continue
+        taken.update(catalog.files)
+        catalogs.append(catalog)
+    return SkillCatalog(*catalogs)

@@ -1,0 +1,46 @@
+"""What the two web servers share: listening, and reading a body within a limit."""
+
+import socket
+from typing import Any
+
+from promptkit.errors import ConfigError, PromptkitError, needs_extra
+
+with needs_extra("server"):
+    import uvicorn
+    from starlette.requests import Request
+
+
+class TooLarge(PromptkitError):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"The request's body is over the limit of {limit:,} bytes.")
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    if int(request.headers.get("content-length") or 0) > limit:
+        raise TooLarge(limit)
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise TooLarge(limit)
+    return bytes(body)
+
+
+def free_address(host: str, port: int) -> tuple[int, str]:
+    """The port, which is chosen here if it is 0, and the URL. Raises if it cannot be had."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.create_server((host, port), family=family) as probe:
+            port = probe.getsockname()[1]
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise ConfigError(
+            f"Cannot listen on {host}:{port}: {cause}. Try another --port."
+        ) from error
+    return port, f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(app: Any, host: str, port: int, **options: Any) -> None:
+    # An access log would record query strings, and some providers take their keys there.
+    quiet: dict[str, Any] = {"access_log": False, "log_level": "warning", "server_header": False}
+    uvicorn.run(app, host=host, port=port, ws="none", **quiet, **options)
