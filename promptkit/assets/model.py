@@ -38,7 +38,7 @@ def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
         raise ConfigError(f"{kind}.{attribute.name} must be text that is not blank, not {value!r}.")
 
 
-@frozen
+@frozen(cache_hash=True)
 class Skill:
     """Know-how that is added to a prompt when a request needs it."""
 

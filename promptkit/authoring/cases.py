@@ -1,6 +1,7 @@
 """Read routing cases from YAML, JSON Lines, and the evals that authors keep beside a skill."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,13 +11,15 @@ from attrs import frozen
 
 from promptkit.assets.model import Skill
 from promptkit.assets.reading import FileProblem, read_text
-from promptkit.assets.safe_yaml import parse_yaml
+from promptkit.assets.safe_yaml import Parsed, YamlSyntaxError, parse_yaml
 from promptkit.assets.sources import PathLike, existing_path
 from promptkit.assets.values import as_flag, as_text, canonical_key, split_list
 from promptkit.errors import ConfigError, not_found, short_path, suggest
 from promptkit.kit import Kit
 
 MAX_CASE_FILE_BYTES = 64 * 1024 * 1024
+# YAML would take the "#42" of a query for a comment, and test the rest without a word.
+_UNQUOTED_PROSE = re.compile(r"^([ -]*+(?:query|user): ++)((?![\"'|>]).* #\S.*)$", re.M | re.I)
 _SUFFIXES = (".yaml", ".yml", ".jsonl", ".json")
 _KEYS = (
     "query",
@@ -102,7 +105,7 @@ def _rows(file: Path) -> list[tuple[int, Any]]:
     if file.suffix.lower() == ".json":
         value = _json(text, 1)
     else:
-        parsed = parse_yaml(text)
+        parsed = _yaml(text)
         value, places = parsed.value or [], parsed.places
     if isinstance(value, Mapping):
         lists = [item for item in value.values() if isinstance(item, list)]
@@ -111,6 +114,18 @@ def _rows(file: Path) -> list[tuple[int, Any]]:
     if not isinstance(value, list):
         raise FileProblem("bad-case", 'expected a list of cases, each starting "- query:".')
     return list(zip(places or range(1, len(value) + 1), value, strict=False))
+
+
+def _yaml(text: str) -> Parsed:
+    try:
+        return parse_yaml(_UNQUOTED_PROSE.sub(lambda line: line[1] + _quoted(line[2]), text))
+    except YamlSyntaxError as error:
+        message = f'not valid YAML: {error}. Indent with spaces, and quote text that has ": ".'
+        raise FileProblem(error.code, message, error.line) from error
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text.strip(), ensure_ascii=False)
 
 
 def _json(text: str, first_line: int) -> Any:

@@ -43,7 +43,7 @@ def routing_findings(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iter
             rival = max(ranking.best(_LISTED), key=ranking.without_bonuses, default=number)
             if ranking.without_bonuses(rival) > ranking.without_bonuses(number):
                 message = (
-                    f'requests like its example "{example[:80]}" go to {sources[rival].asset.name}. '
+                    f'requests like "{example[:80]}" go to {sources[rival].asset.name}. '
                     "Add what sets them apart to this description, or move the example."
                 )
                 yield source.report("loses-example", "examples", message)

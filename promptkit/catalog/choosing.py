@@ -1,9 +1,7 @@
 """Decide which agent and skills a request gets, and in what order."""
 
 import re
-from typing import Literal
-
-from attrs import frozen
+from typing import Literal, NamedTuple
 
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.library import Library, Match, Names
@@ -12,11 +10,12 @@ from promptkit.catalog.snapshot import Catalog, pinned_skill, with_prerequisites
 # None or True picks the agent that fits, if any does; False uses none.
 AgentChoice = str | Agent | bool | None
 Reason = Literal["pinned", "explicit", "matched", "prerequisite"]
+MAX_ARGUMENT_CHARACTERS = 4000
+_LONG_ARGUMENTS = '"(the text after the command in the user\'s message)"'
 _COMMAND = re.compile(r"\s*+/(\S{1,200}+)(?:\s++|\Z)")
 
 
-@frozen
-class Pick:
+class Pick(NamedTuple):
     """A skill that a request gets. A lower priority has first call on the budget."""
 
     skill: Skill
@@ -26,8 +25,7 @@ class Pick:
     arguments: str | None = None
 
 
-@frozen
-class Choice:
+class Choice(NamedTuple):
     agent: Agent | None
     agent_match: Match[Agent] | None
     picks: tuple[Pick, ...]
@@ -60,7 +58,7 @@ def choose(
         matches = []
         wanted.append((commanded, "explicit"))
     wanted += [(match.asset, "matched") for match in matches]
-    picks = _in_order(skills, wanted, excluded, arguments)
+    picks = _in_order(skills, wanted, excluded, arguments) if wanted else ()
     return Choice(agent or None, agent_match, picks, tuple(matches))
 
 
@@ -76,7 +74,8 @@ def _command(skills: Library[Skill], query: str) -> tuple[Skill | None, str]:
     skill = command and (skills.get(command[1]) or skills.get(command[1].lower()))
     if not (command and skill and skill.user_invocable):
         return None, ""
-    return skill, query[command.end() :].strip()
+    arguments = query[command.end() :].strip()
+    return skill, arguments if len(arguments) <= MAX_ARGUMENT_CHARACTERS else _LONG_ARGUMENTS
 
 
 def _in_order(

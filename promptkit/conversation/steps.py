@@ -47,16 +47,16 @@ class Stepper:
         """The state after the turns that it has not seen yet."""
         if not state.started and not transcript.turns:
             return self.without_a_query()
-        for turn in transcript.turns[state.turns :]:
+        for number, turn in enumerate(transcript.turns[state.turns :], state.turns):
             if state.started:
-                state = self._follow(state, turn)
+                state = self._follow(state, turn, number)
             else:
                 query, choice = turn.text, self._choose(turn.text, self.rules.agent)
                 if transcript.lead and not any(pick.reason in _ASKED for pick in choice.picks):
                     query, choice = transcript.lead, self._choose_unasked(transcript.lead, choice)
                 state = self._open(state, choice, query)
-            state = evolve(state, turns=state.turns + 1)
-        return state
+        unseen = len(transcript.turns) > state.turns
+        return evolve(state, turns=len(transcript.turns)) if unseen else state
 
     def asks(self, transcript: Transcript) -> bool:
         """Whether `latest` would find a turn to go by."""
@@ -104,7 +104,7 @@ class Stepper:
             system_tokens=block.tokens,
         )
 
-    def _follow(self, state: State, turn: Turn) -> State:
+    def _follow(self, state: State, turn: Turn, number: int) -> State:
         choice = self._choose(turn.text, False)
         if turn.follows_compaction:
             kept = tuple(sent for sent in state.sent if sent.turn == IN_SYSTEM)
@@ -116,8 +116,8 @@ class Stepper:
         block = self.unsent(state.sent, choice.picks, turn.text, max(room, 0))
         return evolve(
             state,
-            attached=state.attached + ((state.turns, block.text),) * bool(block.text),
-            sent=state.sent + _new(_sent(block, choice, state.turns), state.sent),
+            attached=state.attached + ((number, block.text),) * bool(block.text),
+            sent=state.sent + _new(_sent(block, choice, number), state.sent),
             topic=tuple(pick.skill.name for pick in choice.picks),
             tokens=state.tokens + block.tokens,
         )

@@ -6,7 +6,6 @@ from promptkit.assets.model import Skill
 from promptkit.assets.values import canonical_key, unquote
 from promptkit.rendering.markdown import lines_with_code_flag
 
-MAX_ARGUMENT_CHARACTERS = 4000
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d{1,4})\]|\b)|\$(\d)(?!\w|[.,]\d)")
 _ARGUMENT = re.compile(r""""[^"]*"|'[^']*'|\S+""")
 
@@ -17,9 +16,7 @@ def filled_instructions(skill: Skill, arguments: str | None) -> str:
         text = text.replace("${CLAUDE_SKILL_DIR}", str(skill.path.parent))
     if arguments is None:
         return text
-    positions = [unquote(word) for word in _ARGUMENT.findall(arguments[:MAX_ARGUMENT_CHARACTERS])]
-    if len(arguments) > MAX_ARGUMENT_CHARACTERS:
-        arguments = "(the text after the command in the user's message)"
+    positions = [unquote(word) for word in _ARGUMENT.findall(arguments)]
     takes_positions = any(
         canonical_key(key) in ("argumenthint", "arguments") for key in skill.extra
     )

@@ -57,6 +57,7 @@ class Renderer:
         self.count_tokens = count_tokens
         self._body_tokens = lru_cache(maxsize=2048)(count_tokens)
         self._outline = lru_cache(maxsize=128)(partial(Outline, count_tokens=count_tokens))
+        self._whole = lru_cache(maxsize=256)(self._render_whole)
         self._frame_tokens = lru_cache(maxsize=2048)(self._count_frame)
 
     def render(
@@ -64,11 +65,10 @@ class Renderer:
     ) -> Block:
         if not picks:
             return Block()
+        whole = self._whole(tuple(picks), budget, tools)
+        if whole is not None:
+            return whole
         views = {pick.skill.name: _view(pick) for pick in picks}
-        if sum(self._body_tokens(view.instructions) for view in views.values()) <= budget:
-            text = self._text(list(views.values()), tools)
-            if (tokens := self.count_tokens(text)) <= budget:
-                return Block(text, tokens, tuple(picks))
         ranked = [views[pick.skill.name] for pick in sorted(picks, key=lambda pick: pick.priority)]
         terms = frozenset(all_terms(focus(query)[0]))
         # Parts need not add up under a user's counter or template, so the whole is checked.
@@ -82,6 +82,14 @@ class Renderer:
                 kept = tuple(pick for pick in picks if pick.skill.name in fitted)
                 return Block(text, tokens, kept, self._reductions(views, fitted))
             room, step = room - max(step, min(tokens - budget, room // 4)), step * 2
+
+    def _render_whole(self, picks: tuple[Pick, ...], budget: int, tools: Tools) -> Block | None:
+        """The block with nothing reduced, if that fits. It is the same for any query."""
+        views = [_view(pick) for pick in picks]
+        if sum(self._body_tokens(view.instructions) for view in views) > budget:
+            return None
+        text = self._text(views, tools)
+        return Block(text, tokens, picks) if (tokens := self.count_tokens(text)) <= budget else None
 
     def _text(self, views: Sequence[SkillView], tools: Tools) -> str:
         return enclose(self.template.render(views, tools))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from attrs import frozen
 
@@ -34,8 +34,7 @@ class SkillView:
     folder: str | None = None
 
 
-@frozen
-class Tools:
+class Tools(NamedTuple):
     """The names of the on-demand tools that the request offers, for the block to mention."""
 
     load_tool: str | None = None

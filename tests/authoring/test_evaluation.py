@@ -100,3 +100,8 @@ def test_a_baseline_lists_what_a_new_skill_steals(cli, tmp_path):
     assert ran.status == 1
     assert "regressed: good morning\n  nothing → greet\nChanged hands: 1." in ran.out
     assert "not a baseline" in cli("eval", "--baseline", "evals/routing.yaml").err
+
+
+def test_a_hash_in_a_query_is_text(tmp_path):
+    file = write(tmp_path / "c.yaml", "- query: fix bug #42 in the image\n  skills: docker # why")
+    assert read_cases(Kit.discover(), file)[0].query == "fix bug #42 in the image"
