@@ -139,7 +139,10 @@ class Kit:
         self, request: Mapping[str, Any], api: Api = "chat", **options: Unpack[RequestOptions]
     ) -> dict[str, Any]:
         """A copy of an LLM request with the agent and skills that its conversation needs."""
-        return self._prepare(request, api, with_overrides(checked(options))).request
+        given = with_overrides(checked(options))
+        if given.get("only") or given.get("exclude"):
+            self._check(given)
+        return self._prepare(request, api, given).request
 
     def _prepare(
         self, request: Mapping[str, Any], api: Api, options: Mapping[str, Any], observe: bool = True

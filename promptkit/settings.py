@@ -33,7 +33,6 @@ class Options(TypedDict, total=False):
     count_tokens: Callable[[str], int]
     store: str | None
     store_expiry: int
-    lint_ignore: Sequence[str]
     progress: Progress | None
     observers: Iterable[Observer]
 
@@ -100,7 +99,11 @@ class Settings:
         default=24 * 3600, validator=_must_be("seconds above 0", lambda v: type(v) is int and v > 0)
     )
     lint_ignore: Sequence[str] = field(
-        default=(), validator=_must_be("a list of codes", lambda v: isinstance(v, list | tuple))
+        default=(),
+        validator=_must_be(
+            "a list of codes",
+            lambda v: isinstance(v, list | tuple) and all(isinstance(code, str) for code in v),
+        ),
     )
     progress: Progress | None = None
     observers: tuple[Observer, ...] = field(

@@ -5,8 +5,9 @@ from functools import wraps
 from typing import Any
 
 from promptkit.assets.model import Skill
-from promptkit.catalog.library import Names, is_matchable
+from promptkit.catalog.library import Library, Names, is_matchable
 from promptkit.conversation.formats import Api, format_for, parse_arguments
+from promptkit.conversation.options import checked
 from promptkit.conversation.preparing import LOAD_TOOL, READ_TOOL, SEARCH_TOOL
 from promptkit.errors import ConfigError, PromptkitError, not_found
 from promptkit.kit import Kit
@@ -34,14 +35,14 @@ class SkillTools:
 
     def __init__(self, kit: Kit, *, only: Names = None, exclude: Names = None) -> None:
         self._kit = kit
-        self._only, self._exclude = (
-            names if names is None or isinstance(names, str) else tuple(names)
-            for names in (only, exclude)
-        )
+        filters = checked({"only": only, "exclude": exclude})
+        kit._check(filters)
+        self._only, self._exclude = filters["only"], filters["exclude"]
 
     def search_skills(self, query: str) -> str:
         """Search the library of skills, which hold expert instructions for particular tasks."""
-        found = self._kit.skills.rank(query, _RESULTS, only=self._only, exclude=self._exclude)
+        skills = self._kit.skills
+        found = skills.rank(query, _RESULTS, only=self._reachable(skills))
         lines = [f"- {m.name}: {' '.join(m.asset.description.split())[:400]}" for m in found]
         return "\n".join(lines) or "No skill matches. Try other words, or go on without one."
 
@@ -95,12 +96,17 @@ class SkillTools:
             return form.tool_result(identifier, f"Error: {error}", True)
         return form.tool_result(identifier, text, False)
 
+    def _reachable(self, skills: Library[Skill]) -> set[str]:
+        allowed = skills._still_loaded(self._only)
+        names = (set(skills) if allowed is None else allowed) - (
+            skills._still_loaded(self._exclude) or set()
+        )
+        return {name for name in names if is_matchable(skills[name])}
+
     def _skill(self, name: str) -> Skill:
         skills = self._kit.skills
-        allowed = set(skills) if self._only is None else skills.names(self._only)
-        allowed -= skills.names(self._exclude or ())
-        if name not in allowed or not is_matchable(skills[name]):
-            raise not_found("skill", name, [n for n in sorted(allowed) if is_matchable(skills[n])])
+        if name not in (reachable := self._reachable(skills)):
+            raise not_found("skill", name, sorted(reachable))
         return skills[name]
 
 

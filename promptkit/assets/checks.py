@@ -12,8 +12,12 @@ MODEL_ALIASES = ("sonnet", "opus", "haiku", "fable", "inherit")
 PERMISSION_MODES = (
     "default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions", "plan",
 )  # fmt: skip
-KEBAB_CASE = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
+_KEBAB_CASE = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
 _MODEL_ID = re.compile(r"(?=.*[\d/])[\w.:/@\[\]-]+")
+
+
+def is_kebab_case(name: str) -> bool:
+    return bool(_KEBAB_CASE.fullmatch(name)) and name == name.lower()
 
 
 def kebab_case(name: str) -> str:
@@ -21,7 +25,7 @@ def kebab_case(name: str) -> str:
 
 
 def check_asset(asset: Skill | Agent, lines: Mapping[str, int]) -> Iterator[Note]:
-    if not KEBAB_CASE.fullmatch(asset.name) or asset.name != asset.name.lower():
+    if not is_kebab_case(asset.name):
         message = f'the name "{asset.name}" is not kebab-case. Write "{kebab_case(asset.name)}".'
         yield Note("name-style", lines.get("name", 1), message)
     if isinstance(asset, Agent):

@@ -9,7 +9,8 @@ MAX_FRONTMATTER_CHARACTERS = 256 * 1024
 
 _OPENING = re.compile(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+-{3,}[^\S\n]*+(?:\n|\Z)", re.S)
 _DASHES = re.compile(r"^([^\S\n]*+)-{3,}+[^\S\n]*+$", re.M)
-_BODY_FOLLOWS = re.compile(r"\s*+(?:\Z|(?<=\n)(?![\w-]++:|---|<example))")
+_BODY_FOLLOWS = re.compile(r"\s*+(?:\Z|(?<=\n)(?!(?:#.*+\n)*+[\"']?[\w-]++[\"']?:|---|<example))")
+_DIALOGUE = re.compile(r"<example>(?:\s|\\n)*+(?:<|\**+\w++\**+ *+:)", re.I)
 _EXAMPLE_TAG = re.compile(r"<(/?)example>", re.I)
 
 
@@ -52,7 +53,9 @@ def _example_spans(text: str, start: int) -> list[tuple[int, int]]:
     if text.find("<example>", start, end) < 0:
         return []
     last_fence = max((dashes.start() for dashes in _DASHES.finditer(text, start, end)), default=0)
-    return closed_examples(text, start, last_fence)[::-1]
+    # A stray tag in a value and another in the body would swallow the real fence and keys.
+    spans = closed_examples(text, start, last_fence)
+    return [span for span in reversed(spans) if _DIALOGUE.match(text, span[0])]
 
 
 def closed_examples(text: str, start: int = 0, end: int | None = None) -> list[tuple[int, int]]:

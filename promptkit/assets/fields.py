@@ -45,9 +45,6 @@ class Header:
             self.notes.append(Note("duplicate-key", ignored.line, message))
         self._entries[name] = entry
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._entries
-
     @property
     def lines(self) -> dict[str, int]:
         return {name: entry.line for name, entry in self._entries.items()}
@@ -171,7 +168,7 @@ def _examples(value: object) -> Iterator[str]:
 
 def _agent_tools(header: Header) -> tuple[str, ...] | None:
     """None inherits every tool. A key that is present but unclear grants none."""
-    given = [header.get(key) for key in ("tools", "tool", "allowedtools") if key in header]
+    given = [*header.everywhere("tools"), *header.everywhere("allowedtools")]
     limits = [tools for tools in map(split_tools, given) if tools != ("*",)]
     if not limits:
         return None
@@ -182,7 +179,11 @@ def _agent_tools(header: Header) -> tuple[str, ...] | None:
 
 
 def _denied_tools(header: Header) -> tuple[str, ...]:
-    denied = split_tools(header.get("disallowedtools"))
+    # A map denies each of its keys, whatever the values say.
+    listed = (
+        list(v) if isinstance(v, Mapping) else v for v in header.everywhere("disallowedtools")
+    )
+    denied = tuple(tool for value in listed for tool in split_tools(value))
     switches = header.get("tools")
     if isinstance(switches, Mapping):
         denied += tuple(name for name, on in switches.items() if not as_flag(on) and name != "*")

@@ -57,6 +57,8 @@ def _as_yaml(header: str, first_line: int) -> list[Entry]:
     if not parsed.pairs:
         raise YamlSyntaxError("invalid-yaml", "no keys", first_line)
     entries = [Entry(*pair, line) for pair, line in zip(parsed.pairs, parsed.places, strict=True)]
+    if "<<" in header:
+        entries = _with_merge_keys(entries)
     if "</example>" in header:
         # Unindented dialogue can be valid YAML by accident, and would turn into keys.
         dialogue = _lines_inside_examples(header)
@@ -64,6 +66,19 @@ def _as_yaml(header: str, first_line: int) -> list[Entry]:
             if entry.line - first_line in dialogue:
                 raise YamlSyntaxError("invalid-yaml", "an unindented <example>", entry.line)
     return entries
+
+
+def _with_merge_keys(entries: list[Entry]) -> list[Entry]:
+    """Replace `<<: *defaults` by the keys that it stands for."""
+    own = {entry.key: entry for entry in entries if entry.key != "<<"}
+    merged: dict[str, Entry] = {}
+    for _, value, line in (entry for entry in entries if entry.key == "<<"):
+        for keys in value if isinstance(value, list) else [value]:
+            for key, item in keys.items() if isinstance(keys, dict) else ():
+                if key not in own:
+                    merged.setdefault(key, Entry(key, item, line))
+    kept = [entry for entry in entries if entry.key != "<<"]
+    return sorted([*kept, *merged.values()], key=lambda entry: entry.line)
 
 
 def _keep_hash_words(entries: list[Entry], header: str, first_line: int) -> list[Entry]:
@@ -152,7 +167,7 @@ def _starts_key(found: re.Match[str], current: str, opening: str, known: Contain
         opening = opening.strip()
         if not opening or _BLOCK_SCALAR.match(opening):
             return not current
-        return name in known and key[0].islower() and (name in _TOOL_KEYS or len(indent) == 1)
+        return name in known and (name in _TOOL_KEYS or (key[0].islower() and len(indent) == 1))
     if name in known:
         return True
     if rest[:1] not in ("", " ", "\t") or " " in key:

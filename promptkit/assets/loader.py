@@ -115,7 +115,7 @@ class Loader(Generic[Asset]):
         fields: dict[str, Any] = {**parsed.fields, "path": Path(found.path)}
         folder, _, file = found.path.rpartition(os.sep)
         if self.kind.label == "skill":
-            fields |= {"resources": found.resources, "has_files": found.has_files}
+            fields |= {"resources": found.resources, "_has_files": found.has_files}
             fallback = folder.rpartition(os.sep)[2]
         else:
             fallback = os.path.splitext(file)[0].removesuffix(".agent")

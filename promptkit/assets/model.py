@@ -57,7 +57,8 @@ class Skill:
     disable_model_invocation: bool = field(default=False, kw_only=True)
     user_invocable: bool = field(default=True, kw_only=True)
     resources: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
-    has_files: bool = field(default=False, kw_only=True, repr=False)
+    # Whether anything else in its folder may matter, in or outside the folders of `resources`.
+    _has_files: bool = field(default=False, kw_only=True, repr=False, alias="_has_files")
     extra: Mapping[str, Any] = field(factory=dict, kw_only=True, hash=False)
 
     def resource_path(self, name: str) -> Path:

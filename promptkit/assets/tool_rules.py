@@ -1,21 +1,29 @@
 """Apply an agent's `tools` and `disallowedTools` to the tools that an app really has."""
 
+import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
-from promptkit.assets.model import Agent
-
 ToolAliases = Mapping[str, str | Iterable[str]]
+_SCOPE = re.compile(r"\([^()]*+\)?")
 
 
-def permits(agent: Agent | None, tool: str, aliases: ToolAliases | None = None) -> bool:
-    """A scope such as Bash(git:*) cannot be enforced here: it grants nothing, and denies all."""
-    if agent is None:
-        return True
-    denied = [*agent.disallowed_tools, *(rule.partition("(")[0] for rule in agent.disallowed_tools)]
+def permits(
+    tool: str,
+    allowed: Iterable[str] | None,
+    denied: Iterable[str] = (),
+    aliases: ToolAliases | None = None,
+) -> bool:
+    """`allowed` of None allows all. What is unclear grants nothing, and denies all that it names.
+
+    So does a scope such as Bash(git:*), which cannot be enforced here.
+    """
+    rules = None if allowed is None else list(allowed)
+    denied = [*denied, *(rule[1:] for rule in rules or () if rule.startswith("!"))]
+    denied += [name for rule in denied for name in re.split(r"[\s,;]+", _SCOPE.sub(" ", rule))]
     if _is_named(tool, denied, aliases or {}):
         return False
-    return agent.tools is None or _is_named(tool, agent.tools, aliases or {})
+    return rules is None or _is_named(tool, rules, aliases or {})
 
 
 def _is_named(tool: str, rules: Iterable[str], aliases: ToolAliases) -> bool:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from promptkit.assets.examples import without_examples
 from promptkit.assets.model import Agent
+from promptkit.assets.tool_rules import permits
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic, suggest
 from promptkit.matching.text import EVERYDAY_TERMS, terms
 
 COLOURS = ("red", "blue", "green", "yellow", "purple", "orange", "pink", "cyan", "magenta")
-_WRITING_TOOLS = ("write", "edit", "multiedit", "notebookedit", "bash")
+_WRITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")
 _FEWEST_TELLING_WORDS = 3
 _VAGUE_TERMS = frozenset(
     terms(
@@ -68,15 +69,16 @@ def _purpose(description: str) -> str:
 
 def _analysis_tools(source: Source[Agent]) -> Iterator[Diagnostic]:
     agent = source.asset
-    denied = {tool.lower() for tool in agent.disallowed_tools}
-    if agent.tools is None and not {"write", "edit"} <= denied:
+    writing = [
+        tool for tool in _WRITING_TOOLS if permits(tool, agent.tools, agent.disallowed_tools)
+    ]
+    if agent.tools is None and {"Write", "Edit"} & {*writing}:
         message = (
             'an analysis agent with no "tools" inherits all of them, Write and Bash included. '
             'Add "tools: Read, Grep, Glob".'
         )
         yield source.report("analysis-without-tools", "name", message)
-    writing = [tool for tool in agent.tools or () if tool.lower() in {*_WRITING_TOOLS} - denied]
-    if writing:
+    elif agent.tools is not None and writing:
         message = (
             f"an analysis agent can change files through {', '.join(writing)}. "
             "Remove what it does not need, or narrow it, as in Bash(git diff:*)."

@@ -10,7 +10,7 @@ from typing import Any
 from attrs import frozen
 
 from promptkit.assets.model import Skill
-from promptkit.assets.reading import FileProblem, read_text
+from promptkit.assets.reading import FileProblem, read_bytes, read_text
 from promptkit.assets.safe_yaml import Parsed, YamlSyntaxError, parse_yaml
 from promptkit.assets.sources import PathLike, existing_path
 from promptkit.assets.values import as_flag, as_text, canonical_key, split_list
@@ -62,18 +62,21 @@ def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
     for file, is_named in _files(paths, owners):
         owner = owners.get(file.parent)
         try:
+            # A skill's evals folder also holds tests of its output, which are not ours to run.
+            is_shared = owner is not None and file.suffix == ".json" and not is_named
+            if is_shared and b"should_trigger" not in read_bytes(file, MAX_CASE_FILE_BYTES):
+                continue
             rows = _rows(file)
         except FileProblem as problem:
             raise ConfigError(f"{short_path(file)}:{problem.line}: {problem}") from problem
-        # A skill's evals folder also holds tests of its output, which are not ours to run.
-        if owner and file.suffix == ".json" and not is_named:
+        if is_shared:
             rows = [
                 row for row in rows if isinstance(row[1], Mapping) and "should_trigger" in row[1]
             ]
         for line, row in rows:
             place = f"{short_path(file)}:{line}"
             try:
-                cases.append(_checked(kit, _case(row, place, owner)))
+                cases.append(_checked(kit, _case(row, place, owner, "json" in file.suffix.lower())))
             except (ConfigError, KeyError) as error:
                 raise ConfigError(f"{place}: {error}") from error
     return cases
@@ -139,15 +142,18 @@ def _json(text: str, first_line: int) -> Any:
         ) from error
 
 
-def _case(row: Any, place: str, owner: Skill | None) -> Case:
+def _case(row: Any, place: str, owner: Skill | None, is_data: bool) -> Case:
+    """Rows of a data set have other columns too; a key in YAML is meant to count."""
     if not isinstance(row, Mapping):
         raise ConfigError('a case must have keys, such as "query" and "skills".')
     values = {}
     for key, value in row.items():
         if known := _BY_SPELLING.get(canonical_key(key)):
             values[known] = value
-        elif "should_trigger" not in row and (hint := suggest(key, _KEYS, cutoff=0.8)):
-            raise ConfigError(f'unknown key "{key}".{hint}')
+        elif "should_trigger" not in row:
+            hint = suggest(key, _KEYS, cutoff=0.8 if is_data else 0.5)
+            if hint or not is_data:
+                raise ConfigError(f'unknown key "{key}".{hint}')
     names = {key: split_list(values.get(key)) for key in _KEYS[2:6]}
     if "should_trigger" in values:
         if owner is None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from promptkit.assets.checks import KEBAB_CASE
+from promptkit.assets.checks import is_kebab_case
 from promptkit.assets.model import Skill
 from promptkit.authoring.source import Source
 from promptkit.catalog.library import Library
@@ -21,7 +21,7 @@ def missing_prerequisites(source: Source[Skill], skills: Library[Skill]) -> Iter
     """Other text is advice. Only what is written like a skill's name is held to be one."""
     path = source.asset.path
     for name in source.asset.prerequisites:
-        if name in skills or not KEBAB_CASE.fullmatch(name):
+        if name in skills or not is_kebab_case(name.lower()):
             continue
         if path and (path.parent.parent / name / "SKILL.md").is_file():
             continue

@@ -4,10 +4,12 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from promptkit.assets.checks import KEBAB_CASE, kebab_case
+from promptkit.assets.checks import is_kebab_case, kebab_case
 from promptkit.assets.walking import is_litter
 from promptkit.authoring.starter import starter_folder
+from promptkit.discovery import discover_arguments
 from promptkit.errors import ConfigError, short_path
+from promptkit.kit import Kit
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _LONGEST_NAME = 64
@@ -15,11 +17,15 @@ _LONGEST_NAME = 64
 
 def copy_starter(project: Path) -> Iterator[tuple[Path, bool]]:
     """Each skill, agent and case file, and whether it was copied. Skills are never merged."""
-    for kind in ("skills", "agents"):
+    project.mkdir(parents=True, exist_ok=True)
+    found = discover_arguments(project)
+    kit = Kit.load(found["skills"], found["agents"], cache=False)
+    # A copy in skills/ or agents/ would shadow the project's own file of that name elsewhere.
+    for kind, own in (("skills", kit.skills), ("agents", kit.agents)):
         (project / kind).mkdir(parents=True, exist_ok=True)
         for source in sorted((starter_folder() / kind).iterdir()):
             target = project / kind / source.name
-            is_new = not (target.exists() or target.is_symlink())
+            is_new = not (target.exists() or target.is_symlink() or source.stem in own)
             if is_new and source.is_dir():
                 shutil.copytree(source, target, ignore=lambda _, names: filter(is_litter, names))
             elif is_new:
@@ -28,7 +34,7 @@ def copy_starter(project: Path) -> Iterator[tuple[Path, bool]]:
 
 
 def write_new(kind: str, name: str, folder: Path) -> Path:
-    if not KEBAB_CASE.fullmatch(name) or name != name.lower() or len(name) > _LONGEST_NAME:
+    if not is_kebab_case(name) or len(name) > _LONGEST_NAME:
         better = kebab_case(name)[:_LONGEST_NAME].strip("-")
         raise ConfigError(f'"{name}" is not a short kebab-case name. Try "{better}".')
     path = folder / name / "SKILL.md" if kind == "skill" else folder / f"{name}.md"

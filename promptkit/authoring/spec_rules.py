@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from unicodedata import normalize
 
-from promptkit.assets.checks import KEBAB_CASE
+from promptkit.assets.checks import is_kebab_case
 from promptkit.assets.fences import find_frontmatter
 from promptkit.assets.model import Skill
 from promptkit.assets.reading import FileProblem
@@ -57,7 +57,7 @@ def _faults(source: Source[Skill]) -> Iterator[tuple[str, int, str]]:
             )
     if isinstance(name := keys.get("name"), str):
         name = normalize("NFKC", name.strip())
-        if not KEBAB_CASE.fullmatch(name) or name != name.lower():
+        if not is_kebab_case(name):
             yield (
                 "spec-name",
                 lines["name"],

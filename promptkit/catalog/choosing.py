@@ -41,8 +41,8 @@ def choose(
     exclude: Names = None,
 ) -> Choice:
     skills = catalog.skills
-    only = None if only is None else skills.names(only)
-    excluded = skills.names(exclude or ())
+    only = None if only is None else skills._names(only)
+    excluded = skills._names(exclude or ())
     matches = skills.select(query, top_k, only=only, exclude=excluded or None)
     agent_match = None
     if agent is None or agent is True:

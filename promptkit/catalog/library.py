@@ -1,5 +1,6 @@
 """A read-only mapping of skills or agents that can also rank them."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Generic
@@ -9,7 +10,7 @@ from attrs import field, frozen
 
 from promptkit.assets.examples import without_examples
 from promptkit.assets.model import Agent, Asset, Skill
-from promptkit.errors import ConfigError, check_count, not_found
+from promptkit.errors import ConfigError, NotFoundError, check_count, not_found
 from promptkit.matching.evidence import Evidence
 from promptkit.matching.matcher import Mask, Matcher, Ranking
 from promptkit.matching.profile import Document
@@ -18,6 +19,7 @@ from promptkit.matching.text import fold
 
 Names = str | Iterable[str] | None
 _TAG_PREFIX = "tag:"
+_logger = logging.getLogger("promptkit")
 
 
 @frozen
@@ -62,6 +64,7 @@ class Library(Mapping[str, Asset]):
         self._numbers = {asset.name: number for number, asset in enumerate(self._matchable)}
         self._matcher = matcher
         self._top_k = top_k
+        self._reported: set[str] = set()
         self._by_tag: dict[str, list[Asset]] = {}
         for asset in assets:
             for tag in dict.fromkeys(map(fold, asset.tags)):
@@ -129,7 +132,7 @@ class Library(Mapping[str, Asset]):
         top_k = self._top_k if top_k is None else top_k
         return explain_choice(self._matcher, ranking, self._numbers[name], top_k)
 
-    def names(self, selectors: str | Iterable[str]) -> set[str]:
+    def _names(self, selectors: str | Iterable[str]) -> set[str]:
         """The names that an `only` or `exclude` value stands for. An unknown one is an error."""
         names = set()
         for selector in [selectors] if isinstance(selectors, str) else selectors:
@@ -144,6 +147,20 @@ class Library(Mapping[str, Asset]):
                 raise not_found("tag", tag, self._by_tag)
         return names
 
+    def _still_loaded(self, selectors: Names) -> set[str] | None:
+        """For a filter that outlives reloads: a deleted skill must not fail every request."""
+        if selectors is None:
+            return None
+        names = set()
+        for selector in [selectors] if isinstance(selectors, str) else selectors:
+            try:
+                names |= self._names(selector)
+            except NotFoundError as error:
+                if selector not in self._reported:
+                    self._reported.add(selector)
+                    _logger.warning("A filter names nothing that is loaded. %s", error)
+        return names
+
     def _rank(self, query: str, only: Names, exclude: Names) -> Ranking:
         if not isinstance(query, str):
             raise ConfigError(f"The query must be text, not {type(query).__name__}.")
@@ -154,7 +171,7 @@ class Library(Mapping[str, Asset]):
             return None
         allowed = np.full(len(self._matchable), only is None)
         for selectors, value in ((only, True), (exclude, False)):
-            names = self.names(selectors or ()) & self._numbers.keys()
+            names = self._names(selectors or ()) & self._numbers.keys()
             allowed[[self._numbers[name] for name in names]] = value
         return allowed
 

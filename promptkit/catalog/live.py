@@ -16,6 +16,7 @@ from promptkit.forking import after_fork
 
 POLL_SECONDS = 0.25
 _SETTLE_SECONDS = 0.05
+_LONGEST_RETRY_SECONDS = 30.0
 # Waiting this many times as long as a scan took keeps a large library's polling near 5% of a core.
 _REST_FACTOR = 20
 _logger = logging.getLogger("promptkit")
@@ -46,8 +47,8 @@ class LiveCatalog:
         return self._skills.loader.scan(), self._agents.loader.scan()
 
     def _replace(self, scans: tuple[Scan, Scan]) -> None:
-        self._scans = scans
         self._catalog = self._build(scans, self._catalog)
+        self._scans = scans
 
     def _build(self, scans: tuple[Scan, Scan], before: Catalog | None) -> Catalog:
         skills, agents = self._skills.restock(scans[0]), self._agents.restock(scans[1])
@@ -113,4 +114,5 @@ def _watch(reference: "weakref.ref[LiveCatalog]") -> None:
             rest = live._poll()
         except Exception:  # A user's embedding function can raise anything.
             _logger.exception("Reloading failed, so the earlier skills and agents stay in use.")
+            rest = min(2 * rest, _LONGEST_RETRY_SECONDS)
         del live

@@ -68,8 +68,9 @@ def eval_command(
         _print_summary(summary)
     if fail_under is not None and 100 * (len(results) - len(failures)) < fail_under * len(results):
         return 1
-    has_own_rule = fail_under is not None or baseline or save_to
-    return int(bool(regressed if has_own_rule else failures))
+    if baseline:
+        return int(bool(regressed) or not all(result.passed for result in new))
+    return int(bool(failures) and fail_under is None and not save_to)
 
 
 def _plain(result: Result) -> dict[str, Any]:

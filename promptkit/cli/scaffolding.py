@@ -17,7 +17,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 def init_command(project: Path) -> None:
     """Copy the starter skills and agents into PROJECT. Nothing is overwritten."""
     for path, is_new in copy_starter(project):
-        say(f"{'created' if is_new else 'kept   '} {short_path(path)}")
+        say(f"{'created' if is_new else 'skipped'} {short_path(path)}")
 
 
 @click.command("new")

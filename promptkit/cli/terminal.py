@@ -5,12 +5,8 @@ import logging
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import click
-
-if TYPE_CHECKING:
-    from rich.table import Table
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPED_WIDTH = 160
@@ -38,23 +34,18 @@ def print_json(value: object, indent: int | None = 2) -> None:
     click.echo(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
 
 
-def make_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> "Table":
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
+    from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column in columns:
         table.add_column(column, overflow="fold", no_wrap=column != columns[-1])
-    for row in rows:
-        table.add_row(*(Text(one_line(cell, 60 if cell != row[-1] else None)) for cell in row))
-    return table
-
-
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from rich.console import Console
-
-    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(make_table(columns, rows))
+    for *labels, last in rows:
+        table.add_row(*(Text(one_line(label, 64)) for label in labels), Text(one_line(last)))
+    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(table)
 
 
 def show_progress(label: str, done: int, total: int) -> None:

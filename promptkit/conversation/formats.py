@@ -91,7 +91,7 @@ class Format:
     def _extended(self, content: Any, persona: str, block: str) -> Any:
         text = text_of(content)
         persona = "" if persona in text else persona
-        if not persona and text.endswith(block):
+        if not persona and block in text:
             return content
         return appended(without_trailing_block(content), join(persona, block), self.text_part)
 
@@ -253,6 +253,18 @@ def tool_name(tool: Any) -> str:
     """Built-in tools such as web search have only a type."""
     named = get(tool, "function") or get(tool, "custom") or tool
     return str(get(named, "name") or get(tool, "server_label") or get(tool, "type"))
+
+
+def keep_tools(request: Request, is_kept: Callable[[str], bool]) -> None:
+    """Remove the other tools, and any setting that a provider would refuse without them."""
+    request["tools"] = [tool for tool in parts_of(request["tools"]) if is_kept(tool_name(tool))]
+    forced = request.get("tool_choice")
+    is_forced = get(forced, "name") or get(forced, "function") or get(forced, "custom")
+    if is_forced and tool_name(forced) not in map(tool_name, request["tools"]):
+        del request["tool_choice"]
+    if not request["tools"]:
+        for key in ("tools", "tool_choice", "parallel_tool_calls"):
+            request.pop(key, None)
 
 
 def parse_arguments(arguments: Any) -> dict[str, Any]:

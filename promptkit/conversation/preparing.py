@@ -6,11 +6,9 @@ from typing import Any
 
 from attrs import frozen
 
-from promptkit.assets.model import Agent
 from promptkit.assets.tool_rules import ToolAliases, permits
 from promptkit.catalog.snapshot import Catalog
-from promptkit.conversation.content import get, parts_of
-from promptkit.conversation.formats import Request, format_for, tool_name
+from promptkit.conversation.formats import Request, format_for, keep_tools
 from promptkit.conversation.replay import Replayer
 from promptkit.conversation.state import IN_SYSTEM, State, Store
 from promptkit.conversation.steps import Rules, Stepper
@@ -64,7 +62,7 @@ class Preparer:
         started, form = time.perf_counter(), format_for(api)
         if not isinstance(request, Mapping):
             raise ConfigError(f"The request must be a dict, not {type(request).__name__}.")
-        if not options.get("enabled", True):
+        if options.get("enabled") is not None and not options["enabled"]:
             return Prepared(dict(request), State(), Transcript(), self._replayer)
         transcript = form.read(request)
         stepper = Stepper(catalog, self._renderer, self.rules(options, transcript.tools))
@@ -110,23 +108,15 @@ def _apply_agent(
 ) -> None:
     if models and state.agent_model in models:
         request["model"] = models[state.agent_model or ""]
-    if aliases is None or not request.get("tools"):
-        return
-    limits = Agent("-", "-", tools=state.agent_tools, disallowed_tools=state.agent_denied)
-    # The skill tools only read skills, and the block may already have pointed to them.
-    request["tools"] = [
-        tool
-        for tool in parts_of(request["tools"])
-        if tool_name(tool) in (SEARCH_TOOL, LOAD_TOOL, READ_TOOL)
-        or permits(limits, tool_name(tool), aliases)
-    ]
-    forced = request.get("tool_choice")
-    is_forced = get(forced, "name") or get(forced, "function") or get(forced, "custom")
-    if is_forced and tool_name(forced) not in map(tool_name, request["tools"]):
-        del request["tool_choice"]
-    if not request["tools"]:
-        for key in ("tools", "tool_choice", "parallel_tool_calls"):
-            request.pop(key, None)
+    if aliases is not None and request.get("tools"):
+        # The skill tools only read skills, and the block may already have pointed to them.
+        keep_tools(
+            request,
+            lambda name: (
+                name in (SEARCH_TOOL, LOAD_TOOL, READ_TOOL)
+                or permits(name, state.agent_tools, state.agent_denied, aliases)
+            ),
+        )
 
 
 def _usage(prepared: Prepared, api: str, options: Mapping[str, Any], started: float) -> Usage:

@@ -32,7 +32,7 @@ class Rules:
     @property
     def key(self) -> tuple[object, ...]:
         agent = self.agent
-        named = (agent.name, agent.system_prompt) if isinstance(agent, Agent) else agent
+        named = (agent, agent.system_prompt) if isinstance(agent, Agent) else agent
         limits = self.top_k, self.only, self.exclude, self.budget, self.conversation_budget
         return named, limits, self.tools.load_tool, self.tools.read_tool
 
@@ -54,7 +54,7 @@ class Stepper:
                 query, choice = turn.text, self._choose(turn.text, self.rules.agent)
                 if transcript.lead and not any(pick.reason in _ASKED for pick in choice.picks):
                     query, choice = transcript.lead, self._choose_unasked(transcript.lead, choice)
-                state = self._open(state, choice, query)
+                state = self._open(choice, query)
         unseen = len(transcript.turns) > state.turns
         return evolve(state, turns=len(transcript.turns)) if unseen else state
 
@@ -71,26 +71,27 @@ class Stepper:
             if _asks(candidate):
                 query, choice = turn.text, candidate
                 break
-        return self._open(State(), choice, query)
+        return self._open(choice, query)
 
     def without_a_query(self) -> State:
         """For an opening that we never saw. Only an agent chosen by name is known then."""
-        return self._open(State(), self._choose("", self.rules.agent), "")
+        return self._open(self._choose("", self.rules.agent), "")
 
     def _choose(self, query: str, agent: AgentChoice) -> Choice:
         rules = self.rules
-        return choose(self.catalog, query, agent, rules.top_k, rules.only, rules.exclude)
+        skills = self.catalog.skills
+        only, exclude = skills._still_loaded(rules.only), skills._still_loaded(rules.exclude)
+        return choose(self.catalog, query, agent, rules.top_k, only, exclude)
 
     def _choose_unasked(self, lead: str, first: Choice) -> Choice:
         # The model's words may suggest skills, but only the user can give a /command.
         return self._choose(lead.lstrip().lstrip("/"), first.agent or False)
 
-    def _open(self, state: State, choice: Choice, query: str) -> State:
+    def _open(self, choice: Choice, query: str) -> State:
         budget = min(self.rules.budget, self.rules.conversation_budget)
         block = self.renderer.render(choice.picks, query, budget, self.rules.tools)
         agent = choice.agent
-        return evolve(
-            state,
+        return State(
             started=True,
             agent=agent.name if agent else None,
             persona=agent_text(agent),

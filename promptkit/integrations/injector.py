@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from promptkit.conversation.formats import Api
+from promptkit.conversation.formats import Api, format_for
 from promptkit.conversation.options import checked, with_overrides
 from promptkit.conversation.preparing import Prepared
 from promptkit.errors import ConfigError
@@ -39,7 +39,7 @@ class Injector:
     async def prepare_async(
         self, request: Mapping[str, Any], api: Api, only_counts: bool = False
     ) -> Prepared | None:
-        history = request.get("messages") or request.get("input")
+        history = request.get(format_for(api).history_key)
         is_long = isinstance(history, list) and len(history) > _QUICK_MESSAGES
         if not (self._kit._may_block or is_long):
             return self.prepare(request, api, only_counts)

@@ -160,7 +160,7 @@ def _view(pick: Pick) -> SkillView:
     summary = " ".join(skill.description[: 2 * _SUMMARY_CHARACTERS].split())
     if len(summary) > _SUMMARY_CHARACTERS:
         summary = summary[:_SUMMARY_CHARACTERS].rsplit(" ", 1)[0] + "…"
-    has_files = skill.has_files or skill.resources
+    has_files = skill._has_files or skill.resources
     return SkillView(
         name=skill.name,
         description=skill.description,

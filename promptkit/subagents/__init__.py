@@ -17,10 +17,10 @@ with needs_extra("subagents"):
     from promptkit.subagents.file_tools import file_tools
     from promptkit.subagents.findings import Finding, Findings, merge_findings
     from promptkit.subagents.limits import Limits
-    from promptkit.subagents.models import AnthropicModel, OpenAIModel
+    from promptkit.subagents.models import AnthropicModel, Model, OpenAIModel
     from promptkit.subagents.runtime import Runtime
     from promptkit.subagents.scripted import ScriptedModel
-    from promptkit.subagents.trace import Trace
+    from promptkit.subagents.trace import Message, Trace
 
 __all__ = [
     "AgentDone",
@@ -31,6 +31,8 @@ __all__ = [
     "Finding",
     "Findings",
     "Limits",
+    "Message",
+    "Model",
     "OpenAIModel",
     "Runtime",
     "ScriptedModel",

@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, product
+from math import prod
 from pathlib import Path
 
 import regex
@@ -66,10 +67,16 @@ class _Folder:
             return
         if not start.is_dir():
             raise ConfigError(f'"{path}" does not exist.')
+        pattern = pattern.removeprefix(start.as_posix())
         if ".." in pattern.split("/") or len(pattern) > 200 or pattern.count("*") > 6:
             raise ConfigError("Use a short pattern with few stars that stays inside the folder.")
         wanted = GitIgnoreSpec.from_lines(_expand_braces(pattern.removeprefix("./")))
         ignored = self._ignored()
+        # A folder that is asked for by name is searched, ignored or not.
+        if start != self._root and ignored.match_file(
+            f"{start.relative_to(self._root).as_posix()}/"
+        ):
+            ignored = GitIgnoreSpec.from_lines([])
         for parent, folders, names in os.walk(start):
             here = Path(parent).relative_to(self._root)
             folders[:] = sorted(
@@ -93,8 +100,11 @@ class _Folder:
 
 
 def _expand_braces(pattern: str) -> list[str]:
-    found = regex.fullmatch(r"(.*?)\{([^{}]*)\}(.*)", pattern)
-    return [found[1] + choice + found[3] for choice in found[2].split(",")] if found else [pattern]
+    pieces = regex.split(r"\{([^{}]*)\}", pattern)
+    choices = [piece.split(",") if number % 2 else [piece] for number, piece in enumerate(pieces)]
+    if prod(map(len, choices)) > MAX_RESULTS:
+        raise ConfigError("The pattern has too many alternatives.")
+    return ["".join(each) for each in product(*choices)]
 
 
 def _search(

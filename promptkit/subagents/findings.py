@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from attrs import evolve, frozen
-from rapidfuzz import fuzz, utils
 
+from promptkit.matching.text import terms
 from promptkit.subagents.trace import Trace
 
 CRITICAL = 90
-_SAME_FINDING = 60
+# The share of the shorter message's words that the other must have.
+_SAME_FINDING = 0.7
 # "- [95] path/to/file.py:42 - What is wrong", give or take a model's Markdown.
-_SCORE = re.compile(r"\s*+(?:[-*•]|\d++[.)])?\s*+\**+\[(100|\d\d?)%?\]\**+\s*+(.+)")
+_SCORE = re.compile(r"\s*+(?:[-*•]|#++|\d++[.)])?\s*+\**+\[(100|\d\d?)%?\]\**+\s*+(.+)")
 _PLACE = re.compile(r"[`*]*+([^`*:]{1,300}?)(?::(\d{1,9})(?:[-–:]\d++)?)?[`*]*+(?: [-–—]|:) (.+)")
 _BULLET = re.compile(r"\s*+(?:[-*•]|\d++[.)])\s")
 
@@ -34,7 +35,7 @@ class Finding:
 class Findings:
     critical: tuple[Finding, ...]
     important: tuple[Finding, ...]
-    # List items that have no confidence score, so that none is lost unseen.
+    # List items with no score, and reviewers that failed, so that none is lost unseen.
     unscored: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -53,9 +54,16 @@ def merge_findings(
     by_place: dict[tuple[str | None, int | None], list[Finding]] = defaultdict(list)
     unscored: list[str] = []
     for report in [reports] if isinstance(reports, str) else reports:
+        if isinstance(report, Trace) and not report.success:
+            unscored.append(f"- The reviewer {report.role} did not finish. {report.error or ''}")
         text = report.output if isinstance(report, Trace) else report
+        # A reviewer's own findings are all distinct, so each is compared with the others' only.
+        own = []
         for finding in _parse(text, unscored) if isinstance(text, str) else text:
-            _add(by_place[finding.path, finding.line], finding)
+            if not _joins(by_place[finding.path, finding.line], finding):
+                own.append(finding)
+        for finding in own:
+            by_place[finding.path, finding.line].append(finding)
     kept = sorted(
         (each for same in by_place.values() for each in same if each.confidence >= threshold),
         key=lambda each: (-each.confidence, each.path or "", each.line or 0),
@@ -64,18 +72,16 @@ def merge_findings(
     return Findings(critical, tuple(kept[len(critical) :]), tuple(unscored))
 
 
-def _add(known: list[Finding], finding: Finding) -> None:
+def _joins(known: list[Finding], finding: Finding) -> bool:
     # One line can have two faults, so the words must agree too; with no line, agree closely.
-    needed = _SAME_FINDING if finding.line else 90
+    needed, words = _SAME_FINDING if finding.line else 0.9, set(terms(finding.message))
     for number, other in enumerate(known):
-        if (
-            fuzz.token_set_ratio(other.message, finding.message, processor=utils.default_process)
-            >= needed
-        ):
+        others = set(terms(other.message))
+        if len(words & others) >= needed * max(min(len(words), len(others)), 1):
             surer = max(other, finding, key=lambda each: each.confidence)
             known[number] = evolve(surer, reviewers=other.reviewers + finding.reviewers)
-            return
-    known.append(finding)
+            return True
+    return False
 
 
 def _parse(text: str, unscored: list[str]) -> list[Finding]:

@@ -36,11 +36,6 @@ class Slots:
         self._lock = threading.Lock()
         self._by_parent: Counter[str] = Counter()
 
-    @property
-    def in_use(self) -> int:
-        with self._lock:
-            return self._by_parent.total()
-
     @contextmanager
     def hold(self, parent: str) -> Iterator[None]:
         with self._lock:

@@ -65,18 +65,23 @@ class Execution:
                 trace.output = reply.text + cut_off * reply.is_error
                 return not reply.is_error
             async with asyncio.TaskGroup() as group:
-                running = [group.create_task(self._call(call)) for call in reply.calls]
+                running = [
+                    group.create_task(self._call(call, reply.is_error)) for call in reply.calls
+                ]
             trace.messages += [task.result() for task in running]
         stopped = f"Stopped unfinished, at the limit of {self.max_iterations} iterations."
         trace.output = f"{stopped}\n\n{trace.output}".strip()
         return False
 
-    async def _call(self, call: ToolCall) -> Message:
+    async def _call(self, call: ToolCall, is_cut_off: bool) -> Message:
         self.emit(ToolCallStart(*self.ids, call.id, call.name, call.arguments))
         outcome = Outcome("Cancelled.", True)
         try:
+            # An SDK can parse half-written arguments into valid ones that mean something else.
+            if is_cut_off:
+                outcome = Outcome("Not run: your reply hit its output limit. Write less.", True)
             # A model can name any tool, whatever it was offered.
-            if tool := self.tools.get(call.name):
+            elif tool := self.tools.get(call.name):
                 outcome = await tool.call(call.arguments)
             else:
                 offered = f"You have: {', '.join(self.tools) or 'no tools'}."

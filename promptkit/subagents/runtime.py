@@ -129,12 +129,10 @@ class Runtime:
         trace = Trace(task, system_prompt=prompt.text, skills=tuple(s.name for s in prompt.skills))
         trace.agent = prompt.agent.name if prompt.agent else None
         main = self._parent(trace, prompt.text, tools, emit)
-        aliases = self._selector.aliases
-        own = {
-            name: tool for name, tool in main.tools.items() if permits(prompt.agent, name, aliases)
-        }
+        agent, selector = prompt.agent, self._selector
+        own = {name: tool for name, tool in main.tools.items() if selector.allows(agent, name)}
         trace.withheld = dict.fromkeys(main.tools.keys() - own, "not allowed by the agent's file")
-        if not (prompt.agent and SUBAGENT_RUN in prompt.agent.disallowed_tools):
+        if permits(SUBAGENT_RUN, None, agent.disallowed_tools if agent else (), selector.aliases):
             own[SUBAGENT_RUN] = await asyncio.to_thread(self._delegating, main, task)
         main.tools, trace.tools = own, tuple(own)
         self._children.keep(trace)

@@ -41,6 +41,9 @@ class ToolSelector:
             for name, group in abilities.items()
         ])  # fmt: skip
 
+    def allows(self, agent: Agent | None, tool: str) -> bool:
+        return agent is None or permits(tool, agent.tools, agent.disallowed_tools, self.aliases)
+
     def ceilings(
         self, delegation: Delegation, agent: Agent | None, parent_tools: Sequence[str]
     ) -> dict[str, str]:
@@ -50,14 +53,13 @@ class ToolSelector:
             if group not in self.abilities:
                 known = ", ".join(self.abilities) or "none"
                 raise ConfigError(f'No ability is named "{group}". There are: {known}.')
-        disabled = Agent("-", "-", disallowed_tools=config.disabled_tools)
         withheld = {n: "not in the app's pool" for n in config.fixed_tools if n not in self.pool}
         for name in self.pool:
             if not config.enabled:
                 withheld[name] = "tools are not enabled"
-            elif not permits(disabled, name, self.aliases):
+            elif not permits(name, None, config.disabled_tools, self.aliases):
                 withheld[name] = "in disabled_tools"
-            elif not permits(agent, name, self.aliases):
+            elif not self.allows(agent, name):
                 withheld[name] = "not allowed by the agent's file"
             elif delegation.inherit_parent_tools and name not in parent_tools:
                 withheld[name] = "not one of the parent's tools"

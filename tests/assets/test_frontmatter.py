@@ -9,6 +9,7 @@ from support import codes, write
 from promptkit import Kit
 from promptkit.assets.parsing import AGENT, SKILL, parse_file
 from promptkit.assets.reading import MAX_FILE_BYTES, FileProblem
+from promptkit.assets.tool_rules import permits
 
 CLEAN = "---\nname: barista\ndescription: Makes café drinks.\ntools: Read, Grep\n---\nGrind.\n"
 
@@ -252,3 +253,24 @@ def test_what_yaml_writes_comes_back(description):
     header = yaml.safe_dump({"description": description, "tools": ["Read"]})
     fields = parse_file(f"---\n{header}---\n", AGENT).fields
     assert (fields["description"], fields["tools"]) == (description, ("Read",))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "disallowedTools: Bash (rm:*), Write",
+        "disallowedTools: [Write Bash]",
+        "disallowedTools: Write; Bash",
+        "disallowedTools:\n  Bash: deny",
+        "tools: ['*', '!Bash']",
+        "metadata: {tools: Read}",
+        "base: &base {tools: Read}\n<<: *base",
+        "notes: |\n  a\n  ---\n# read only\n'tools': Read",
+        "when_to_use: a: b\n  Tools: Read",
+        "when_to_use: writes <example> blocks\ntools: Read\n---\n</example>",
+    ],
+)
+def test_no_spelling_of_a_limit_widens_tools(load, keys):
+    loaded = agent(load, f"description: Brews.\n{keys}")
+    limits = loaded.tools, loaded.disallowed_tools
+    assert (permits("Read", *limits), permits("Bash", *limits)) == (True, False)

@@ -54,6 +54,7 @@ def test_evals_beside_a_skill_are_found(tmp_path):
     rows = [{"query": DOCKER, "should_trigger": True}, {"query": SQL, "should_trigger": False}]
     write(tmp_path / "skills/docker/evals/triggers.json", json.dumps(rows))
     write(tmp_path / "skills/docker/evals/evals.json", '{"evals": [{"prompt": "x", "id": 1}]}')
+    write(tmp_path / "skills/docker/evals/output.json", "not ours")
     kit = Kit.discover()
     cases = read_cases(kit, "skills")
     assert [(case.skills, case.not_skills) for case in cases] == [
@@ -99,6 +100,8 @@ def test_a_baseline_lists_what_a_new_skill_steals(cli, tmp_path):
     ran = cli("eval", "--baseline", "base.json")
     assert ran.status == 1
     assert "regressed: good morning\n  nothing → greet\nChanged hands: 1." in ran.out
+    edited = write(tmp_path / "c.yaml", "- query: zebra\n  skills: sql")
+    assert cli("eval", edited, "--baseline", "base.json").status == 1
     assert "not a baseline" in cli("eval", "--baseline", "evals/routing.yaml").err
 
 

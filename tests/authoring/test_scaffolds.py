@@ -13,7 +13,7 @@ def test_the_starter_passes_strict_lint_and_its_own_cases(cli):
 
 def test_init_overwrites_nothing(cli, tmp_path):
     mine = write(tmp_path / "skills/debugging/SKILL.md", "mine")
-    assert "kept    skills/debugging" in cli("init").out
+    assert "skipped skills/debugging" in cli("init").out
     assert (mine.read_text(), list(mine.parent.iterdir())) == ("mine", [mine])
 
 
@@ -25,3 +25,9 @@ def test_new_files_are_clean_and_go_where_the_project_keeps_them(cli, tmp_path, 
     assert cli("lint", "--strict", "--spec").status == 0
     assert "exists already" in cli("new", kind, "fire-kiln").err
     assert 'Try "my-kiln"' in cli("new", kind, "../My Kiln").err
+
+
+def test_init_shadows_none_of_the_projects_own(cli, tmp_path):
+    write(tmp_path / ".claude/agents/reviewer.md", "---\ndescription: Mine.\n---\n")
+    cli("init")
+    assert Kit.discover().agents["reviewer"].description == "Mine."

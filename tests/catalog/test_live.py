@@ -72,3 +72,19 @@ def test_the_watcher_ends_with_its_kit(tmp_path):
     del kit
     gc.collect()
     wait_for(lambda: not watcher.is_alive())
+
+
+def test_a_failed_reload_is_tried_again(tmp_path):
+    failures = []
+
+    def embed(texts):
+        if failures:
+            raise failures.pop()
+        return [[1.0, len(text)] for text in texts]
+
+    kit = Kit.load(tmp_path, reload=True, semantic=embed)
+    failures.append(OSError("down"))
+    os.utime(write_skill(tmp_path / ".git", "tea"), (1000, 1000))
+    (tmp_path / ".git" / "tea").rename(tmp_path / "tea")
+    wait_for(lambda: "tea" in kit.skills)
+    assert not failures

@@ -6,7 +6,7 @@ import anthropic
 import openai
 import pydantic
 import pytest
-from support import DOCKER, SQL, three_skills, times, user
+from support import DOCKER, SQL, three_skills, times, user, write_skill
 
 from promptkit import ConfigError, Kit, NotFoundError, overrides, wrap
 
@@ -180,3 +180,13 @@ def test_a_raw_stream_can_be_continued(provider, kit, client_type, raw):
 
     asyncio.run(chain())
     assert provider.requests[1]["instructions"] == kit.inject(SQL)
+
+
+def test_a_filter_outlives_the_skill_that_it_names(provider, tmp_path, caplog):
+    old = write_skill(tmp_path, "old")
+    kit = Kit.load([tmp_path, *three_skills()])
+    client = wrap(openai.OpenAI(), kit, exclude="old", strict=True)
+    old.unlink()
+    kit.reload()
+    client.chat.completions.create(**CHAT)
+    assert (times("SQL-BODY", provider.requests), "names nothing" in caplog.text) == (1, True)

@@ -43,3 +43,9 @@ def test_a_runaway_pattern_is_stopped(tmp_path, monkeypatch):
     monkeypatch.setattr(sys.modules[file_tools.__module__], "MAX_SEARCH_SECONDS", 0.05)
     write(tmp_path / "a.txt", "a" * 5000 + "!")
     assert file_tools(tmp_path)[1]("(a|aa)+$").startswith("[Stopped")
+
+
+def test_patterns_as_models_write_them(tools, tmp_path):
+    _, grep, glob = tools
+    assert glob("{src,lib}/*.{py,ts}") == glob(f"{tmp_path}/project/src/*.py") == "src/app.py"
+    assert grep("needle", "build") == "build/out.py:1:needle"

@@ -1,4 +1,4 @@
-from promptkit.subagents import Finding, merge_findings
+from promptkit.subagents import Finding, Trace, merge_findings
 
 FIRST = """### Critical
 - [95] src/db.py:42 - SQL injection through the user id
@@ -25,3 +25,14 @@ def test_findings_are_merged_cut_and_grouped():
 def test_the_threshold_is_settable():
     assert len(merge_findings([FIRST], threshold=50).important) == 2
     assert str(merge_findings([SECOND], 91)) == "### Critical\nNone.\n\n### Important\nNone."
+
+
+def test_nothing_is_lost_in_a_merge():
+    logged, coded = (
+        "### [95] a.py:3 - The password is logged",
+        "[92] a.py:3 - The password is hard-coded",
+    )
+    assert len(merge_findings([logged, coded]).critical) == 2
+    assert len(merge_findings([f"{logged}\n{logged} twice"]).critical) == 2
+    failed = Trace("x", role="second", status="failed", error="Timed out.")
+    assert "second did not finish. Timed out." in str(merge_findings([failed]))

@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import aclosing
 
 import anthropic
+import attrs
 import openai
 import pytest
 from support import SQL, three_skills, times
@@ -253,9 +254,26 @@ def test_hundreds_of_unruly_delegations_hold_every_limit(seed):
             assert not any(isinstance(end, Exception) for end in ends)
         return len(asyncio.all_tasks())
 
-    assert (asyncio.run(storm()), runtime._children.slots.in_use) == (1, 0)
+    assert (asyncio.run(storm()), runtime._children.slots._by_parent.total()) == (1, 0)
     assert {tuple(kind for kind, *_ in events) for events in life.values()} == {
         ("subagent:start", "subagent:done"), ("subagent:start", "subagent:error"),
     }  # fmt: skip
     peaks = [peak for events in life.values() for _, *peak in events]
     assert [max(column) for column in zip(*peaks, strict=True)] == [3, 2]
+
+
+def test_a_call_in_a_reply_that_was_cut_off_is_not_run():
+    class CutOff(ScriptedModel):
+        async def respond(self, *arguments):
+            reply = await super().respond(*arguments)
+            return attrs.evolve(reply, is_error=bool(reply.calls))
+
+    trace = asyncio.run(Runtime(KIT, CutOff([("add", {"a": 1}), "End."]), POOL).run("main"))
+    assert results(trace)[0][0].startswith("Not run")
+
+
+def test_a_main_agent_that_denies_everything_cannot_delegate():
+    agent = Agent("a", "b", disallowed_tools=["*"])
+    assert (
+        asyncio.run(Runtime(KIT, ScriptedModel(["End."]), POOL).run("x", agent=agent)).tools == ()
+    )
