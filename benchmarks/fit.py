@@ -11,11 +11,11 @@ import fit_ranking
 import numpy as np
 from attrs import asdict, evolve
 from datasets import read_off_topic, read_sets
-from fit_default import default_setting
+from fit_default import default_setting, semantic_closeness
 from fit_ranking import LEXICAL, SEMANTIC
 from trials import Trial, small_sets, whole_sets
 
-from promptkit.matching.gate import SEMANTIC_SIGNALS, SIGNALS
+from promptkit.matching.gate import SEMANTIC_SIGNALS, SIGNALS, SMALL_SIGNALS
 from promptkit.matching.meaning import Embedder
 from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
 from promptkit.matching.weights import FITTED, WEIGHTS_FILE, Weights
@@ -59,11 +59,20 @@ def fit_lexical(whole: list[Trial], small: list[Trial], validate: bool) -> Weigh
             hits, loss = fit_ranking.held_out(sets, without)
             show(f"hit@1, held out, without {without or 'nothing'} (loss {loss:.4f})", hits)
         print(f"gate loss, held out: {fit_gate.mean_loss(data, odds):.4f}")
-        for number, signal in enumerate(SIGNALS[1:], 1):
-            loss = fit_gate.mean_loss(data, fit_gate.held_out_odds(data, number))
+        ablations = {
+            signal: [number for number, name in enumerate(fit_gate.COLUMNS) if name == signal]
+            for signal in SIGNALS[1:]
+        }
+        ablations["gate_when_small"] = [*range(len(SIGNALS), len(fit_gate.COLUMNS))]
+        for signal, columns in ablations.items():
+            loss = fit_gate.mean_loss(data, fit_gate.held_out_odds(data, columns))
             print(f"  without {signal}: {loss:.4f}")
     return evolve(
-        weights, gate=named(SIGNALS, gate), closeness=closeness, closeness_when_small=when_small
+        weights,
+        gate=named(SIGNALS, gate[: len(SIGNALS)]),
+        gate_when_small=named(SMALL_SIGNALS, gate[len(SIGNALS) :]),
+        closeness=closeness,
+        closeness_when_small=when_small,
     )
 
 
@@ -78,9 +87,12 @@ def fit_semantic(whole: list[Trial], small: list[Trial], weights: Weights) -> We
     data = fit_gate.decisions(whole + small, weights, embedder)
     gate = fit_gate.fit(data)
     gate[0] += _SEMANTIC_SHIFT
-    cut = weights.closeness, weights.closeness_when_small
+    closeness = semantic_closeness(data, gate)
+    cut = closeness, weights.closeness_when_small
     show_outcomes("with embeddings", data.outcomes(data.signals @ gate, *cut))
-    return evolve(weights, semantic_gate=named(SEMANTIC_SIGNALS, gate))
+    return evolve(
+        weights, semantic_gate=named(SEMANTIC_SIGNALS, gate), semantic_closeness=closeness
+    )
 
 
 def main() -> None:

@@ -18,9 +18,24 @@ FLOORS = {
     ("8 skills", "chat"): 98.0,
     ("2 skills, no bodies", "chat"): 96.0,
     ("8 skills, no bodies", "chat"): 94.0,
+    ("20 skills, no bodies", "chat"): 94.0,
+    ("2 skills", "other"): 88.0,
+    ("2 skills, no bodies", "other"): 74.0,
 }
-_RECALLS = {"authors": 1.0, "8 skills": 1.0, "triggers": 0.1, "tools": 0.1, "chinese": 0.1}
-_CLOSENESS_WHEN_SMALL = 0.9
+_RECALLS = {
+    "authors": 1.0,
+    "1 skills": 0.2,
+    "2 skills": 0.2,
+    "2 skills, no bodies": 0.2,
+    "8 skills": 1.0,
+    "8 skills, no bodies": 0.4,
+    "triggers": 0.1,
+    "tools": 0.1,
+    "chinese": 0.1,
+}
+_CLOSENESS_WHEN_SMALL = 1.3
+# The mean number of skills that a request to the main set may select, when embeddings vote.
+_MOST_PICKED = 1.69
 _SOFTNESS = 0.3
 # Keeps the gate near the regression, which saw every library and not only the ones above.
 _ANCHOR = 0.25
@@ -61,7 +76,7 @@ def default_setting(
     """The gate's weights, and the two weights of the runner-up's cut."""
     used = data.sources != left_out
     settings = []
-    for closeness in np.arange(0.865, 0.9, 0.005).round(3).tolist():
+    for closeness in np.arange(0.91, 0.945, 0.005).round(3).tolist():
         cut = closeness, _CLOSENESS_WHEN_SMALL
         refined = _refine(data, regression, cut, used)
         for shift in np.arange(-0.2, 0.21, 0.05):
@@ -78,3 +93,13 @@ def default_setting(
         return recall - 100 * shortfall
 
     return max(settings, key=merit)
+
+
+def semantic_closeness(data: Decisions, gate: Floats) -> float:
+    """The loosest cut that selects few enough. Likeness lifts all scores, so they lie closer."""
+    speaks, rows = data.signals @ gate > 0, data.rows["authors", "work"]
+    for closeness in np.arange(0.85, 1.1, 0.002).round(3).tolist():
+        picked = data.picked_if(speaks, closeness, _CLOSENESS_WHEN_SMALL)
+        if picked[rows].sum(1).mean() <= _MOST_PICKED:
+            break
+    return closeness

@@ -1,6 +1,7 @@
 """Fit the gate by logistic regression."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +11,13 @@ from scipy.special import expit, log_expit
 from trials import Trial
 
 from promptkit.matching import gate
+from promptkit.matching.matcher import LEAST_CLOSENESS
 from promptkit.matching.meaning import Embedder
 from promptkit.matching.weights import Weights
 
+# The columns of `Decisions.signals` without embeddings.
+COLUMNS = (*gate.SIGNALS, *gate.SMALL_SIGNALS)
+_SMALL_COLUMNS = [gate.SIGNALS.index(name) for name in gate.SMALL_SIGNALS]
 _TOP_K = 3
 _GROUP_IMPORTANCE = {
     "work": 1.0,
@@ -34,6 +39,7 @@ class Decisions:
     labels: NDArray[np.str_]
     groups: NDArray[np.str_]
     sources: NDArray[np.str_]
+    is_chinese: NDArray[np.bool_]
     signals: Floats
     is_gated: NDArray[np.bool_]
     smallness: Floats
@@ -53,13 +59,17 @@ class Decisions:
         is_labelled = self.wanted | (self.groups == "near")
         self.importance = importance * self.is_gated * (self.listed[:, 0] | ~is_labelled)
 
-    def right_if(
+    def picked_if(
         self, speaks: NDArray[np.bool_], closeness: float, when_small: float
     ) -> NDArray[np.bool_]:
-        """Whether each query ends as its label wants, when the gate decides like this."""
+        """Which of each query's top documents are selected, when the gate decides like this."""
         speaks = (self.is_gated & speaks) | self.named[:, 0]
-        close = self.shares > (closeness - when_small * self.smallness)[:, None]
-        picked = (close & speaks[:, None]) | self.named
+        needed = (closeness - when_small * self.smallness).clip(min=LEAST_CLOSENESS)
+        return ((self.shares > needed[:, None]) & speaks[:, None]) | self.named
+
+    def right_if(self, speaks: NDArray[np.bool_], *cut: float) -> NDArray[np.bool_]:
+        """Whether each query ends as its label wants."""
+        picked = self.picked_if(speaks, *cut)
         has_listed = (picked & self.listed).any(1)
         right = np.where(self.wanted, has_listed, ~picked.any(1))
         return np.where(self.groups == "near", ~has_listed, right)
@@ -79,6 +89,7 @@ def decisions(trials: list[Trial], weights: Weights, embedder: Embedder | None =
     rows = []
     for trial in trials:
         matcher = trial.matcher(weights, embedder)
+        small_share = gate.small_share(matcher.index)
         for query in trial.queries:
             ranking = matcher.rank(query.text)
             if embedder and not ranking.likeness:
@@ -88,6 +99,8 @@ def decisions(trials: list[Trial], weights: Weights, embedder: Embedder | None =
             signals = gate.signals(matcher.index, ranking.scored, best)
             if ranking.likeness:
                 signals.append(float(ranking.likeness.values[best]))
+            else:
+                signals += [small_share * signals[column] for column in _SMALL_COLUMNS]
             named = {phrase.document for phrase, _ in ranking.bonuses if phrase.decisive}
             unlifted = max(ranking.without_bonuses(best), 1e-9)
             if top and gate.is_direct(matcher.index, ranking.scored, best):
@@ -99,8 +112,8 @@ def decisions(trials: list[Trial], weights: Weights, embedder: Embedder | None =
             )
             is_gated = bool(top) and best not in named and has_subject
             rows.append((
-                trial.label, query.group, query.source or trial.source, signals, is_gated,
-                matcher.index.smallness,
+                trial.label, query.group, query.source or trial.source, trial.is_chinese,
+                signals, is_gated, matcher.index.smallness,
                 [ranking.scores[number] / unlifted for number in top] + padding,
                 [trial.documents[number].name in query.names for number in top] + padding,
                 [number in named for number in top] + padding,
@@ -117,11 +130,10 @@ def _loss(
     return float(value), -(importance * signs * expit(-margins)) @ signals + ridge
 
 
-def fit(data: Decisions, left_out: str | None = None, without: int | None = None) -> Floats:
+def fit(data: Decisions, left_out: str | None = None, without: Sequence[int] = ()) -> Floats:
     used = (data.importance > 0) & (data.sources != left_out)
     signals = data.signals[used]
-    if without is not None:
-        signals[:, without] = 0
+    signals[:, list(without)] = 0
     arguments = (signals, np.where(data.wanted[used], 1.0, -1.0), data.importance[used])
     return minimize(_loss, np.zeros(signals.shape[1]), arguments, jac=True, method="BFGS").x
 
@@ -130,7 +142,7 @@ def repositories(data: Decisions) -> list[str]:
     return sorted(set(data.sources) - {""})
 
 
-def held_out_odds(data: Decisions, without: int | None = None) -> Floats:
+def held_out_odds(data: Decisions, without: Sequence[int] = ()) -> Floats:
     """Each query's log odds from a regression that never saw its repository."""
     odds = data.signals @ fit(data, without=without)
     for source in repositories(data):
@@ -140,5 +152,7 @@ def held_out_odds(data: Decisions, without: int | None = None) -> Floats:
 
 
 def mean_loss(data: Decisions, odds: Floats) -> float:
+    """Without the Chinese rows: one repository has them all, so it cannot be held out."""
+    importance = data.importance * ~data.is_chinese
     margins = np.where(data.wanted, odds, -odds)
-    return float(-data.importance @ log_expit(margins) / data.importance.sum())
+    return float(-importance @ log_expit(margins) / importance.sum())

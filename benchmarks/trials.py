@@ -42,6 +42,7 @@ class Trial:
     label: str
     documents: list[Document]
     queries: list[Query]
+    is_chinese: bool
     source: str = ""
 
     def matcher(self, weights: Weights, embedder: Embedder | None = None) -> Matcher:
@@ -105,7 +106,7 @@ def whole_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> 
             for kind in ["chinese"] if _is_chinese(routing) else ["chat", "general"]:
                 queries += _silent(off_topic[kind], kind)
         queries += _silent(FOLLOW_UPS, "follow-up")
-        yield Trial(routing.name, [*map(_document, routing.skills)], queries)
+        yield Trial(routing.name, [*map(_document, routing.skills)], queries, _is_chinese(routing))
 
 
 def small_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> Iterator[Trial]:
@@ -138,4 +139,5 @@ def small_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> 
                     *_silent(rng.sample(FOLLOW_UPS, 4), "follow-up"),
                 ]
                 label = f"{size} skills" + ", no bodies" * brief
-                yield Trial(label, [_document(skill, brief) for skill in skills], queries, source)
+                documents = [_document(skill, brief) for skill in skills]
+                yield Trial(label, documents, queries, _is_chinese(routing), source)

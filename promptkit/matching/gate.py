@@ -3,6 +3,8 @@
 from math import inf, log, log1p
 from operator import mul
 
+import numpy as np
+
 from promptkit.matching.index import Index, Scored
 from promptkit.matching.meaning import Likeness
 from promptkit.matching.text import EVERYDAY_TERMS, fold, is_unspaced, words
@@ -16,19 +18,22 @@ SIGNALS = (
     "other_evidence",
     "pairs",
     "author_phrase",
-    "summary_words_by_length",
-    "summary_words_by_depth",
     "unknown_words",
     "known_unspaced",
     "query_length",
     "library_size",
     "library_depth",
-    "library_smallness",
 )
 _STRONGEST_WORD = SIGNALS.index("strongest_word")
 SEMANTIC_SIGNALS = (*SIGNALS, "meaning")
-# A query in another script shares no words with the document, so meaning decides alone.
-_ACROSS_SCRIPTS_LIKENESS = 0.33
+# A few documents lack most words of even a fitting query, so these weigh differently there:
+# fully up to the first size, and not at all from the second.
+SMALL_SIGNALS = ("bias", "unknown_words", "query_length", "library_depth")
+_SMALL_TO_LARGE = (8, 100)
+# A query in another script shares no words with the document, so meaning decides alone. Among
+# more documents the best is more alike by chance. The likeness is held beyond the sizes measured.
+_ACROSS_SCRIPTS_SIZES = (24, 270)
+_ACROSS_SCRIPTS_LIKENESS = (0.25, 0.33)
 _ACROSS_SCRIPTS_SLOPE = 25.0
 # Labelled requests are whole sentences that avoid their skill's name, so the fit learns nothing
 # about "sql indexes" or "help me with docker". A rule gives those these log odds.
@@ -37,11 +42,10 @@ _DIRECT_WORDS = 3
 
 
 def signals(index: Index, scored: Scored, document: int) -> list[float]:
-    total = pairs = strongest = in_summary = 0.0
+    total = pairs = strongest = 0.0
     for _, score, place in scored.postings_of(document):
         total += score
         if place > 0:
-            in_summary += place
             if score > strongest:
                 strongest = score
         elif not place and score > 0:
@@ -50,21 +54,17 @@ def signals(index: Index, scored: Scored, document: int) -> list[float]:
     unspaced = 0.0
     if not scored.ask.isascii():
         unspaced = sum(w.weight for w in scored.words if w.postings and is_unspaced(w.typed))
-    summary_words, query_length, depth = log1p(in_summary), log(length), index.depth
     return [
         1.0,
         strongest,
         log1p(max(total - strongest, 0.0) * scored.scale),
         log1p(pairs * scored.scale),
         bool(scored.phrases) and any(phrase.document == document for phrase in scored.phrases),
-        summary_words * query_length,
-        summary_words * depth,
         log1p(scored.unknown),
         unspaced / length,
-        query_length,
+        log(length),
         index.log_size,
-        depth,
-        index.smallness,
+        index.depth,
     ]
 
 
@@ -92,18 +92,37 @@ def is_direct(index: Index, scored: Scored, document: int) -> bool:
     return len(words(fold(scored.ask))) <= _DIRECT_WORDS or any(w.term in name for w in telling)
 
 
-def log_odds(
-    index: Index, scored: Scored, likeness: Likeness | None, document: int, weights: Weights
-) -> float:
-    values = signals(index, scored, document)
-    odds: float = sum(map(mul, values, weights.gate.values()))
-    # A word in the summary is a subject already, which saves looking.
-    if not values[_STRONGEST_WORD] and not shares_a_subject(scored, document):
-        odds = -inf
-    if likeness and likeness.read[document] and has_subject(scored):
-        meaning = likeness.values.item(document)
-        if likeness.across_scripts[document]:
-            odds = max(odds, _ACROSS_SCRIPTS_SLOPE * (meaning - _ACROSS_SCRIPTS_LIKENESS))
-        else:
-            odds = sum(map(mul, [*values, meaning], weights.semantic_gate.values()))
-    return _DIRECT_ODDS if odds < _DIRECT_ODDS and is_direct(index, scored, document) else odds
+def small_share(index: Index) -> float:
+    """How much of `gate_when_small` applies to this library."""
+    return _by_size(index, _SMALL_TO_LARGE, (1.0, 0.0))
+
+
+def _by_size(index: Index, sizes: tuple[int, int], values: tuple[float, float]) -> float:
+    return float(np.interp(index.log_size, np.log(sizes), values))
+
+
+class Gate:
+    """The weights for one library, worked out once."""
+
+    def __init__(self, index: Index, weights: Weights) -> None:
+        self._index = index
+        share, when_small = small_share(index), weights.gate_when_small
+        self._lexical = [weights.gate[name] + share * when_small.get(name, 0) for name in SIGNALS]
+        self._semantic = [weights.semantic_gate[name] for name in SEMANTIC_SIGNALS]
+        self._across_scripts = _by_size(index, _ACROSS_SCRIPTS_SIZES, _ACROSS_SCRIPTS_LIKENESS)
+
+    def log_odds(self, scored: Scored, likeness: Likeness | None, document: int) -> float:
+        values = signals(self._index, scored, document)
+        odds: float = sum(map(mul, values, self._lexical))
+        # A word in the summary is a subject already, which saves looking.
+        if not values[_STRONGEST_WORD] and not shares_a_subject(scored, document):
+            odds = -inf
+        if likeness and likeness.read[document] and has_subject(scored):
+            meaning = likeness.values.item(document)
+            if likeness.across_scripts[document]:
+                odds = max(odds, _ACROSS_SCRIPTS_SLOPE * (meaning - self._across_scripts))
+            else:
+                odds = sum(map(mul, [*values, meaning], self._semantic))
+        if odds < _DIRECT_ODDS and is_direct(self._index, scored, document):
+            return _DIRECT_ODDS
+        return odds

@@ -7,8 +7,8 @@ import numpy as np
 from attrs import define, evolve, frozen
 from numpy.typing import NDArray
 
-from promptkit.matching import gate
 from promptkit.matching.evidence import Evidence, word_evidence
+from promptkit.matching.gate import Gate
 from promptkit.matching.index import Index, Scored
 from promptkit.matching.meaning import Embedder, Likeness, MeaningIndex
 from promptkit.matching.phrases import Phrase
@@ -25,6 +25,8 @@ _SURE_SCORE, _SURE_LENGTH = 2.2, 5
 # How far eagerness 0 and 1 move the gate's log odds, and the share that a runner-up needs.
 _EAGER_ODDS = 4.0
 _EAGER_CLOSENESS = 0.2
+# However small the library, a stray word must not make a runner-up.
+LEAST_CLOSENESS = 0.4
 # The distinct terms of a one-line description and of a short skill.
 _ONE_LINE_TERMS, _SKILL_TERMS = 20, 200
 
@@ -83,7 +85,7 @@ class Matcher:
         tables = tables or tuning.tables([*map(make_profile, documents)], weights)
         self.documents = documents
         self.index = Index(documents, tables, weights)
-        self._weights = weights
+        self._gate = Gate(self.index, weights)
         self._meaning = MeaningIndex(documents, embedder) if embedder and documents else None
         self._phrase_scores = {
             "trigger": weights.phrase * tuning.trigger_weight,
@@ -92,8 +94,11 @@ class Matcher:
         }
         lean = 2 * tuning.eagerness - 1
         self._needed_odds = -_EAGER_ODDS * lean
-        closeness = weights.closeness - weights.closeness_when_small * self.index.smallness
-        self._closeness = closeness - _EAGER_CLOSENESS * lean
+        relief = weights.closeness_when_small * self.index.smallness
+        self._closeness, self._semantic_closeness = (
+            max(closeness - relief, LEAST_CLOSENESS) - _EAGER_CLOSENESS * lean
+            for closeness in (weights.closeness, weights.semantic_closeness)
+        )
         # The less text the documents have, the less their words can say, and the more meaning must.
         depth = log(
             max(self.index.typical_terms, 1) / _ONE_LINE_TERMS, _SKILL_TERMS / _ONE_LINE_TERMS
@@ -141,12 +146,12 @@ class Matcher:
 
     def needed_to_follow(self, ranking: Ranking, best: int) -> float:
         """The score that a runner-up must pass. A trigger adds its document, and evicts none."""
-        return max(self._closeness * ranking.without_bonuses(best), 0.0)
+        closeness = self._semantic_closeness if ranking.likeness else self._closeness
+        return max(closeness * ranking.without_bonuses(best), 0.0)
 
     def margin(self, ranking: Ranking, number: int) -> float:
         """By how much the document clears the gate, in log odds. Below 0 it does not fit."""
-        odds = gate.log_odds(self.index, ranking.scored, ranking.likeness, number, self._weights)
-        return odds - self._needed_odds
+        return self._gate.log_odds(ranking.scored, ranking.likeness, number) - self._needed_odds
 
     def evidence(self, ranking: Ranking, number: int) -> tuple[Evidence, ...]:
         found = word_evidence(self.index, ranking.scored, number, self.documents[number])

@@ -26,11 +26,14 @@ class Weights:
     # What a cosine of 1 adds, when embeddings are on.
     meaning: float
     meaning_when_brief: float
-    # A runner-up needs this share of the best score.
+    # A runner-up needs this share of the best score, without and with embeddings.
     closeness: float
+    semantic_closeness: float
     closeness_when_small: float
-    # The logistic gate, one weight for each signal in order, without and with embeddings.
+    # The logistic gate's weight for each signal, what a small library adds to some of them,
+    # and the weights with embeddings.
     gate: dict[str, float]
+    gate_when_small: dict[str, float]
     semantic_gate: dict[str, float]
 
 
