@@ -53,6 +53,8 @@ def _print_config(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ..
     values += [("only", name) for name in only] + [("exclude", name) for name in exclude]
     for name, value in [*values, *flags.settings.items()]:
         flag = name.replace("_", "-")
+        if name in ("template", "semantic") and isinstance(value, str) and os.path.exists(value):
+            value = os.path.abspath(value)
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
         else:

@@ -31,7 +31,7 @@ def hook_context(kit: Kit, event: Mapping[str, Any], options: Mapping[str, Any])
     """The block that this prompt needs and its session lacks."""
     prompt, session = event["prompt"], event.get("session_id")
     is_codex = "turn_id" in event
-    command = kit.skills.get(prompt[1:].partition(" ")[0]) if prompt.startswith("/") else None
+    command = kit.skills.get(prompt.split(maxsplit=1)[0][1:]) if prompt.startswith("/") else None
     if command and command.path and ".claude" in command.path.parts and not is_codex:
         return ""  # Claude Code expands its own skills' commands.
     sessions = DiskCache(default_folder() / "sessions")

@@ -1,6 +1,7 @@
 """What the two web servers share: listening, and reading a body within a limit."""
 
 import socket
+from contextlib import suppress
 from typing import Any
 
 from promptkit.errors import ConfigError, PromptkitError, needs_extra
@@ -8,11 +9,21 @@ from promptkit.errors import ConfigError, PromptkitError, needs_extra
 with needs_extra("server"):
     import uvicorn
     from starlette.requests import Request
+    from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 
 class TooLarge(PromptkitError):
     def __init__(self, limit: int) -> None:
         super().__init__(f"The request's body is over the limit of {limit:,} bytes.")
+
+
+class UndelayedHttp(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
+    """With workers, older uvicorns leave Nagle's algorithm on, which costs a response 40 ms."""
+
+    def connection_made(self, transport: Any) -> None:
+        with suppress(OSError):
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        super().connection_made(transport)
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -43,4 +54,4 @@ def free_address(host: str, port: int) -> tuple[int, str]:
 def serve(app: Any, host: str, port: int, **options: Any) -> None:
     # An access log would record query strings, and some providers take their keys there.
     quiet: dict[str, Any] = {"access_log": False, "log_level": "warning", "server_header": False}
-    uvicorn.run(app, host=host, port=port, ws="none", **quiet, **options)
+    uvicorn.run(app, host=host, port=port, http=UndelayedHttp, ws="none", **quiet, **options)

@@ -71,3 +71,20 @@ def test_the_printed_config_runs_from_anywhere(cli, hook):
     assert "SQL-BODY" in subprocess.check_output(
         command, shell=True, input=event, text=True, cwd="/"
     )
+
+
+def test_the_printed_config_finds_its_template_from_anywhere(cli, hook, tmp_path):
+    write(tmp_path / "block.j2", "MINE{% for skill in skills %} {{ skill.name }}{% endfor %}")
+    config = json.loads(cli("hook", "--print-config", "--template", "block.j2").out)
+    command = config["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
+    event = json.dumps({"prompt": SQL})
+    assert "MINE sql" in subprocess.check_output(
+        command, shell=True, input=event, text=True, cwd=tmp_path / "my project"
+    )
+
+
+@pytest.mark.parametrize("rest", ["", " now", "\nnow", "\tnow"])
+def test_claude_codes_own_commands_are_left_to_it(hook, tmp_path, rest):
+    write_skill(tmp_path / "my project" / ".claude" / "skills", "ship", body="SHIP-BODY")
+    assert hook(f"/ship{rest}") == ""
+    assert "SHIP-BODY" in hook(f"/ship{rest}", session_id="codex", turn_id="1")
