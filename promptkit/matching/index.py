@@ -24,7 +24,15 @@ from promptkit.matching.tables import (
     Tables,
     smallness,
 )
-from promptkit.matching.text import EVERYDAY_TERMS, TERMS, characters, fold, is_unspaced, words
+from promptkit.matching.text import (
+    EVERYDAY_TERMS,
+    TERMS,
+    characters,
+    fold,
+    is_unspaced,
+    term_of,
+    words,
+)
 from promptkit.matching.weights import Weights
 
 _MAX_REMEMBERED_WORDS = 20_000
@@ -158,7 +166,8 @@ class Index:
     def _word(self, typed: str) -> Word:
         if word := self._known.get(typed):
             return word
-        term = TERMS[typed]
+        # The ids and typos of endless queries stay out of the table that documents fill.
+        term = TERMS.get(typed) or term_of(typed)
         word = self._look_up(term, typed) if term else Word(0, "")
         if len(self._known) > _MAX_REMEMBERED_WORDS or self._copied_bytes > _MAX_REMEMBERED_BYTES:
             self._known, self._copied_bytes = {}, 0

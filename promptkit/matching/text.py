@@ -74,14 +74,18 @@ def _stem(word: str) -> str:
     return str(_stemmers.english.stemWord(word))
 
 
+def term_of(word: str) -> int:
+    """A hash of the word's stem, the same in every process. Stop words are 0."""
+    if word in STOP_WORDS or len(word) > _MAX_WORD_LENGTH:
+        return 0
+    return int.from_bytes(blake2b(_stem(word).encode(), digest_size=8).digest()) or 1
+
+
 class _Terms(dict[str, int]):
-    """Word to term: a hash of its stem, the same in every process. Stop words are 0."""
+    """`term_of`, remembered."""
 
     def __missing__(self, word: str) -> int:
-        if word in STOP_WORDS or len(word) > _MAX_WORD_LENGTH:
-            term = 0
-        else:
-            term = int.from_bytes(blake2b(_stem(word).encode(), digest_size=8).digest()) or 1
+        term = term_of(word)
         if len(self) > _MAX_REMEMBERED_WORDS:
             self.clear()
         if len(word) <= _MAX_WORD_LENGTH:

@@ -1,0 +1,84 @@
+"""What users may rely on. public_api.txt may gain names, but never lose one."""
+
+import importlib
+import inspect
+import typing
+from pathlib import Path
+
+import attrs
+import click
+from support import REPOSITORY
+
+from promptkit.cli import cli
+from promptkit.conversation.options import RequestOptions
+from promptkit.settings import Options
+from promptkit.subagents import Event
+from promptkit.subagents.delegation import Delegation, ToolConfig
+
+MODULES = ("promptkit", "promptkit.subagents", "promptkit.testing")
+ADAPTERS = {
+    "promptkit.integrations.langchain": ["SkillsMiddleware"],
+    "promptkit.integrations.openai_agents": ["with_skills"],
+    "promptkit.integrations.pydantic_ai": ["SkillsCapability"],
+}
+BUILT_BY_USERS = {
+    "Skill",
+    "Agent",
+    "SkillTools",
+    "UsageLog",
+    "Runtime",
+    "Limits",
+    "Finding",
+    "Case",
+}
+BUILT_BY_USERS |= {"OpenAIModel", "AnthropicModel", "ScriptedModel", "Message"}
+
+
+def exported():
+    modules = {name: importlib.import_module(name).__all__ for name in MODULES} | ADAPTERS
+    for module, names in modules.items():
+        for name in names:
+            yield module, name, getattr(importlib.import_module(module), name)
+
+
+def signature(function):
+    parameters = [
+        parameter.replace(annotation=parameter.empty, default=parameter.empty)
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name != "self" and not name.startswith("_")
+    ]
+    return str(inspect.Signature(parameters))
+
+
+def members(label, cls):
+    fields = [field.name for field in attrs.fields(cls)] if attrs.has(cls) else []
+    for name in sorted({*vars(cls), *fields}):
+        if not name.startswith("_"):
+            is_method = inspect.isroutine(member := getattr(cls, name, None))
+            yield f"{label}.{name}{signature(member) if is_method else ''}"
+
+
+def surface():
+    for module, name, value in exported():
+        is_called = inspect.isfunction(value) or name in BUILT_BY_USERS or module in ADAPTERS
+        yield f"{module}.{name}{signature(value) if is_called else ''}"
+        if inspect.isclass(value) and module not in ADAPTERS:
+            yield from members(f"{module}.{name}", value)
+    yield f"settings: {' '.join(Options.__annotations__)}"
+    yield f"request options: {' '.join(RequestOptions.__annotations__)}"
+    yield f"subagent_run: {' '.join([*Delegation.model_fields, *ToolConfig.model_fields])}"
+    yield f"events: {' '.join(attrs.fields(each).type.default for each in typing.get_args(Event))}"
+    context = click.Context(cli)
+    for name in cli.list_commands(context):
+        parameters = cli.get_command(context, name).params
+        flags = [flag for each in parameters for flag in each.opts + each.secondary_opts]
+        yield f"promptkit {name}: {' '.join(flags)}"
+
+
+def test_the_public_surface_is_the_pinned_one():
+    assert list(surface()) == Path(__file__).with_name("public_api.txt").read_text().splitlines()
+
+
+def test_the_reference_has_every_exported_name():
+    reference = (REPOSITORY / "docs" / "api.md").read_text()
+    assert [name for _, name, _ in exported() if f"`{name}" not in reference] == []
