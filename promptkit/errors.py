@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from attrs import frozen
 
@@ -93,3 +94,15 @@ def check_count(name: str, value: object) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or value < 0:
         raise ConfigError(f"{name} must be a whole number, 0 or more, not {value!r}.")
     return value
+
+
+def check_base_url(name: str, url: str) -> str:
+    """A URL that paths can be joined to, and that is safe to print."""
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or parts.query or parts.fragment or parts.username:
+        raise ConfigError(f"{name} must be a plain URL, such as http://127.0.0.1:8080.")
+    return url

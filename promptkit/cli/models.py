@@ -2,11 +2,10 @@
 
 import os
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import click
 
-from promptkit.errors import ConfigError, needs_extra
+from promptkit.errors import ConfigError, check_base_url, needs_extra
 from promptkit.kit import Kit
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options
 
     provider = "ANTHROPIC" if api == "anthropic" else "OPENAI"
     if base_url:
-        _check_url(base_url)
+        check_base_url("--base-url", base_url)
     key = os.environ.get(f"{provider}_API_KEY")
     has_token = api == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")
     if not (key or has_token):
@@ -44,13 +43,3 @@ def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options
 
         chat = OpenAIModel(AsyncOpenAI(api_key=key, base_url=base_url), model)
         return Runtime(kit, chat, file_tools(), **options)
-
-
-def _check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid:
-        raise ConfigError("--base-url must be a URL, such as http://127.0.0.1:8080/v1.")

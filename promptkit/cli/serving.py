@@ -11,6 +11,7 @@ from attrs import asdict
 from promptkit.cli.models import make_runtime, model_options
 from promptkit.cli.options import KitFlags, agent_options, filter_options, kit_options, with_options
 from promptkit.cli.terminal import note
+from promptkit.errors import check_base_url
 from promptkit.integrations.injector import Injector
 from promptkit.usage.log import UsageLog
 
@@ -75,9 +76,9 @@ def proxy_worker() -> Any:
 
 
 def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
-    from promptkit.server.proxy import MAX_OPEN_REQUESTS, Proxy, checked_upstream
+    from promptkit.server.proxy import MAX_OPEN_REQUESTS, Proxy
 
-    upstream, log = checked_upstream(settings["upstream"]), settings["usage_log"]
+    upstream, log = check_base_url("--upstream", settings["upstream"]), settings["usage_log"]
     observers = [UsageLog(log, include_query=settings["log_queries"])] if log else []
     store = {"store": settings["store"]} if settings["store"] else {}
     kit = flags.load(reload=settings["reload"], observers=observers, **store)

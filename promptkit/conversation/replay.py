@@ -50,7 +50,7 @@ class Replayer:
 
     def link(self, identifier: str, state: State, keeps_system: bool) -> None:
         """Remember what the server now holds under an id, for the request that continues it."""
-        self._store.put(_key("link", identifier), _held(state, keeps_system))
+        self._store.put(_key("link", identifier), as_held(state, keeps_system))
 
     def _state(self, stepper: Stepper, transcript: Transcript, conversation: str | None) -> State:
         positions = _positions(stepper, transcript, conversation)
@@ -67,7 +67,7 @@ class Replayer:
             # the link may have failed. When that one comes again, it gets the same text again.
             if linked and conversation and linked[0] == _key("link", conversation):
                 last = self._store.first(positions[-1:])
-                if last and _held(last[1], transcript.keeps_system) == state:
+                if last and as_held(last[1], transcript.keeps_system) == state:
                     key, state = last
         state = stepper.advance(state, transcript)
         if positions and key != positions[-1]:
@@ -75,7 +75,8 @@ class Replayer:
         return state
 
 
-def _held(state: State, keeps_system: bool) -> State:
+def as_held(state: State, keeps_system: bool) -> State:
+    """The state once someone else holds the messages, and our blocks with them."""
     sent = tuple(
         s if s.turn in (IN_SYSTEM, ON_SERVER) else Sent(s.name, ON_SERVER, s.score, s.form)
         for s in state.sent

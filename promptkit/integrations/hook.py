@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 
 from promptkit.cache import DiskCache, default_folder
-from promptkit.conversation.state import ON_SERVER, State
+from promptkit.conversation.replay import as_held
+from promptkit.conversation.state import State
 from promptkit.conversation.steps import Rules, Stepper
 from promptkit.conversation.transcript import Transcript, Turn
 from promptkit.kit import Kit
@@ -42,9 +42,8 @@ def hook_context(kit: Kit, event: Mapping[str, Any], options: Mapping[str, Any])
     )
     turn = Turn(0, prompt, follows_compaction=compacted)
     after = _stepper(kit, is_codex, options).advance(state, Transcript([turn]))
-    held = tuple(evolve(sent, turn=ON_SERVER) for sent in after.sent)
-    if session and (held or stored):
-        record = evolve(after, turns=0, attached=(), sent=held).to_json().encode()
+    if session and (after.sent or stored):
+        record = as_held(after, keeps_system=True).to_json().encode()
         sessions.write(
             str(session), {"state": np.frombuffer(record, np.uint8), "size": np.array(size)}
         )

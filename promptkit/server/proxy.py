@@ -5,12 +5,12 @@ import json
 import logging
 import re
 from collections.abc import AsyncIterator, Iterable
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
 from promptkit.conversation.formats import Route, can_be_continued, route_for
 from promptkit.conversation.preparing import Prepared
-from promptkit.errors import ConfigError, needs_extra
+from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit
 from promptkit.server.serving import TooLarge, read_body
@@ -40,30 +40,12 @@ _logger = logging.getLogger("promptkit")
 Headers = list[tuple[bytes, bytes]]
 
 
-def checked_upstream(upstream: str) -> str:
-    try:
-        parts = urlsplit(upstream)
-        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid or parts.query or parts.fragment or parts.username:
-        raise ConfigError("--upstream must be a plain URL, such as https://api.openai.com.")
-    return str(URL(upstream)).rstrip("/")
-
-
 class Proxy:
     """An ASGI app."""
 
-    def __init__(
-        self,
-        kit: Kit,
-        injector: Injector,
-        upstream: str,
-        max_open: int = MAX_OPEN_REQUESTS,
-        max_body: int = MAX_BODY_BYTES,
-    ) -> None:
-        self._kit, self._injector, self._upstream = kit, injector, checked_upstream(upstream)
-        self._max_open, self._max_body, self._open = max_open, max_body, 0
+    def __init__(self, kit: Kit, injector: Injector, upstream: str, max_open: int) -> None:
+        self._kit, self._injector, self._upstream = kit, injector, str(URL(upstream)).rstrip("/")
+        self._max_open, self._open = max_open, 0
         target = URL(self._upstream)
         is_direct = target.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(
             str(target.host)
@@ -128,7 +110,7 @@ class Proxy:
         body: bytes | AsyncIterator[bytes] | None = None
         if route and "content-encoding" not in request.headers:
             try:
-                original = await read_body(request, self._max_body)
+                original = await read_body(request, MAX_BODY_BYTES)
             except TooLarge as error:
                 return await _refuse(request, send, 413, str(error))
             body, prepared = await self._prepare(original, route)

@@ -39,3 +39,8 @@ def test_an_unreachable_server_is_one_line(cli, provider):
     ran = cli("run", "x", "--model", "m", "--base-url", provider.url)
     [line] = [line for line in ran.err.splitlines() if line and "starter" not in line]
     assert (ran.status, provider.url in line) == (1, True)
+
+
+def test_a_malformed_base_url_is_one_line(cli):
+    ran = cli("run", "x", "--model", "m", "--base-url", "http://127.0.0.1:80a/v1")
+    assert (ran.status, "--base-url must be" in ran.err.splitlines()[-1]) == (1, True)
