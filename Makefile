@@ -7,7 +7,7 @@ demo: $(VENV)/.core
 	$(VENV)/bin/promptkit render --explain "review my pull request for security problems"
 
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest -n 2
+	$(VENV)/bin/python -m pytest -n 2 $(PYTEST_FLAGS)
 
 lint: $(VENV)/.lint
 	$(VENV)/bin/ruff check .

@@ -15,8 +15,8 @@ from fit_default import default_setting, semantic_closeness
 from fit_ranking import LEXICAL, SEMANTIC
 from trials import Trial, small_sets, whole_sets
 
+from promptkit.matching.embeddings import Embedder
 from promptkit.matching.gate import SEMANTIC_SIGNALS, SIGNALS, SMALL_SIGNALS
-from promptkit.matching.meaning import Embedder
 from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
 from promptkit.matching.weights import FITTED, WEIGHTS_FILE, Weights
 

@@ -11,8 +11,8 @@ from scipy.special import expit, log_expit
 from trials import Trial
 
 from promptkit.matching import gate
+from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import LEAST_CLOSENESS
-from promptkit.matching.meaning import Embedder
 from promptkit.matching.weights import Weights
 
 # The columns of `Decisions.signals` without embeddings.

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from trials import Trial
 
-from promptkit.matching.meaning import Embedder
-from promptkit.matching.profile import FIELDS
+from promptkit.matching.document import FIELDS
+from promptkit.matching.embeddings import Embedder
 from promptkit.matching.weights import Weights
 
 # The labelled sets have almost no tags, so that weight is set by hand, between name and trigger.

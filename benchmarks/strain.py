@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from promptkit import Kit, PromptkitError, Skill
-from promptkit.assets.parsing import AGENT, parse_file
-from promptkit.rendering.delimiters import CLOSING, OPENING
+from promptkit.assets.fields import AGENT
+from promptkit.assets.loader import parse_file
+from promptkit.rendering.block import CLOSING, OPENING
 from promptkit.subagents import merge_findings
 
 REPOSITORY = Path(__file__).parent.parent

@@ -9,10 +9,10 @@ from itertools import pairwise
 
 from datasets import RoutingSet, Row
 
+from promptkit.matching.build import build_tables
+from promptkit.matching.document import Document, make_profile
+from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import Matcher
-from promptkit.matching.meaning import Embedder
-from promptkit.matching.profile import Document, make_profile
-from promptkit.matching.tables import build_tables
 from promptkit.matching.text import EVERYDAY_TERMS, TERMS, fold, terms, words
 from promptkit.matching.weights import Weights
 

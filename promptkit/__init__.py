@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from promptkit.usage.log import UsageLog
     from promptkit.usage.record import Usage
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Agent",
     "ConfigError",

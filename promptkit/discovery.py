@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from promptkit.assets.sources import AgentSources, PathLike, SkillSources, existing_path
-from promptkit.assets.walking import Root
+from promptkit.assets.sources import AgentSources, Folder, PathLike, SkillSources, existing_path
 from promptkit.settings import read_project_settings
 
 _PROJECT_FOLDERS = {
@@ -29,8 +28,8 @@ def discover_arguments(
     if configured if enable_user is None else enable_user:
         home = existing_path(user_home, "user's home") if user_home else Path.home()
     for kind, given in (("skills", skills), ("agents", agents)):
-        conventional = [Root(project / name, is_optional=True) for name in _PROJECT_FOLDERS[kind]]
-        personal = [Root(home / name, is_optional=True) for name in _USER_FOLDERS[kind] if home]
+        conventional = [Folder(project / name, is_optional=True) for name in _PROJECT_FOLDERS[kind]]
+        personal = [Folder(home / name, is_optional=True) for name in _USER_FOLDERS[kind] if home]
         arguments[kind] = [arguments.get(kind, conventional), given, personal]
     return arguments
 

@@ -29,7 +29,15 @@ class NotFoundError(PromptkitError, KeyError):
 
 @frozen
 class Diagnostic:
-    """Something to know about one file or definition. The message gives cause and fix."""
+    """Something to know about one file or definition. `str()` gives it as one line.
+
+    Attributes:
+        code: The kind of finding, such as "no-description".
+        severity: "error", "warning" or "info". A file with an error is not loaded anew.
+        path: The file, or None for a definition that was made in code.
+        line: The line in that file, from 1.
+        message: The cause, and how to fix it.
+    """
 
     code: str
     severity: Severity
@@ -42,6 +50,7 @@ class Diagnostic:
 
     @property
     def location(self) -> str:
+        """The place as "path:line", from the working folder when the file lies inside it."""
         return f"{short_path(self.path)}:{self.line}" if self.path else "<definition>"
 
 

@@ -1,71 +1,46 @@
-"""The facade. It wires the parts together and holds no algorithm."""
+"""What users see of the engine."""
 
-import time
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self, Unpack
 
-from promptkit.assets.loader import Loader
 from promptkit.assets.model import Agent, Skill
-from promptkit.assets.parsing import AGENT, SKILL
-from promptkit.assets.sources import AgentSources, PathLike, SkillSources, resolve_sources
-from promptkit.cache import DiskCache, default_folder
-from promptkit.catalog.choosing import AgentChoice, choose
+from promptkit.assets.sources import AgentSources, PathLike, SkillSources
 from promptkit.catalog.library import Library, Names
-from promptkit.catalog.live import LiveCatalog
-from promptkit.catalog.shelf import Shelf
+from promptkit.catalog.selection import AgentChoice
 from promptkit.conversation.formats import Api
 from promptkit.conversation.options import RequestOptions, checked, with_overrides
-from promptkit.conversation.preparing import Prepared, Preparer
-from promptkit.conversation.state import MemoryStore, Store
 from promptkit.discovery import discover_arguments
-from promptkit.errors import Diagnostic, check_count
-from promptkit.matching.matcher import Tuning
-from promptkit.matching.meaning import Embedder
-from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
-from promptkit.rendering.block import Renderer
-from promptkit.rendering.prompt import Prompt, make_prompt, prompt_usage
-from promptkit.rendering.template import Template
-from promptkit.settings import Options, Settings, make_settings
-from promptkit.usage.record import Observers
+from promptkit.engine import Engine
+from promptkit.errors import ConfigError, Diagnostic
+from promptkit.rendering.prompt import Prompt
+from promptkit.settings import Options, make_settings
 
 
 class Kit:
-    """Skills and agents, loaded once and safe to share between threads."""
+    """Skills and agents, loaded once and safe to share between threads.
+
+    Make one with `Kit.load` or `Kit.discover`.
+    """
 
     def __init__(
         self, skills: SkillSources = None, agents: AgentSources = None, **options: Unpack[Options]
     ) -> None:
-        self._settings = settings = make_settings(options)
-        skill_loader = Loader(SKILL, resolve_sources(SKILL, skills))
-        agent_loader = Loader(AGENT, resolve_sources(AGENT, agents))
-        self._renderer = Renderer(Template(settings.template), settings.count_tokens)
-        cache = _disk_cache(settings)
-        embedder = _embedder(settings, cache)
-        tuning = Tuning(settings.eagerness, settings.trigger_weight, settings.tag_weight)
-        self._live = LiveCatalog(
-            Shelf(skill_loader, tuning, settings.top_k, cache, embedder),
-            Shelf(agent_loader, tuning, 1, cache, embedder),
-            watch=settings.reload,
-        )
-        self._observers = Observers(settings.observers)
-        self._preparer = Preparer(
-            self._renderer,
-            _store(settings),
-            self._observers,
-            settings.budget,
-            settings.conversation_budget,
-        )
-        # These run the app's code, a model or I/O, none of which belongs on an event loop.
-        self._may_block = bool(
-            embedder or settings.observers or settings.store or "count_tokens" in options
-        )
+        self._engine = Engine(skills, agents, make_settings(options))
 
     @classmethod
     def load(
         cls, skills: SkillSources = None, agents: AgentSources = None, **options: Unpack[Options]
     ) -> Self:
-        """Load from folders, files and values made in code. The first of a name wins."""
+        """Load skills and agents. A bad file never raises: it becomes one of `diagnostics`.
+
+        Args:
+            skills: A folder, a `SKILL.md`, a `Skill`, or a list of them. The first of a name wins.
+            agents: The same for agents. A mapping holds definitions, as in Claude Code's JSON.
+            **options: The settings, such as `top_k`, `budget`, `semantic` and `reload`.
+
+        Raises:
+            ConfigError: A path does not exist, a setting cannot be used, or an extra is missing.
+        """
         return cls(skills, agents, **options)
 
     @classmethod
@@ -79,25 +54,40 @@ class Kit:
         agents: AgentSources = None,
         **options: Unpack[Options],
     ) -> Self:
-        """Load a project's folders, then `skills` and `agents`, then the user's if enabled."""
+        """Load a project's usual folders, with the settings in its pyproject.toml.
+
+        Args:
+            project_root: The folder that holds `skills/`, `agents/` or `.claude/`.
+            user_home: Where the user's own folders are. The default is the home folder.
+            enable_user: Whether to load the user's folders too, last. The default is not to.
+            skills: More skills, as for `load`, which rank below the project's.
+            agents: More agents, likewise.
+            **options: Settings, which replace those in pyproject.toml.
+
+        Raises:
+            ConfigError: As for `load`, or pyproject.toml cannot be used.
+        """
         found = discover_arguments(project_root, user_home, enable_user, skills, agents)
         return cls(**{**found, **options})
 
     @property
     def skills(self) -> Library[Skill]:
-        return self._live.current.skills
+        """The skills as they are now. A reload makes a new `Library`, and leaves this one alone."""
+        return self._engine.catalog.skills
 
     @property
     def agents(self) -> Library[Agent]:
-        return self._live.current.agents
+        """The agents as they are now. A reload makes a new `Library`, and leaves this one alone."""
+        return self._engine.catalog.agents
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        return self._live.current.diagnostics
+        """What the last load found wrong with the files, each with its cause and fix."""
+        return self._engine.catalog.diagnostics
 
     def reload(self) -> None:
         """Read changed files now. Requests in other threads go on with the earlier snapshot."""
-        self._live.reload()
+        self._engine.live.reload()
 
     def build(
         self,
@@ -110,15 +100,26 @@ class Kit:
         only: Names = None,
         exclude: Names = None,
     ) -> Prompt:
-        """`system`, then the agent's prompt, then the skills. `agent=False` uses no agent."""
-        started = time.perf_counter()
-        budget = self._settings.budget if budget is None else check_count("budget", budget)
-        choice = choose(self._live.current, query, agent, top_k, only, exclude)
-        block = self._renderer.render(choice.picks, query, budget)
-        prompt = make_prompt(system or "", choice, block, budget)
-        if self._observers:
-            self._observers.notify(prompt_usage(prompt, query, started))
-        return prompt
+        """Make a system prompt: `system`, then the agent's prompt, then the skills that fit.
+
+        Args:
+            query: The user's words. One that starts with "/name" calls that skill.
+            system: The app's own system prompt.
+            agent: A name or an `Agent`; False for none; None for the best fit, if any fits.
+            top_k: The most skills that matching may select. The default is the kit's setting.
+            budget: The most tokens that the skills may take. The default is the kit's setting.
+            only: Select only from these names, and tags written as "tag:NAME".
+            exclude: Never include these names or tags.
+
+        Returns:
+            The prompt's text, with what went into it and why.
+
+        Raises:
+            ConfigError: An argument cannot be used.
+            NotFoundError: `agent`, `only` or `exclude` names nothing that is loaded.
+        """
+        given = {"agent": agent, "top_k": top_k, "budget": budget, "only": only, "exclude": exclude}
+        return self._engine.build(query, system or "", checked(given))
 
     def inject(
         self,
@@ -130,7 +131,14 @@ class Kit:
         only: Names = None,
         exclude: Names = None,
     ) -> str:
-        """`system` with the skills that fit the query; without it, the block alone."""
+        """Add the skills that fit to a system prompt, with no agent.
+
+        The arguments and errors are those of `build`.
+
+        Returns:
+            `system` with the block of skills, which replaces any block that it had. With no
+            `system` that is the block alone, or "" when nothing fits.
+        """
         return self.build(
             query, system, agent=False, top_k=top_k, budget=budget, only=only, exclude=exclude
         ).text
@@ -138,45 +146,37 @@ class Kit:
     def prepare(
         self, request: Mapping[str, Any], api: Api = "chat", **options: Unpack[RequestOptions]
     ) -> dict[str, Any]:
-        """A copy of an LLM request with the agent and skills that its conversation needs."""
+        """Add to an LLM request the agent and skills that its conversation needs.
+
+        The first turn's choice goes in the system prompt, and a later skill is attached to the
+        turn that needed it, so that the provider's prompt cache holds.
+
+        Args:
+            request: The keyword arguments or JSON body of the call. It is left unchanged.
+            api: The request's format: "chat", "responses" or "anthropic".
+            **options: `agent`, `top_k`, `budget`, `only` and `exclude` as for `build`;
+                `placement="rewrite"` to choose afresh on each turn; `conversation`, the app's id
+                for it; `models` and `tools`, which map the names in agent files to the app's;
+                `enabled=False` to change nothing.
+
+        Returns:
+            A new request.
+
+        Raises:
+            ConfigError: The request does not fit `api`, or an option cannot be used.
+            NotFoundError: An option names nothing that is loaded.
+        """
         given = with_overrides(checked(options))
         if given.get("only") or given.get("exclude"):
-            self._check(given)
-        return self._prepare(request, api, given).request
-
-    def _prepare(
-        self, request: Mapping[str, Any], api: Api, options: Mapping[str, Any], observe: bool = True
-    ) -> Prepared:
-        return self._preparer.prepare(self._live.current, request, api, options, observe)
-
-    def _check(self, options: Mapping[str, Any]) -> None:
-        """Raise for a name that is not loaded, and do now what would slow the first request."""
-        only, exclude = options.get("only"), options.get("exclude")
-        choose(self._live.current, "", options.get("agent"), 0, only, exclude)
-        self._renderer.template.warm_up()
+            self._engine.check(given)
+        return self._engine.prepare(request, api, given).request
 
     def __repr__(self) -> str:
         return f"<Kit of {len(self.skills)} skills and {len(self.agents)} agents>"
 
 
-def _disk_cache(settings: Settings) -> DiskCache | None:
-    if not settings.cache:
-        return None
-    return DiskCache(
-        default_folder() if settings.cache is True else Path(settings.cache).expanduser()
-    )
-
-
-def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:
-    model = DEFAULT_MODEL if settings.semantic is True else settings.semantic
-    if not model:
-        return None
-    return Embedder(model if callable(model) else OnnxModel(model), cache, settings.progress)
-
-
-def _store(settings: Settings) -> Store:
-    if not settings.store:
-        return MemoryStore()
-    from promptkit.conversation.redis_store import RedisStore
-
-    return RedisStore(settings.store, settings.store_expiry)
+def engine_of(kit: Kit) -> Engine:
+    """For promptkit's own layers, which need more than users see."""
+    if not isinstance(kit, Kit):
+        raise ConfigError(f"Expected a Kit, such as Kit.discover(), not {type(kit).__name__}.")
+    return kit._engine

@@ -8,10 +8,10 @@ from typing import Any, TypedDict
 from attrs import Attribute, field, fields_dict, frozen
 from attrs.validators import optional
 
-from promptkit.assets.reading import FileProblem, read_text
+from promptkit.assets.files import FileProblem, read_text
 from promptkit.errors import ConfigError, check_count, short_path, suggest
-from promptkit.matching.meaning import EmbeddingFunction, Progress
-from promptkit.rendering.tokens import estimate_tokens
+from promptkit.matching.embeddings import EmbeddingFunction, Progress
+from promptkit.rendering.budget import estimate_tokens
 from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]

@@ -5,14 +5,15 @@ from functools import wraps
 from typing import Any
 
 from promptkit.assets.model import Skill
-from promptkit.catalog.library import Library, Names, is_matchable
-from promptkit.conversation.formats import Api, format_for, parse_arguments
+from promptkit.catalog.library import Names
+from promptkit.conversation.formats import Api, format_for
+from promptkit.conversation.formats.base import parse_arguments
 from promptkit.conversation.options import checked
-from promptkit.conversation.preparing import LOAD_TOOL, READ_TOOL, SEARCH_TOOL
+from promptkit.engine import LOAD_TOOL, READ_TOOL, SEARCH_TOOL
 from promptkit.errors import ConfigError, PromptkitError, not_found
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 from promptkit.rendering.arguments import filled_instructions
-from promptkit.rendering.delimiters import defuse
+from promptkit.rendering.block import defuse
 
 PAGE_CHARACTERS = 60_000
 _RESULTS = 5
@@ -31,18 +32,30 @@ _PARAMETERS: dict[str, dict[str, dict[str, str]]] = {
 
 
 class SkillTools:
-    """`only` and `exclude` limit what the model can reach, as they do for selection."""
+    """Three tools with which a model searches the skills, loads one, and reads its files.
+
+    Put `schemas()` in a request and pass each call to `answer`, or give `functions` to a
+    framework. `name in tools` tells whether a call is one of these.
+
+    Args:
+        kit: Where the skills come from.
+        only: The model can reach only these names, and tags written as "tag:NAME".
+        exclude: The model cannot reach these names or tags.
+
+    Raises:
+        NotFoundError: `only` or `exclude` names nothing that is loaded.
+    """
 
     def __init__(self, kit: Kit, *, only: Names = None, exclude: Names = None) -> None:
-        self._kit = kit
-        filters = checked({"only": only, "exclude": exclude})
-        kit._check(filters)
-        self._only, self._exclude = filters["only"], filters["exclude"]
+        self._engine, self._options = engine_of(kit), checked({"only": only, "exclude": exclude})
+        self._engine.check(self._options)
+
+    # A model reads the next three docstrings as the tools' descriptions.
 
     def search_skills(self, query: str) -> str:
         """Search the library of skills, which hold expert instructions for particular tasks."""
-        skills = self._kit.skills
-        found = skills.rank(query, _RESULTS, only=self._reachable(skills))
+        selector = self._engine.selector(self._options)
+        found = selector.catalog.skills.rank(query, _RESULTS, only=selector.reachable())
         lines = [f"- {m.name}: {' '.join(m.asset.description.split())[:400]}" for m in found]
         return "\n".join(lines) or "No skill matches. Try other words, or go on without one."
 
@@ -53,8 +66,9 @@ class SkillTools:
         if needed := "; ".join(skill.prerequisites):
             text = f"Prerequisites: {needed}\n\n{text}"
         if files := ", ".join(skill.resources[:_LISTED_FILES]):
-            more = len(skill.resources) - _LISTED_FILES
-            text += f"\n\nFiles, for {READ_TOOL}: {files}" + f", and {more} more" * (more > 0)
+            text += f"\n\nFiles, for {READ_TOOL}: {files}"
+            if len(skill.resources) > _LISTED_FILES:
+                text += f", and {len(skill.resources) - _LISTED_FILES} more"
         return _page(text, offset)
 
     def read_skill_file(self, name: str, path: str, offset: int = 0) -> str:
@@ -70,7 +84,7 @@ class SkillTools:
         return name in _PARAMETERS
 
     def schemas(self, api: Api = "chat") -> list[dict[str, Any]]:
-        """What to put in a request's `tools`."""
+        """The three tools' definitions for a request's `tools`, in the format that `api` names."""
         return [
             format_for(api).tool_schema(
                 name,
@@ -85,7 +99,15 @@ class SkillTools:
         ]
 
     def answer(self, call: Any, api: Api = "chat") -> dict[str, Any]:
-        """The tool message, item or block that answers a call, as a dict or an SDK object."""
+        """Run one of the model's tool calls.
+
+        Args:
+            call: The call, as a dict or an SDK object.
+            api: The format of the call and of the result.
+
+        Returns:
+            The message, item or block to send back. A model's mistake is an error text in it.
+        """
         form = format_for(api)
         identifier, name, arguments = form.tool_call(call)
         try:
@@ -96,18 +118,11 @@ class SkillTools:
             return form.tool_result(identifier, f"Error: {error}", True)
         return form.tool_result(identifier, text, False)
 
-    def _reachable(self, skills: Library[Skill]) -> set[str]:
-        allowed = skills._still_loaded(self._only)
-        names = (set(skills) if allowed is None else allowed) - (
-            skills._still_loaded(self._exclude) or set()
-        )
-        return {name for name in names if is_matchable(skills[name])}
-
     def _skill(self, name: str) -> Skill:
-        skills = self._kit.skills
-        if name not in (reachable := self._reachable(skills)):
+        selector = self._engine.selector(self._options)
+        if name not in (reachable := selector.reachable()):
             raise not_found("skill", name, sorted(reachable))
-        return skills[name]
+        return selector.catalog.skills[name]
 
 
 def _telling_errors(function: Callable[..., str]) -> Callable[..., str]:

@@ -7,7 +7,7 @@ from support import SQL, starter_kit, write, write_skill
 
 from promptkit import Kit, Skill, cache
 from promptkit.assets import loader
-from promptkit.catalog import shelf
+from promptkit.catalog import builder
 
 
 def results(kit):
@@ -19,7 +19,7 @@ def test_a_warm_start_redoes_nothing_and_gives_the_same(tmp_path, monkeypatch):
     write_skill(tmp_path / "skills", "Odd Name", "SQL: indexes", keys="x: {y: [1]}")
     cold = results(Kit.discover())
     monkeypatch.setattr(loader, "parse_file", None)
-    monkeypatch.setattr(shelf, "make_profile", None)
+    monkeypatch.setattr(builder, "make_profile", None)
     assert results(Kit.discover()) == cold
     assert os.listdir(os.environ["PROMPTKIT_CACHE_DIR"])
 

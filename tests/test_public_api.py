@@ -1,7 +1,9 @@
 """What users may rely on. public_api.txt may gain names, but never lose one."""
 
 import importlib
+import importlib.metadata
 import inspect
+import types
 import typing
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import attrs
 import click
 from support import REPOSITORY
 
+import promptkit
 from promptkit.cli import cli
 from promptkit.conversation.options import RequestOptions
 from promptkit.settings import Options
@@ -32,6 +35,9 @@ BUILT_BY_USERS = {
     "Case",
 }
 BUILT_BY_USERS |= {"OpenAIModel", "AnthropicModel", "ScriptedModel", "Message"}
+# Their methods are a framework's own, which documents them.
+OVERRIDING = {"SkillsMiddleware", "SkillsCapability"}
+MEMBER_TYPES = (types.FunctionType, property, classmethod)
 
 
 def exported():
@@ -82,3 +88,22 @@ def test_the_public_surface_is_the_pinned_one():
 def test_the_reference_has_every_exported_name():
     reference = (REPOSITORY / "docs" / "api.md").read_text()
     assert [name for _, name, _ in exported() if f"`{name}" not in reference] == []
+
+
+def test_every_public_name_and_member_has_a_docstring_of_its_own():
+    lacking = []
+    for _, name, value in exported():
+        if inspect.isclass(value) or inspect.isfunction(value):
+            own = vars(value) if inspect.isclass(value) and name not in OVERRIDING else {}
+            documented = {name: value} | {
+                f"{name}.{key}": getattr(value, key)
+                for key, member in own.items()
+                if not key.startswith("_") and isinstance(member, MEMBER_TYPES)
+            }
+            lacking += [label for label, each in documented.items() if not each.__doc__]
+    assert lacking == []
+
+
+def test_the_version_is_the_installed_one(cli):
+    assert promptkit.__version__ in cli("--version").out
+    assert promptkit.__version__ == importlib.metadata.version("promptkit-skills")

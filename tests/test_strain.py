@@ -65,8 +65,7 @@ FORK = """
 import os, pathlib, time
 from promptkit import Kit
 kit = Kit.load("skills", reload=True)
-store = kit._preparer._replayer._store
-with kit._live._lock, store._lock:
+with kit._engine.live._lock, kit._engine.store._lock:
     child = os.fork()
     while not child and "later" not in kit.skills:
         pathlib.Path("skills/later").mkdir(exist_ok=True)

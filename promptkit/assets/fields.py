@@ -1,14 +1,25 @@
-"""Map frontmatter keys to the fields of a Skill or an Agent."""
+"""Map frontmatter keys to the fields of a Skill or an Agent, and check their values."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Generic
+from unicodedata import normalize
 
-from promptkit.assets.entries import Entry, Note
-from promptkit.assets.examples import user_lines
-from promptkit.assets.reading import FileProblem
-from promptkit.assets.values import as_flag, as_text, canonical_key, split_list, split_tools
-from promptkit.errors import nearest
+from attrs import frozen
+
+from promptkit.assets.files import FileProblem, Note
+from promptkit.assets.model import Agent, Asset, Skill
+from promptkit.assets.values import (
+    Entry,
+    as_flag,
+    as_text,
+    canonical_key,
+    split_list,
+    split_tools,
+    user_lines,
+)
+from promptkit.errors import ConfigError, nearest, suggest
 
 _SHARED_KEYS = {"name", "description", "tags", "triggers", "examples", "whentouse"}
 SKILL_KEYS = frozenset(
@@ -22,6 +33,13 @@ AGENT_KEYS = frozenset(
 )
 _SYNONYMS = {"keywords": "tags", "tag": "tags", "trigger": "triggers", "tool": "tools"}
 _EXAMPLE_KEYS = ("user", "query", "prompt", "input", "request")
+
+MODEL_ALIASES = ("sonnet", "opus", "haiku", "fable", "inherit")
+PERMISSION_MODES = (
+    "default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions", "plan",
+)  # fmt: skip
+_KEBAB_CASE = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
+_MODEL_ID = re.compile(r"(?=.*[\d/])[\w.:/@\[\]-]+")
 
 
 class Header:
@@ -188,3 +206,77 @@ def _denied_tools(header: Header) -> tuple[str, ...]:
     if isinstance(switches, Mapping):
         denied += tuple(name for name, on in switches.items() if not as_flag(on) and name != "*")
     return denied
+
+
+@frozen
+class Kind(Generic[Asset]):
+    """All that differs between loading skills and loading agents."""
+
+    label: str
+    build: type[Asset]
+    keys: frozenset[str]
+    read_fields: Callable[[Header, str], dict[str, Any]]
+
+
+SKILL = Kind("skill", Skill, SKILL_KEYS, skill_fields)
+AGENT = Kind("agent", Agent, AGENT_KEYS, agent_fields)
+
+
+def agents_from_definitions(definitions: Mapping[str, Any]) -> list[Agent]:
+    """Agents from Claude Code's `--agents` JSON: names mapped to keys, `prompt` as the body."""
+    agents = []
+    for name, keys in definitions.items():
+        if not isinstance(keys, Mapping):
+            raise ConfigError(
+                f'The agent "{name}" must be an object, such as '
+                '{"description": "When to use it", "prompt": "Its system prompt"}.'
+            )
+        entries = [Entry(key, value, 1) for key, value in keys.items() if value is not None]
+        header = Header(entries, AGENT_KEYS)
+        prompt = header.text("prompt") or header.text("systemprompt")
+        try:
+            fields = agent_fields(header, prompt)
+        except FileProblem as problem:
+            raise ConfigError(f'The agent "{name}" needs a "description".') from problem
+        fields.update(name=name, system_prompt=prompt)
+        agents.append(Agent(**fields))
+    return agents
+
+
+def is_kebab_case(name: str) -> bool:
+    return bool(_KEBAB_CASE.fullmatch(name)) and name == name.lower()
+
+
+def kebab_case(name: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", name.lower())) or "my-name"
+
+
+def check_asset(asset: Skill | Agent, lines: Mapping[str, int]) -> Iterator[Note]:
+    """Warnings about values that load as written, but that other hosts may refuse."""
+    if not is_kebab_case(asset.name):
+        message = f'the name "{asset.name}" is not kebab-case. Write "{kebab_case(asset.name)}".'
+        yield Note("name-style", lines.get("name", 1), message)
+    if isinstance(asset, Agent):
+        yield from _check_agent(asset, lines)
+    elif asset.path and "name" in lines and not _matches_folder(asset.name, asset.path.parts[-2]):
+        message = f'the name "{asset.name}" differs from its folder. Rename one of them.'
+        yield Note("name-folder", lines["name"], message)
+
+
+def _matches_folder(name: str, folder: str) -> bool:
+    return name == normalize("NFC", folder)
+
+
+def _check_agent(agent: Agent, lines: Mapping[str, int]) -> Iterator[Note]:
+    if agent.model and agent.model not in MODEL_ALIASES and not _MODEL_ID.fullmatch(agent.model):
+        message = (
+            f'the model "{agent.model}" is neither a model ID nor one of '
+            f"{', '.join(MODEL_ALIASES)}.{suggest(agent.model, MODEL_ALIASES)}"
+        )
+        yield Note("unknown-model", lines.get("model", 1), message)
+    if agent.permission_mode and agent.permission_mode not in PERMISSION_MODES:
+        message = (
+            f'the permission mode "{agent.permission_mode}" is not one of '
+            f"{', '.join(PERMISSION_MODES)}.{suggest(agent.permission_mode, PERMISSION_MODES)}"
+        )
+        yield Note("unknown-permission-mode", lines.get("permissionmode", 1), message)

@@ -1,6 +1,7 @@
-"""Load skills or agents from ordered sources, and again when their files change."""
+"""Parse the files of ordered sources into skills or agents, and again when they change."""
 
 import os
+import re
 import time
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -9,17 +10,61 @@ from typing import Any, Generic, NamedTuple
 
 from attrs import astuple, frozen
 
-from promptkit.assets.checks import check_asset
+from promptkit.assets.fields import (
+    Header,
+    Kind,
+    check_asset,
+)
+from promptkit.assets.files import FileProblem, Note, decode, read_bytes
 from promptkit.assets.model import Asset
-from promptkit.assets.parsing import Kind, ParsedFile, body_of, parse_file
-from promptkit.assets.reading import FileProblem, decode, read_bytes
-from promptkit.assets.walking import Found, Root, Walk
+from promptkit.assets.sources import Found, Source, Walk
 from promptkit.cache import digest
 from promptkit.errors import Diagnostic, Severity, short_path
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 _CLOCK_TICK_NS = 2_000_000_000
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
+
+
+class ParsedFile(NamedTuple):
+    """Depends on the file's text alone and holds only JSON values, so it can be cached."""
+
+    fields: dict[str, Any]
+    body_start: int
+    key_lines: dict[str, int]
+    notes: list[Note]
+
+
+def parse_file(text: str, kind: Kind[Asset]) -> ParsedFile:
+    # Imported late: a start from the disk cache has no YAML to parse.
+    from promptkit.assets.frontmatter import find_frontmatter, parse_frontmatter
+
+    fenced = find_frontmatter(text)
+    if fenced is None:
+        # Keys on the first lines mean that the fence is mistyped or missing.
+        opening = "\n".join(text[:500].strip().split("\n")[:2])
+        has_keys = re.search(r"^\W{0,2}(?:name|description)\W?:", opening, re.M | re.I)
+        raise FileProblem(
+            "missing-fence" if has_keys else "no-frontmatter",
+            'no frontmatter, so no description. Start the file with a line "---", '
+            'then "description: ...", then another "---".',
+        )
+    entries, notes = parse_frontmatter(fenced.header, fenced.first_line, kind.keys)
+    header = Header(entries, kind.keys)
+    fields = kind.read_fields(header, text[fenced.body_start :])
+    filled = {key: value for key, value in fields.items() if value or _empty_matters(key, value)}
+    return ParsedFile(filled, fenced.body_start, header.lines, notes + header.notes)
+
+
+def _empty_matters(key: str, value: object) -> bool:
+    return key == "user_invocable" or (key == "tools" and value is not None)
+
+
+def body_of(text: str, parsed: ParsedFile) -> str:
+    """The text after the frontmatter. Blank lines around it go; the first line's indent stays."""
+    body = text[parsed.body_start :].rstrip()
+    blank = len(body) - len(body.lstrip())
+    return body[body.rfind("\n", 0, blank) + 1 :]
 
 
 @frozen
@@ -43,16 +88,16 @@ class _Outcome(NamedTuple, Generic[Asset]):
 
 
 class Scan(NamedTuple):
-    """The files of each source, before any is read."""
+    """What the sources hold, in order of precedence, before any file is read."""
 
-    files: list[list[Found]]
+    items: list[Any]  # each a Found, or an asset of the loader's kind
     diagnostics: list[Diagnostic]
 
 
 class Loader(Generic[Asset]):
-    def __init__(self, kind: Kind[Asset], sources: Sequence[Root | Asset]) -> None:
+    def __init__(self, kind: Kind[Asset], sources: Sequence[Source]) -> None:
         self.kind: Kind[Asset] = kind
-        self.sources: Sequence[Root | Asset] = sources
+        self.sources = sources
         self._outcomes: dict[str, _Outcome[Asset]] = {}
 
     @property
@@ -62,30 +107,28 @@ class Loader(Generic[Asset]):
 
     def scan(self) -> Scan:
         walk = Walk(skills=self.kind.label == "skill")
-        files = [walk.files(source) if isinstance(source, Root) else [] for source in self.sources]
-        return Scan(files, walk.diagnostics)
+        items = [item for source in self.sources for item in source.scan(walk)]
+        return Scan(items, walk.diagnostics)
 
     def load(
         self, scan: Scan, known: Mapping[str, ParsedFile]
     ) -> tuple[dict[str, Loaded[Asset]], list[Loaded[Asset]], list[Diagnostic]]:
         """The first of each name, the shadowed, and diagnostics. `known` holds earlier parses."""
         self._outcomes = {
-            found.path: self._outcome(found, known) for files in scan.files for found in files
+            item.path: self._outcome(item, known) for item in scan.items if isinstance(item, Found)
         }
         by_name: dict[str, Loaded[Asset]] = {}
         shadowed: list[Loaded[Asset]] = []
         diagnostics = list(scan.diagnostics)
-        for source, files in zip(self.sources, scan.files, strict=True):
-            candidates = [] if isinstance(source, Root) else [_defined(source)]
-            for found in files:
-                outcome = self._outcomes[found.path]
-                diagnostics += outcome.diagnostics
-                candidates += [outcome.loaded] if outcome.loaded else []
-            for loaded in candidates:
-                winner = by_name.setdefault(loaded.asset.name, loaded)
-                if winner is not loaded:
-                    shadowed.append(loaded)
-                    diagnostics.append(self._shadowed(loaded, winner.asset))
+        for item in scan.items:
+            if isinstance(item, Found):
+                loaded = self._outcomes[item.path].loaded
+                diagnostics += self._outcomes[item.path].diagnostics
+            else:
+                loaded = _defined(item)
+            if loaded and (winner := by_name.setdefault(loaded.asset.name, loaded)) is not loaded:
+                shadowed.append(loaded)
+                diagnostics.append(self._shadowed(loaded, winner.asset))
         return by_name, shadowed, diagnostics
 
     def _outcome(self, found: Found, known: Mapping[str, ParsedFile]) -> _Outcome[Asset]:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from attrs import Attribute, field, frozen
 
-from promptkit.assets.reading import FileProblem, read_text
+from promptkit.assets.files import FileProblem, read_text
 from promptkit.assets.values import split_list, split_tools
 from promptkit.errors import ConfigError, NotFoundError, not_found
 
@@ -40,7 +40,29 @@ def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
 
 @frozen(cache_hash=True)
 class Skill:
-    """Know-how that is added to a prompt when a request needs it."""
+    """Know-how that is added to a prompt when a request needs it.
+
+    Attributes:
+        name: What filters, pins and "/name" call it.
+        description: What it is for. Requests are matched against this above all.
+        instructions: The body, which goes into the prompt.
+        path: Its `SKILL.md`, or None for a skill that was made in code.
+        version: The author's version, as text.
+        author: Who wrote it.
+        tags: Words that attract requests, and that filters can name as "tag:NAME".
+        triggers: Words or phrases that select it when a request holds them.
+        prerequisites: Names of skills that come with it. Other text is shown as advice.
+        allowed_tools: The tools that its file approves in advance. promptkit only reports them.
+        examples: Requests that it is meant for, in users' words.
+        when_to_use: More description, which is matched in the same way.
+        disable_model_invocation: Only "/name" selects it.
+        user_invocable: Whether "/name" may select it.
+        resources: Its bundled files, as paths from its folder.
+        extra: The frontmatter keys that have no field here.
+
+    Raises:
+        ConfigError: The name or the description is blank.
+    """
 
     name: str = field(validator=_filled)
     description: str = field(validator=_filled)
@@ -62,7 +84,11 @@ class Skill:
     extra: Mapping[str, Any] = field(factory=dict, kw_only=True, hash=False)
 
     def resource_path(self, name: str) -> Path:
-        """Where one of `resources` is, such as "references/api.md". Never outside the folder."""
+        """The full path of one of `resources`, such as "references/api.md".
+
+        Raises:
+            NotFoundError: The skill has no such file, or it leads outside the skill's folder.
+        """
         wanted = name.replace("\\", "/").removeprefix("./")
         if self.path is None or wanted not in self.resources:
             raise not_found(f'file of the skill "{self.name}"', name, self.resources)
@@ -77,7 +103,12 @@ class Skill:
         return target
 
     def read_resource(self, name: str) -> str:
-        """The text of one of `resources`."""
+        """The text of one of `resources`, such as "references/api.md".
+
+        Raises:
+            NotFoundError: The skill has no such file, or it leads outside the skill's folder.
+            ConfigError: The file is too large, unreadable or not UTF-8.
+        """
         try:
             return read_text(self.resource_path(name))
         except FileProblem as problem:
@@ -86,7 +117,27 @@ class Skill:
 
 @frozen
 class Agent:
-    """A system prompt, with the tools and model that go with it."""
+    """A system prompt, with the tools and model that go with it.
+
+    Attributes:
+        name: What `agent=` calls it.
+        description: When to use it. Requests are matched against this above all.
+        system_prompt: The body, which follows the app's own system prompt.
+        path: Its file, or None for an agent that was made in code.
+        tools: The tools that it may use. None allows all, and an empty tuple allows none.
+        disallowed_tools: Tools that it may never use.
+        model: A model's ID, or an alias such as "sonnet" that the app maps to one.
+        permission_mode: Claude Code's mode for it. promptkit only reports it.
+        color: Its colour in Claude Code. promptkit only reports it.
+        skills: Names of skills that are always in its prompt.
+        examples: Requests that it is meant for, in users' words.
+        tags: Words that attract requests.
+        triggers: Words or phrases that choose it when a request holds them.
+        extra: The frontmatter keys that have no field here.
+
+    Raises:
+        ConfigError: The name or the description is blank.
+    """
 
     name: str = field(validator=_filled)
     description: str = field(validator=_filled)
@@ -105,3 +156,8 @@ class Agent:
 
 
 Asset = TypeVar("Asset", Skill, Agent)
+
+
+def bundle_folder(skill: Skill) -> Path | None:
+    """The skill's folder, when it holds other files that may matter."""
+    return skill.path.parent if skill.path and (skill._has_files or skill.resources) else None

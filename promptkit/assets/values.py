@@ -1,7 +1,9 @@
-"""Read text, lists and tool names out of the many shapes that people give them."""
+"""Read text, lists, tool names and example dialogues out of the many shapes people give them."""
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 _QUOTE_PAIRS = {'""', "''", "“”", "‘’", "„“", "””", "«»"}
 _COMMAS = ",，、\n"
@@ -9,6 +11,23 @@ _BRACKETS = {"(": ")", "（": "）"}
 _QUOTED_ITEM = re.compile(r"""\s*("[^"\n]*"|'[^'\n]*'|“[^“”\n]*”|‘[^‘’\n]*’)(?=\s*(?:[,，、]|$))""")
 _TRUE = {"true", "yes", "on", "1", "allow"}
 _FALSE = {"false", "no", "off", "0", "deny"}
+
+_SPEAKER = re.compile(
+    r"(?<![\w-])\**+(user|human|assistant|context|用户|助手)\**+ *+[:：]\**+"
+    r"|<(user|assistant|commentary)>|</\w+>",
+    re.I,
+)
+_EXAMPLE_TAG = re.compile(r"<(/?)example>", re.I)
+_QUOTED = re.compile(r'"(.*?)"[ \t]*+$', re.S | re.M)
+_PLACEHOLDER = re.compile(r"\[[^\]]*\]|\.\.\.")
+
+
+class Entry(NamedTuple):
+    """One key of the frontmatter."""
+
+    key: str
+    value: Any
+    line: int
 
 
 def canonical_key(key: str) -> str:
@@ -112,3 +131,40 @@ def _split(text: str, separators: str) -> list[str]:
 
 def _unique(items: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, items)))
+
+
+def user_lines(text: str) -> list[str]:
+    """What the user says in each <example> block."""
+    found = []
+    for start, end in closed_examples(text):
+        # One-line descriptions spell their line breaks and quotes with backslashes.
+        block = re.sub(r"\\+n", "\n", text[start:end]).replace('\\"', '"')
+        speakers = list(_SPEAKER.finditer(block))
+        for speaker, following in pairwise(speakers):
+            if (speaker[1] or speaker[2] or "").lower() in ("user", "human", "用户"):
+                said = block[speaker.end() : following.start()].strip()
+                quoted = _QUOTED.match(said)
+                said = " ".join((quoted[1] if quoted else unquote(said)).split())
+                if said and not _PLACEHOLDER.fullmatch(said):
+                    found.append(said)
+    return found
+
+
+def without_examples(text: str) -> str:
+    pieces, position = [], 0
+    for start, end in closed_examples(text):
+        pieces.append(text[position:start])
+        position = end
+    return " ".join([*pieces, text[position:]]).replace("\\n", "\n")
+
+
+def closed_examples(text: str, start: int = 0, end: int | None = None) -> list[tuple[int, int]]:
+    """The span of each <example> block that closes before another opens, tags included."""
+    spans, opened = [], None
+    for tag in _EXAMPLE_TAG.finditer(text, start, len(text) if end is None else end):
+        if not tag[1]:
+            opened = tag.start()
+        elif opened is not None:
+            spans.append((opened, tag.end()))
+            opened = None
+    return spans

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from promptkit.assets.examples import without_examples
 from promptkit.assets.model import Agent
-from promptkit.assets.tool_rules import permits
+from promptkit.assets.permissions import permits
+from promptkit.assets.values import without_examples
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic, suggest
 from promptkit.matching.text import EVERYDAY_TERMS, terms

@@ -9,11 +9,11 @@ from typing import Any
 
 from attrs import frozen
 
+from promptkit.assets.files import FileProblem, read_bytes, read_text
 from promptkit.assets.model import Skill
-from promptkit.assets.reading import FileProblem, read_bytes, read_text
-from promptkit.assets.safe_yaml import Parsed, YamlSyntaxError, parse_yaml
 from promptkit.assets.sources import PathLike, existing_path
 from promptkit.assets.values import as_flag, as_text, canonical_key, split_list
+from promptkit.assets.yaml import Parsed, YamlSyntaxError, parse_yaml
 from promptkit.errors import ConfigError, not_found, short_path, suggest
 from promptkit.kit import Kit
 

@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from promptkit.authoring.cases import Case
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 
 _CONFUSED_PAIRS = 10
 
@@ -40,7 +40,7 @@ def run_case(kit: Kit, case: Case) -> Result:
         matched = tuple(match.name for match in prompt.matches)
     else:
         messages = [{"role": role, "content": text} for role, text in case.messages]
-        prepared = kit._prepare({"messages": messages}, "chat", {})
+        prepared = engine_of(kit).prepare({"messages": messages}, "chat", {})
         state, skills, turns = prepared.state, prepared.skills, prepared.transcript.turns
         agent, tokens, opening = state.agent, state.tokens, turns[0].text
         matched = tuple(s.name for s in state.sent if s.score is not None and s.name in state.topic)
@@ -84,7 +84,7 @@ def summarise(kit: Kit, results: Sequence[Result]) -> dict[str, Any]:
         for result, wanted in wanting
         if result.matched and result.first and result.first not in wanted
     )
-    count = kit._settings.count_tokens
+    count = engine_of(kit).settings.count_tokens
     return {
         "cases": len(results),
         "failed": sum(not result.passed for result in results),

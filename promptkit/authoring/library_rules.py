@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from promptkit.assets.checks import is_kebab_case
+from promptkit.assets.fields import is_kebab_case
 from promptkit.assets.model import Skill
 from promptkit.authoring.source import Source
 from promptkit.catalog.library import Library
 from promptkit.errors import Diagnostic, suggest
-from promptkit.matching.exclusions import split_exclusions
+from promptkit.matching.document import split_exclusions
 from promptkit.matching.matcher import Matcher
 from promptkit.matching.phrases import as_pattern
 from promptkit.matching.text import fold, words
@@ -63,7 +63,7 @@ def _triggers(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Di
                 message = f'the trigger "{trigger}" is too common to select on. Make it a phrase.'
                 yield sources[number].report("common-trigger", at, message)
             elif others := [sources[n].asset.name for n in first if n != number][:_LISTED]:
-                more = " and others" * (len(spellings) > len(others) + 1)
+                more = " and others" if len(spellings) > len(others) + 1 else ""
                 message = (
                     f'the trigger "{trigger}" also belongs to {", ".join(others)}{more}. '
                     "Keep it in one skill, or make it more specific."

@@ -4,14 +4,15 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from promptkit.assets.sources import existing_path
-from promptkit.assets.walking import is_litter
+from promptkit.assets.model import Asset
+from promptkit.assets.sources import existing_path, is_litter
 from promptkit.authoring import file_rules, library_rules
 from promptkit.authoring.agent_rules import agent_findings
 from promptkit.authoring.source import Source
 from promptkit.authoring.spec_rules import spec_findings
+from promptkit.catalog import builder
 from promptkit.errors import ConfigError, Diagnostic, suggest
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 
 CODES = (
     *("unreadable", "too-large", "too-deep", "too-many-aliases", "encoding", "missing-root"),
@@ -28,13 +29,12 @@ CODES = (
 
 
 def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[Diagnostic]:
-    catalog, settings = kit._live.current, kit._settings
+    catalog, settings = engine_of(kit).catalog, engine_of(kit).settings
     ignore = {*ignore, *settings.lint_ignore}
     for code in ignore:
         if code not in CODES:
             raise ConfigError(f'No lint rule is named "{code}".{suggest(code, CODES)}')
-    skills = [Source(each) for each in catalog.skill_stock.everything]
-    agents = [Source(each) for each in catalog.agent_stock.everything]
+    skills, agents = _sources(catalog.skill_collection), _sources(catalog.agent_collection)
     found = list(catalog.diagnostics)
     for skill in skills:
         found += file_rules.invisible_text(skill)
@@ -44,13 +44,17 @@ def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[
         found += spec_findings(skill) if spec else ()
     for agent in agents:
         found += [*file_rules.invisible_text(agent), *agent_findings(agent)]
-    matcher = catalog.skills._matcher
+    matcher = catalog.skill_collection.matcher
     winners = {each.asset.name: each for each in reversed(skills)}
     found += library_rules.routing_findings([winners[d.name] for d in matcher.documents], matcher)
     ignored = {each.asset.path: each.ignored for each in skills}
     ignored |= {each.asset.path: each.ignored for each in agents}
     kept = [d for d in found if d.code not in ignore and d.code not in ignored.get(d.path, ())]
     return sorted(kept, key=lambda each: (str(each.path), each.line, each.code))
+
+
+def _sources(collection: builder.Collection[Asset]) -> list[Source[Asset]]:
+    return [Source(each) for each in list(collection.loaded.values()) + collection.shadowed]
 
 
 def sort_paths(paths: Sequence[str]) -> tuple[list[Path], list[Path]]:
@@ -64,11 +68,11 @@ def sort_paths(paths: Sequence[str]) -> tuple[list[Path], list[Path]]:
             (skills if path.name.lower() == "skill.md" else agents).append(path)
             continue
         inside = list(_survey(path))
-        has_skills = any(is_skill for _, is_skill in inside)
-        skills += [path] * has_skills
-        agents += [folder for folder, is_skill in inside if not is_skill] or [path] * (
-            not has_skills
-        )
+        agents += [folder for folder, is_skill in inside if not is_skill]
+        if any(is_skill for _, is_skill in inside):
+            skills.append(path)
+        elif not inside:
+            agents.append(path)
     return skills, agents
 
 

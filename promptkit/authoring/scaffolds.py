@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from promptkit.assets.checks import is_kebab_case, kebab_case
-from promptkit.assets.walking import is_litter
+from promptkit.assets.fields import is_kebab_case, kebab_case
+from promptkit.assets.sources import is_litter
 from promptkit.authoring.starter import starter_folder
 from promptkit.discovery import discover_arguments
 from promptkit.errors import ConfigError, short_path

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from unicodedata import normalize
 
-from promptkit.assets.checks import is_kebab_case
-from promptkit.assets.fences import find_frontmatter
+from promptkit.assets.fields import is_kebab_case
+from promptkit.assets.files import FileProblem
+from promptkit.assets.frontmatter import find_frontmatter
 from promptkit.assets.model import Skill
-from promptkit.assets.reading import FileProblem
-from promptkit.assets.safe_yaml import parse_yaml
+from promptkit.assets.yaml import parse_yaml
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic
 

@@ -8,13 +8,12 @@ from typing import Any, Generic
 import numpy as np
 from attrs import field, frozen
 
-from promptkit.assets.examples import without_examples
 from promptkit.assets.model import Agent, Asset, Skill
+from promptkit.assets.values import without_examples
 from promptkit.errors import ConfigError, NotFoundError, check_count, not_found
-from promptkit.matching.evidence import Evidence
+from promptkit.matching.document import Document
+from promptkit.matching.explain import Evidence, evidence, explain_choice
 from promptkit.matching.matcher import Mask, Matcher, Ranking
-from promptkit.matching.profile import Document
-from promptkit.matching.reasons import explain_choice
 from promptkit.matching.text import fold
 
 Names = str | Iterable[str] | None
@@ -24,7 +23,13 @@ _logger = logging.getLogger("promptkit")
 
 @frozen
 class Match(Generic[Asset]):
-    """A skill or agent, and how well it fits a query."""
+    """A skill or agent, and how well it fits a query.
+
+    Attributes:
+        name: The skill's or agent's name.
+        score: Higher is better. Scores compare only within one query and one library.
+        asset: The `Skill` or `Agent` itself.
+    """
 
     name: str
     score: float
@@ -34,7 +39,7 @@ class Match(Generic[Asset]):
 
     @cached_property
     def evidence(self) -> tuple[Evidence, ...]:
-        """The parts of the score, largest first."""
+        """The parts that add up to the score, largest first: `source`, `text` and `score`."""
         return self._explain()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,7 +60,12 @@ def as_document(asset: Skill | Agent) -> Document:
 
 
 class Library(Mapping[str, Asset]):
-    """Skills or agents by name. `only` and `exclude` take names, and tags as "tag:NAME"."""
+    """A read-only mapping from names to skills or agents, which can also rank them.
+
+    It is one snapshot, which a reload does not change. Wherever a method takes `only` and
+    `exclude`, each is a name, a tag written as "tag:NAME", or a list of those. An unknown name
+    raises `NotFoundError`, as a key and in a filter.
+    """
 
     def __init__(self, kind: str, assets: Sequence[Asset], matcher: Matcher, top_k: int) -> None:
         self._kind = kind
@@ -79,6 +89,7 @@ class Library(Mapping[str, Asset]):
         return name in self._assets
 
     def get(self, name: str, default: Any = None) -> Any:
+        """The skill or agent with this name, or `default` when there is none."""
         return self._assets.get(name, default)
 
     def __iter__(self) -> Iterator[str]:
@@ -91,24 +102,46 @@ class Library(Mapping[str, Asset]):
         return f"<Library of {len(self)} {self._kind}s>"
 
     def by_tag(self, tag: str) -> list[Asset]:
-        """Those with the tag, in any case."""
+        """The skills or agents that have this tag, in any letter case."""
         return list(self._by_tag.get(fold(tag), ()))
 
     def by_triggers(self, query: str) -> list[Asset]:
-        """Those with a trigger in the query, as whole words."""
+        """The skills or agents with a trigger in the query as whole words, most hits first."""
         return [self._matchable[number] for number in self._matcher.triggered(query)]
 
     def rank(
         self, query: str, limit: int = 10, *, only: Names = None, exclude: Names = None
     ) -> list[Match[Asset]]:
-        """All that share anything with the query, best first, however weak."""
+        """Every match that shares anything with the query, best first, however weak.
+
+        Args:
+            query: The user's words.
+            limit: The most matches to return.
+            only: Consider only these.
+            exclude: Leave these out.
+
+        Raises:
+            ConfigError: The query is not text, or a count is not a whole number.
+            NotFoundError: A name is not loaded.
+        """
         ranking = self._rank(query, only, exclude)
         return self._matches(ranking, ranking.best(check_count("limit", limit)))
 
     def select(
         self, query: str, top_k: int | None = None, *, only: Names = None, exclude: Names = None
     ) -> list[Match[Asset]]:
-        """The few that fit the query, best first. Empty when none does."""
+        """The few matches that fit the query, best first. The list is empty when none does.
+
+        Args:
+            query: The user's words.
+            top_k: The most matches to return. The default is the kit's setting, or 1 for agents.
+            only: Consider only these.
+            exclude: Leave these out.
+
+        Raises:
+            ConfigError: The query is not text, or a count is not a whole number.
+            NotFoundError: A name is not loaded.
+        """
         ranking = self._rank(query, only, exclude)
         top_k = self._top_k if top_k is None else check_count("top_k", top_k)
         return self._matches(ranking, self._matcher.select(ranking, top_k))
@@ -122,7 +155,19 @@ class Library(Mapping[str, Asset]):
         only: Names = None,
         exclude: Names = None,
     ) -> str:
-        """One or two sentences on why `select` returns the name, or does not."""
+        """One or two sentences on why `select` returns the name, or does not.
+
+        Args:
+            query: The user's words.
+            name: The skill or agent to explain.
+            top_k: As for `select`.
+            only: Consider only these.
+            exclude: Leave these out.
+
+        Raises:
+            ConfigError: The query is not text, or a count is not a whole number.
+            NotFoundError: A name is not loaded.
+        """
         if not is_matchable(self[name]):
             return f"{name} sets disable-model-invocation, so only /{name} selects it."
         allowed = self._mask(only, exclude)
@@ -131,35 +176,6 @@ class Library(Mapping[str, Asset]):
         ranking = self._matcher.rank(query, allowed)
         top_k = self._top_k if top_k is None else top_k
         return explain_choice(self._matcher, ranking, self._numbers[name], top_k)
-
-    def _names(self, selectors: str | Iterable[str]) -> set[str]:
-        """The names that an `only` or `exclude` value stands for. An unknown one is an error."""
-        names = set()
-        for selector in [selectors] if isinstance(selectors, str) else selectors:
-            if selector in self:
-                names.add(selector)
-            elif not selector.startswith(_TAG_PREFIX):
-                tags: list[str] = [_TAG_PREFIX + tag for tag in self._by_tag]
-                raise not_found(self._kind, selector, [*self, *tags])
-            elif tagged := self.by_tag(tag := selector.removeprefix(_TAG_PREFIX)):
-                names.update(asset.name for asset in tagged)
-            else:
-                raise not_found("tag", tag, self._by_tag)
-        return names
-
-    def _still_loaded(self, selectors: Names) -> set[str] | None:
-        """For a filter that outlives reloads: a deleted skill must not fail every request."""
-        if selectors is None:
-            return None
-        names = set()
-        for selector in [selectors] if isinstance(selectors, str) else selectors:
-            try:
-                names |= self._names(selector)
-            except NotFoundError as error:
-                if selector not in self._reported:
-                    self._reported.add(selector)
-                    _logger.warning("A filter names nothing that is loaded. %s", error)
-        return names
 
     def _rank(self, query: str, only: Names, exclude: Names) -> Ranking:
         if not isinstance(query, str):
@@ -171,7 +187,7 @@ class Library(Mapping[str, Asset]):
             return None
         allowed = np.full(len(self._matchable), only is None)
         for selectors, value in ((only, True), (exclude, False)):
-            names = self._names(selectors or ()) & self._numbers.keys()
+            names = resolve_names(self, selectors or ()) & self._numbers.keys()
             allowed[[self._numbers[name] for name in names]] = value
         return allowed
 
@@ -180,7 +196,36 @@ class Library(Mapping[str, Asset]):
         for number in numbers:
             asset, explain = (
                 self._matchable[number],
-                partial(self._matcher.evidence, ranking, number),
+                partial(evidence, self._matcher, ranking, number),
             )
             matches.append(Match(asset.name, ranking.scores.item(number), asset, explain))
         return matches
+
+
+def resolve_names(library: Library[Asset], selectors: str | Iterable[str]) -> set[str]:
+    """The names that an `only` or `exclude` value stands for. An unknown one is an error."""
+    names = set()
+    for selector in [selectors] if isinstance(selectors, str) else selectors:
+        if selector in library:
+            names.add(selector)
+        elif not selector.startswith(_TAG_PREFIX):
+            tags: list[str] = [_TAG_PREFIX + tag for tag in library._by_tag]
+            raise not_found(library._kind, selector, [*library, *tags])
+        elif tagged := library.by_tag(tag := selector.removeprefix(_TAG_PREFIX)):
+            names.update(asset.name for asset in tagged)
+        else:
+            raise not_found("tag", tag, library._by_tag)
+    return names
+
+
+def loaded_names(library: Library[Asset], selectors: Iterable[str]) -> set[str]:
+    """For a filter that outlives reloads: a deleted skill must not fail every request."""
+    names = set()
+    for selector in selectors:
+        try:
+            names |= resolve_names(library, selector)
+        except NotFoundError as error:
+            if selector not in library._reported:
+                library._reported.add(selector)
+                _logger.warning("A filter names nothing that is loaded. %s", error)
+    return names

@@ -11,25 +11,26 @@ from typing import NoReturn
 
 import click
 
+from promptkit import __version__
 from promptkit.cli.terminal import PlainFormatter, note
 from promptkit.errors import PromptkitError, suggest
 
 # A command's module is imported only when it runs, which keeps every start quick.
 _COMMANDS = {
-    "list": "browsing",
-    "show": "browsing",
-    "match": "selecting",
-    "render": "selecting",
-    "lint": "linting",
-    "eval": "evaluating",
-    "init": "scaffolding",
-    "new": "scaffolding",
-    "stats": "reporting",
-    "run": "running",
-    "playground": "serving",
-    "proxy": "serving",
-    "mcp": "serving",
-    "hook": "hooking",
+    "list": "show",
+    "show": "show",
+    "match": "match",
+    "render": "match",
+    "lint": "lint",
+    "eval": "eval",
+    "init": "new",
+    "new": "new",
+    "stats": "stats",
+    "run": "run",
+    "playground": "serve",
+    "proxy": "serve",
+    "mcp": "serve",
+    "hook": "hook",
 }
 
 
@@ -48,7 +49,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="promptkit-skills", prog_name="promptkit")
+@click.version_option(__version__, prog_name="promptkit")
 def cli() -> None:
     """Put the right skills in the right agent's prompt, without calling a model."""
 

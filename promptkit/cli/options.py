@@ -9,9 +9,8 @@ from typing import Any
 import click
 from attrs import frozen
 
-from promptkit.assets.reading import FileProblem, decode, read_text
-from promptkit.assets.sources import existing_path
-from promptkit.assets.walking import Root, Walk
+from promptkit.assets.files import FileProblem, decode, read_text
+from promptkit.assets.sources import Folder, Walk, existing_path
 from promptkit.authoring.starter import starter_folder
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import discover_arguments
@@ -70,7 +69,7 @@ class KitFlags:
         found = discover_arguments(project, enable_user=self.user, agents=self._definitions())
         for kind, named in (("skills", self.skills), ("agents", self.agents)):
             if named:
-                found[kind][0] = [Root(existing_path(folder, kind)) for folder in named]
+                found[kind][0] = [Folder(existing_path(folder, kind)) for folder in named]
         if starter and not self.skills and not _has_files(found["skills"], skills=True):
             note(
                 "No skills found here, so the starter library is in use. Name yours with --skills."
@@ -102,7 +101,7 @@ def _has_files(sources: list[Any], *, skills: bool) -> bool:
     roots = [*project, *personal]
     walk = Walk(skills=skills)
     return any(
-        not isinstance(root, Root) or not root.is_optional or walk.files(root) for root in roots
+        not isinstance(root, Folder) or not root.is_optional or walk.files(root) for root in roots
     )
 
 

@@ -6,9 +6,9 @@ from contextvars import ContextVar
 from types import MappingProxyType
 from typing import Any, Literal, TypedDict, Unpack
 
-from promptkit.assets.tool_rules import ToolAliases
-from promptkit.catalog.choosing import AgentChoice
+from promptkit.assets.permissions import ToolAliases
 from promptkit.catalog.library import Names
+from promptkit.catalog.selection import AgentChoice
 from promptkit.errors import ConfigError, check_count, suggest
 
 
@@ -53,7 +53,15 @@ def with_overrides(options: Mapping[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def overrides(**options: Unpack[RequestOptions]) -> Iterator[None]:
-    """Change the options of the calls made inside, in this thread or task only."""
+    """Change the options of the calls made inside a `with` block, in this thread or task only.
+
+    Args:
+        **options: Any option of `Kit.prepare`. Each replaces the one that the call or the wrapped
+            client has. `enabled=False` lets requests through unchanged.
+
+    Raises:
+        ConfigError: An option is unknown, or its value cannot be used.
+    """
     token = _overrides.set({**_overrides.get(), **checked(options)})
     try:
         yield

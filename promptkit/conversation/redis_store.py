@@ -4,7 +4,8 @@ import logging
 import time
 from collections.abc import Sequence
 
-from promptkit.conversation.state import MemoryStore, State
+from promptkit.conversation.state import State
+from promptkit.conversation.stores import MemoryStore
 from promptkit.errors import ConfigError, needs_extra
 
 with needs_extra("redis"):

@@ -1,18 +1,10 @@
-"""What has been injected into a conversation so far, and the stores that remember it."""
+"""What has been injected into a conversation so far."""
 
 import json
-import threading
-from collections import OrderedDict
-from collections.abc import Sequence
-from typing import Protocol
 
-from attrs import asdict, evolve, frozen
-
-from promptkit.forking import after_fork
+from attrs import asdict, frozen
 
 STATE_VERSION = 1
-MAX_REMEMBERED_STATES = 10_000
-MAX_REMEMBERED_CHARACTERS = 32_000_000
 # The turn of a skill that is not attached to a message of this request.
 IN_SYSTEM, ON_SERVER = -1, -2
 
@@ -61,64 +53,3 @@ class State:
         fields["attached"] = [tuple(pair) for pair in fields["attached"]]
         fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
         return cls(**fields)
-
-
-class Store(Protocol):
-    def first(self, keys: Sequence[str]) -> tuple[str, State] | None:
-        """The first of the keys that is known, with its state."""
-
-    def put(self, key: str, state: State) -> None: ...
-
-
-class MemoryStore:
-    """Forgets the least recently used. Conversations with the same block share one copy of it."""
-
-    def __init__(self) -> None:
-        self._states: OrderedDict[str, State] = OrderedDict()
-        self._uses: dict[str, int] = {}
-        self._copies: dict[str, str] = {}
-        self._characters = 0
-        self._lock = threading.Lock()
-        after_fork(self, MemoryStore._renew_lock)
-
-    def first(self, keys: Sequence[str]) -> tuple[str, State] | None:
-        with self._lock:
-            for key in keys:
-                if state := self._states.get(key):
-                    self._states.move_to_end(key)
-                    return key, state
-        return None
-
-    def put(self, key: str, state: State) -> None:
-        with self._lock:
-            shared = evolve(
-                state,
-                persona=self._hold(state.persona),
-                system_block=self._hold(state.system_block),
-                attached=tuple((turn, self._hold(block)) for turn, block in state.attached),
-            )
-            if replaced := self._states.pop(key, None):
-                self._release(replaced)
-            self._states[key] = shared
-            while (
-                len(self._states) > MAX_REMEMBERED_STATES
-                or self._characters > MAX_REMEMBERED_CHARACTERS
-            ) and self._states:
-                self._release(self._states.popitem(last=False)[1])
-
-    def _hold(self, text: str) -> str:
-        if text not in self._copies:
-            self._copies[text] = text
-            self._characters += len(text)
-        self._uses[text] = self._uses.get(text, 0) + 1
-        return self._copies[text]
-
-    def _release(self, state: State) -> None:
-        for text in state.texts:
-            self._uses[text] -= 1
-            if not self._uses[text]:
-                del self._uses[text], self._copies[text]
-                self._characters -= len(text)
-
-    def _renew_lock(self) -> None:
-        self._lock = threading.Lock()

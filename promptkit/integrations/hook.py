@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from promptkit.cache import DiskCache, default_folder
+from promptkit.conversation.formats.base import Transcript, Turn
 from promptkit.conversation.replay import as_held
 from promptkit.conversation.state import State
-from promptkit.conversation.steps import Rules, Stepper
-from promptkit.conversation.transcript import Transcript, Turn
-from promptkit.kit import Kit
-from promptkit.rendering.block import Renderer
-from promptkit.rendering.template import Tools
+from promptkit.conversation.turns import TurnPlanner
+from promptkit.engine import Engine
+from promptkit.kit import Kit, engine_of
+from promptkit.rendering.budget import Renderer
 
 # Past these, a host swaps the output for a file's name. Codex counts four bytes to a token.
 CLAUDE_CODE_CHARACTERS = 10_000
@@ -41,7 +41,7 @@ def hook_context(kit: Kit, event: Mapping[str, Any], options: Mapping[str, Any])
         event.get("transcript_path"), int(stored["size"]) if stored else None
     )
     turn = Turn(0, prompt, follows_compaction=compacted)
-    after = _stepper(kit, is_codex, options).advance(state, Transcript([turn]))
+    after = _planner(engine_of(kit), is_codex, options).advance(state, Transcript([turn]))
     if session and (after.sent or stored):
         record = as_held(after, keeps_system=True).to_json().encode()
         sessions.write(
@@ -50,9 +50,9 @@ def hook_context(kit: Kit, event: Mapping[str, Any], options: Mapping[str, Any])
     return "".join(block for _, block in after.attached)
 
 
-def _stepper(kit: Kit, is_codex: bool, options: Mapping[str, Any]) -> Stepper:
+def _planner(engine: Engine, is_codex: bool, options: Mapping[str, Any]) -> TurnPlanner:
     """Measures text in the host's unit, scaled so that the token budget holds as well."""
-    cap, settings = CODEX_BYTES if is_codex else CLAUDE_CODE_CHARACTERS, kit._settings
+    cap, settings = CODEX_BYTES if is_codex else CLAUDE_CODE_CHARACTERS, engine.settings
     tokens = min(settings.budget, cap // 4) if is_codex else settings.budget
     count_tokens: Callable[[str], int] = settings.count_tokens
 
@@ -62,9 +62,9 @@ def _stepper(kit: Kit, is_codex: bool, options: Mapping[str, Any]) -> Stepper:
         length = len(encoded) if is_codex else len(encoded) // 2
         return max(length, -(-count_tokens(text) * cap // max(tokens, 1)))
 
-    only, exclude = options.get("only"), options.get("exclude")
-    rules = Rules(False, None, only, exclude, cap, _TURNS_OF_SKILLS * cap, Tools())
-    return Stepper(kit._live.current, Renderer(kit._renderer.template, measure), rules)
+    limits = {"agent": False, "budget": cap, "conversation_budget": _TURNS_OF_SKILLS * cap}
+    selector = engine.selector({**options, **limits})
+    return TurnPlanner(selector, Renderer(engine.renderer.template, measure))
 
 
 def _look_at(transcript: object, seen: int | None) -> tuple[int, bool]:

@@ -6,9 +6,9 @@ from typing import Any
 
 from promptkit.conversation.formats import Api, format_for
 from promptkit.conversation.options import checked, with_overrides
-from promptkit.conversation.preparing import Prepared
+from promptkit.engine import Prepared
 from promptkit.errors import ConfigError
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 
 # Up to here a full replay takes a few milliseconds at most, less than is worth a thread.
 _QUICK_MESSAGES = 100
@@ -17,11 +17,9 @@ _logger = logging.getLogger("promptkit")
 
 class Injector:
     def __init__(self, kit: Kit, strict: bool, options: Mapping[str, Any]) -> None:
-        if not isinstance(kit, Kit):
-            raise ConfigError(f"Expected a Kit, such as Kit.discover(), not {type(kit).__name__}.")
-        self._kit, self._strict, self._options = kit, strict, checked(options)
+        self._engine, self._strict, self._options = engine_of(kit), strict, checked(options)
         # A misspelt name should stop the app as it starts, not warn on each of its calls.
-        kit._check(self._options)
+        self._engine.check(self._options)
 
     def prepare(
         self, request: Mapping[str, Any], api: Api, only_counts: bool = False
@@ -29,7 +27,7 @@ class Injector:
         """None when promptkit fails: the app's call must not depend on it."""
         try:
             options = with_overrides(self._options)
-            return self._kit._prepare(request, api, options, observe=not only_counts)
+            return self._engine.prepare(request, api, options, observe=not only_counts)
         except Exception:
             if self._strict:
                 raise
@@ -41,15 +39,15 @@ class Injector:
     ) -> Prepared | None:
         history = request.get(format_for(api).history_key)
         is_long = isinstance(history, list) and len(history) > _QUICK_MESSAGES
-        if not (self._kit._may_block or is_long):
+        if not (self._engine.may_block or is_long):
             return self.prepare(request, api, only_counts)
-        # anyio comes with every SDK and server that we plug into, and serves trio apps too.
+        # anyio serves trio apps too. It is imported late, since the sync paths never need it.
         from anyio import to_thread
 
         return await to_thread.run_sync(lambda: self.prepare(request, api, only_counts))
 
     async def remember_async(self, prepared: Prepared, identifier: str | None) -> None:
-        if not self._kit._may_block:
+        if not self._engine.may_block:
             return prepared.remember(identifier)
         from anyio import to_thread
 

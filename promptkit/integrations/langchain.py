@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Unpack
 
 from promptkit.conversation.options import RequestOptions
-from promptkit.conversation.preparing import Prepared
+from promptkit.engine import Prepared
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
-from promptkit.conversation.content import get
+from promptkit.conversation.formats.base import get
 from promptkit.conversation.options import RequestOptions
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes

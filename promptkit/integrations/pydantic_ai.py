@@ -7,7 +7,7 @@ from promptkit.conversation.options import RequestOptions
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
-from promptkit.rendering.delimiters import SEPARATOR, join
+from promptkit.rendering.block import SEPARATOR, join
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import RunContext

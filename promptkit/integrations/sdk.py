@@ -10,9 +10,9 @@ import inspect
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any, TypeVar, Unpack
 
-from promptkit.conversation.formats import Route, can_be_continued, response_id, route_for
+from promptkit.conversation.formats import Route, route_for
 from promptkit.conversation.options import RequestOptions
-from promptkit.conversation.preparing import Prepared
+from promptkit.engine import Prepared
 from promptkit.errors import ConfigError
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit
@@ -49,11 +49,11 @@ def _sync_request(base: Any, injector: Injector) -> Callable[..., Any]:
         route, body = _read(options)
         prepared = injector.prepare(body, *route) if route else None
         result = base.request(self, cast_to, _written(options, prepared), **rest)
-        if prepared and route and can_be_continued(route, body):
+        if prepared and prepared.will_be_held:
             if rest.get("stream"):
                 _tap(result, lambda events: _watch(events, prepared))
             else:
-                prepared.remember(_id_of(result))
+                prepared.remember(_id_of(result, prepared))
         return result
 
     return request
@@ -64,11 +64,11 @@ def _async_request(base: Any, injector: Injector) -> Callable[..., Any]:
         route, body = _read(options)
         prepared = await injector.prepare_async(body, *route) if route else None
         result = await base.request(self, cast_to, _written(options, prepared), **rest)
-        if prepared and route and can_be_continued(route, body):
+        if prepared and prepared.will_be_held:
             if rest.get("stream"):
                 _tap(result, lambda events: _watch_async(events, prepared, injector))
             else:
-                await injector.remember_async(prepared, _id_of(result))
+                await injector.remember_async(prepared, _id_of(result, prepared))
         return result
 
     return request
@@ -94,12 +94,12 @@ def _written(options: Any, prepared: Prepared | None) -> Any:
     return options
 
 
-def _id_of(result: Any) -> str | None:
+def _id_of(result: Any, prepared: Prepared) -> str | None:
     raw = getattr(result, "http_response", None)
     if raw is None:
-        return response_id(result)
+        return prepared.form.response_id(result)
     try:
-        return response_id(raw.json())
+        return prepared.form.response_id(raw.json())
     except (RuntimeError, ValueError):  # An unread body is the app's to read.
         return None
 
@@ -115,7 +115,7 @@ def _tap(result: Any, watch: Callable[[Any], Any]) -> Any:
 
 def _watch(events: Iterator[Any], prepared: Prepared) -> Iterator[Any]:
     for event in events:
-        prepared.remember(response_id(event))
+        prepared.remember(prepared.form.response_id(event))
         yield event
         break
     yield from events
@@ -128,5 +128,5 @@ async def _watch_async(
     async for event in events:
         if is_first:
             is_first = False
-            await injector.remember_async(prepared, response_id(event))
+            await injector.remember_async(prepared, prepared.form.response_id(event))
         yield event

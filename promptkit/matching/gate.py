@@ -5,8 +5,9 @@ from operator import mul
 
 import numpy as np
 
+from promptkit.matching.build import IN_BODY, PAIR_OR_EXCLUSION
+from promptkit.matching.embeddings import Likeness
 from promptkit.matching.index import Index, Scored
-from promptkit.matching.meaning import Likeness
 from promptkit.matching.text import EVERYDAY_TERMS, fold, is_unspaced, words
 from promptkit.matching.weights import Weights
 from promptkit.matching.wordlists import REACTIONS
@@ -45,10 +46,10 @@ def signals(index: Index, scored: Scored, document: int) -> list[float]:
     total = pairs = strongest = 0.0
     for _, score, place in scored.postings_of(document):
         total += score
-        if place > 0:
+        if place > PAIR_OR_EXCLUSION:
             if score > strongest:
                 strongest = score
-        elif not place and score > 0:
+        elif place == PAIR_OR_EXCLUSION and score > 0:
             pairs += score
     length = max(scored.length, 1.0)
     unspaced = 0.0
@@ -75,7 +76,7 @@ def has_subject(scored: Scored) -> bool:
 def shares_a_subject(scored: Scored, document: int) -> bool:
     """False when only everyday words, as in "thanks, write it again", lead to the document."""
     places = (place for _, _, place in scored.postings_of(document))
-    return any(place and place >= -1 for place in places) or any(
+    return any(place != PAIR_OR_EXCLUSION and place >= IN_BODY for place in places) or any(
         phrase.document == document for phrase in scored.phrases
     )
 
@@ -85,7 +86,9 @@ def is_direct(index: Index, scored: Scored, document: int) -> bool:
     telling = [word for word in scored.words if word.term not in EVERYDAY_TERMS]
     if not 0 < len(telling) <= _DIRECT_WORDS or any(w.typed in REACTIONS for w in scored.words):
         return False
-    in_summary = sum(place for _, _, place in scored.postings_of(document) if place > 0)
+    in_summary = sum(
+        place for _, _, place in scored.postings_of(document) if place > PAIR_OR_EXCLUSION
+    )
     if in_summary < 0.99 * sum(word.weight for word in telling):
         return False
     name = index.name_terms(document)

@@ -10,23 +10,26 @@ import numpy as np
 from attrs import define, evolve
 from numpy.typing import NDArray
 
-from promptkit.matching.focus import focus
-from promptkit.matching.phrases import Phrase, Phrases
-from promptkit.matching.postings import Dense, PairPostings, WordPostings
-from promptkit.matching.profile import Document, all_terms, spaced_name
-from promptkit.matching.spelling import Speller
-from promptkit.matching.tables import (
+from promptkit.matching.build import (
     DENSE_STEP,
+    DIRECTORY_BITS,
     DOCUMENT,
+    MOST_STEPS,
     ROW_BYTES,
     SCORE,
     Rows,
     Tables,
+    pair_bits,
     smallness,
+    term_bits,
 )
+from promptkit.matching.document import FIRST_BITS, Document, all_terms, spaced_name
+from promptkit.matching.phrases import Phrase, Phrases
+from promptkit.matching.query import focus
 from promptkit.matching.text import (
     EVERYDAY_TERMS,
     TERMS,
+    Speller,
     characters,
     fold,
     is_unspaced,
@@ -35,12 +38,52 @@ from promptkit.matching.text import (
 )
 from promptkit.matching.weights import Weights
 
+Dense = tuple[NDArray[np.int16], NDArray[np.int8]]
+
 _MAX_REMEMBERED_WORDS = 20_000
 _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
 _MAX_PASTED_WORDS = 24
 _PASTED_SAMPLE_CHARACTERS = 4000
 
 Postings = memoryview | bytes
+
+
+def _as_bytes(rows: Rows) -> memoryview:
+    return rows.reshape(-1).view(np.uint8).data
+
+
+class PairPostings:
+    """The tables of pairs, as memoryviews: those index far faster than arrays do."""
+
+    def __init__(self, tables: Tables, size: int) -> None:
+        self.bytes = _as_bytes(tables.pair_rows)
+        self.offsets = tables.pair_offsets.data
+        self.seconds = tables.pair_seconds.data
+        # A term shifted by this is how it appears in `seconds`.
+        self.second_shift = FIRST_BITS + pair_bits(size)
+
+
+class WordPostings:
+    def __init__(self, tables: Tables) -> None:
+        self.bytes = _as_bytes(tables.rows)
+        self.offsets = tables.offsets.data
+        self.followers_start = tables.followers_start.data
+        self.followers_end = tables.followers_end.data
+        spread = zip(tables.dense_steps, tables.dense_places, strict=True)
+        self.dense: dict[int, Dense] = dict(zip(tables.dense_terms.tolist(), spread, strict=True))
+        largest = max(
+            int(tables.dense_steps.max(initial=1)), -int(tables.dense_steps.min(initial=0))
+        )
+        self.most_dense_in_a_sum = MOST_STEPS // largest
+        self._bits = term_bits(len(tables.rows))
+        self._terms, self._directory = tables.terms.data, tables.directory.data
+
+    def number(self, term: int) -> int:
+        """The term's number in the tables, or -1."""
+        key, bucket = term >> self._bits, term >> 64 - DIRECTORY_BITS
+        end = self._directory[bucket + 1]
+        at = bisect_left(self._terms, key, self._directory[bucket], end)
+        return at if at < end and self._terms[at] == key else -1
 
 
 @define(eq=False)

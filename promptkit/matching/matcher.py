@@ -7,13 +7,12 @@ import numpy as np
 from attrs import define, evolve, frozen
 from numpy.typing import NDArray
 
-from promptkit.matching.evidence import Evidence, word_evidence
+from promptkit.matching.build import Tables, build_tables
+from promptkit.matching.document import Document, Profile, make_profile
+from promptkit.matching.embeddings import Embedder, Likeness, MeaningIndex
 from promptkit.matching.gate import Gate
 from promptkit.matching.index import Index, Scored
-from promptkit.matching.meaning import Embedder, Likeness, MeaningIndex
 from promptkit.matching.phrases import Phrase
-from promptkit.matching.profile import Document, Profile, make_profile
-from promptkit.matching.tables import Tables, build_tables
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import FITTED, Weights
 
@@ -104,7 +103,7 @@ class Matcher:
             max(self.index.typical_terms, 1) / _ONE_LINE_TERMS, _SKILL_TERMS / _ONE_LINE_TERMS
         )
         brevity = 1 - min(max(depth, 0.0), 1.0)
-        self._meaning_weight = weights.meaning + weights.meaning_when_brief * brevity
+        self.meaning_weight = weights.meaning + weights.meaning_when_brief * brevity
 
     def rank(self, query: str, allowed: Mask | None = None) -> Ranking:
         scored = self.index.score(query)
@@ -114,7 +113,7 @@ class Matcher:
             scores[phrase.document] += bonus
         likeness = self._meaning.likeness(scored.ask) if self._meaning else None
         if likeness:
-            scores += self._meaning_weight * likeness.values
+            scores += self.meaning_weight * likeness.values
         if allowed is not None:
             scores *= allowed
         return Ranking(scores, scored, bonuses, likeness)
@@ -152,19 +151,6 @@ class Matcher:
     def margin(self, ranking: Ranking, number: int) -> float:
         """By how much the document clears the gate, in log odds. Below 0 it does not fit."""
         return self._gate.log_odds(ranking.scored, ranking.likeness, number) - self._needed_odds
-
-    def evidence(self, ranking: Ranking, number: int) -> tuple[Evidence, ...]:
-        found = word_evidence(self.index, ranking.scored, number, self.documents[number])
-        found += [
-            Evidence(p.kind, p.text, score) for p, score in ranking.bonuses if p.document == number
-        ]
-        if ranking.likeness and (value := float(ranking.likeness.values[number])):
-            found.append(Evidence("meaning", "", self._meaning_weight * value))
-        merged: dict[tuple[str, str], Evidence] = {}
-        for part in reversed(found):
-            earlier = merged.get(key := (part.source, fold(part.text)))
-            merged[key] = evolve(earlier, score=earlier.score + part.score) if earlier else part
-        return tuple(sorted(merged.values(), key=lambda part: (-part.score, part.text)))
 
     def triggered(self, query: str) -> list[int]:
         """The documents with a trigger anywhere in the query, those with the most first."""

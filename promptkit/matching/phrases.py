@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
-from promptkit.matching.profile import Document
+from promptkit.matching.document import Document
 from promptkit.matching.text import EVERYDAY_TERMS, TERMS, fold, is_unspaced, words
 
 PhraseKind = Literal["trigger", "example", "name"]

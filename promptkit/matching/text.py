@@ -1,11 +1,14 @@
-"""Split text into words, and give each word a stable number."""
+"""Split text into words, give each a stable number, and correct slips in spelling."""
 
 import re
 import threading
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from hashlib import blake2b
 
 import Stemmer
+from rapidfuzz.distance import OSA
 
 from promptkit.matching.wordlists import EVERYDAY_WORDS, STOP_WORDS
 
@@ -23,6 +26,8 @@ _ONLY_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in ra
 _MAX_REMEMBERED_WORDS = 200_000
 _MAX_WORD_LENGTH = 48
 _stemmers = threading.local()
+
+_SHORTEST_CORRECTED = 5
 
 
 def _is_plain(text: str) -> bool:
@@ -100,3 +105,23 @@ EVERYDAY_TERMS = frozenset(TERMS[word] for word in EVERYDAY_WORDS)
 def terms(text: str) -> list[int]:
     """The terms of any text, in order, without stop words."""
     return list(filter(None, map(TERMS.__getitem__, words(fold(text)))))
+
+
+class Speller:
+    def __init__(self, spellings: Iterable[str]) -> None:
+        # People rarely miss a word's first letter, and other real words often differ only there.
+        self._by_start: dict[tuple[str, int], list[str]] = defaultdict(list)
+        for word in spellings:
+            self._by_start[word[0], len(word)].append(word)
+
+    def corrections(self, word: str) -> list[str]:
+        if len(word) < _SHORTEST_CORRECTED or not word.isalpha():
+            return []
+        return [
+            known
+            for length in (len(word), len(word) + 1, len(word) - 1)
+            for known in self._by_start.get((word[0], length), ())
+            # One slip leaves the second letter or the last in place.
+            if (known[1] == word[1] or known[-1] == word[-1])
+            and OSA.distance(word, known, score_cutoff=1) == 1
+        ]

@@ -4,7 +4,7 @@ import re
 
 from promptkit.assets.model import Skill
 from promptkit.assets.values import canonical_key, unquote
-from promptkit.rendering.markdown import lines_with_code_flag
+from promptkit.markdown import lines_with_code_flag
 
 _PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d{1,4})\]|\b)|\$(\d)(?!\w|[.,]\d)")
 _ARGUMENT = re.compile(r""""[^"]*"|'[^']*'|\S+""")

@@ -1,176 +1,130 @@
-"""Fit chosen skills into a token budget."""
+"""The block's text: the two lines around it, the template inside it, and its place in a prompt."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from typing import Literal, NamedTuple
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
-from attrs import evolve, frozen
+from attrs import frozen
 
-from promptkit.catalog.choosing import Pick
-from promptkit.matching.focus import focus
-from promptkit.matching.profile import all_terms
-from promptkit.rendering.arguments import filled_instructions
-from promptkit.rendering.delimiters import enclose
-from promptkit.rendering.excerpts import Outline
-from promptkit.rendering.template import SkillView, Template, Tools
+from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.model import Agent
+from promptkit.catalog.selection import Tools
+from promptkit.errors import ConfigError
 
-_SUMMARY_CHARACTERS = 160
-# A skill that must shrink leaves up to this share of the room for the skills behind it.
-_SHARE_FOR_LATER = 0.4
-_NO_TOOLS = Tools()
+OPENING = "=== RELEVANT SKILLS ==="
+CLOSING = "=== END RELEVANT SKILLS ==="
+SEPARATOR = "\n\n"
+
+_IMITATION = re.compile(
+    r"(?<!=)=++[^\S\n]*+(?:END[^\S\n]++)?RELEVANT[^\S\n]++SKILLS[^\S\n]*+=++", re.I
+)
+_DELIMITER_LINE = re.compile(rf"^(?:({OPENING})|{CLOSING})(?=\r?$)", re.M)
+
+if TYPE_CHECKING:
+    import jinja2
+
+Form = Literal["whole", "sections", "pointer"]
+_DEFAULT = Path(__file__).with_name("block.j2")
+
+
+def defuse(text: str) -> str:
+    """Rewrite anything that looks like a delimiter, so that it cannot open or close a block."""
+    if "=" not in text or "relevant" not in text.lower():
+        return text
+    return _IMITATION.sub(lambda found: found[0].replace("=", "-"), text)
+
+
+def agent_text(agent: Agent | None) -> str:
+    return defuse(agent.system_prompt) if agent else ""
+
+
+def enclose(contents: str) -> str:
+    contents = contents.strip().removeprefix(OPENING).removesuffix(CLOSING).strip("\n")
+    return f"{OPENING}\n{defuse(contents)}\n{CLOSING}"
+
+
+def find_block(text: str) -> tuple[int, int] | None:
+    """The span of the last block: an opening line whose next delimiter line closes it."""
+    span = opened = None
+    for line in _DELIMITER_LINE.finditer(text) if CLOSING in text else ():
+        if not line[1] and opened is not None:
+            span = opened, line.end()
+        opened = line.start() if line[1] else None
+    return span
+
+
+def split_trailing_block(text: str) -> tuple[str, str]:
+    """The text before a block at its very end, and that block."""
+    span = find_block(text) if text.endswith(CLOSING) else None
+    if span is None or span[1] != len(text):
+        return text, ""
+    return text[: span[0]].removesuffix(SEPARATOR), text[span[0] :]
+
+
+def join(*parts: str) -> str:
+    return SEPARATOR.join(filter(None, parts))
+
+
+def place_block(prompt: str, block: str) -> str:
+    """The prompt with this block at its end, or in the place of the block that it has."""
+    span = find_block(prompt)
+    if span is None:
+        return join(prompt, block)
+    before, after = prompt[: span[0]], prompt[span[1] :]
+    return before + block + after if block else before.removesuffix(SEPARATOR) + after
 
 
 @frozen
-class Reduction:
-    """A skill that did not fit whole."""
+class SkillView:
+    """What a template sees of one skill."""
 
     name: str
-    form: Literal["sections", "pointer", "dropped"]
-    full_tokens: int
-    omitted: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        outcome = {
-            "sections": f"was shortened; sections left out: {len(self.omitted)}",
-            "pointer": "became a one-line pointer",
-            "dropped": "was left out",
-        }
-        return f"{self.name} needs {self.full_tokens} tokens and {outcome[self.form]}"
-
-
-@frozen
-class Block:
-    text: str = ""
-    tokens: int = 0
-    picks: tuple[Pick, ...] = ()
-    reductions: tuple[Reduction, ...] = ()
+    description: str
+    summary: str
+    instructions: str
+    form: Form
+    advice: tuple[str, ...] = ()
+    version: str | None = None
+    tags: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+    path: str | None = None
+    folder: str | None = None
 
 
-class _Fitted(NamedTuple):
-    view: SkillView
-    omitted: tuple[str, ...] = ()
+class Template:
+    def __init__(self, template: str | Path | None) -> None:
+        """`template` is Jinja source or a file. A faulty one fails here, not in a request."""
+        is_source = isinstance(template, str) and ("{{" in template or "{%" in template)
+        try:
+            self._source = str(template) if is_source else read_text(template or _DEFAULT)
+        except FileProblem as problem:
+            raise ConfigError(f"The template {template}: {problem}") from problem
+        if template:
+            forms: tuple[Form, ...] = ("whole", "sections", "pointer")
+            self.render([SkillView("name", "", "", "", form) for form in forms], Tools())
+
+    def warm_up(self) -> None:
+        _compile(self._source)
+
+    def render(self, skills: Sequence[SkillView], tools: Tools) -> str:
+        try:
+            return _compile(self._source).render(
+                skills=skills, load_tool=tools.load_tool, read_tool=tools.read_tool
+            )
+        except Exception as error:  # A template can raise whatever its expressions do.
+            line = f" on line {error.lineno}" if hasattr(error, "lineno") else ""
+            raise ConfigError(f"The template fails{line}: {error}") from error
 
 
-class Renderer:
-    def __init__(self, template: Template, count_tokens: Callable[[str], int]) -> None:
-        self.template = template
-        self.count_tokens = count_tokens
-        self._body_tokens = lru_cache(maxsize=2048)(count_tokens)
-        self._outline = lru_cache(maxsize=128)(partial(Outline, count_tokens=count_tokens))
-        self._whole = lru_cache(maxsize=256)(self._render_whole)
-        self._frame_tokens = lru_cache(maxsize=2048)(self._count_frame)
+@lru_cache(maxsize=16)
+def _compile(source: str) -> "jinja2.Template":
+    # Imported late: most requests in a short-lived process select nothing.
+    from jinja2 import StrictUndefined
+    from jinja2.sandbox import SandboxedEnvironment
 
-    def render(
-        self, picks: Sequence[Pick], query: str, budget: int, tools: Tools = _NO_TOOLS
-    ) -> Block:
-        if not picks:
-            return Block()
-        whole = self._whole(tuple(picks), budget, tools)
-        if whole is not None:
-            return whole
-        views = {pick.skill.name: _view(pick) for pick in picks}
-        ranked = [views[pick.skill.name] for pick in sorted(picks, key=lambda pick: pick.priority)]
-        terms = frozenset(all_terms(focus(query)[0]))
-        # Parts need not add up under a user's counter or template, so the whole is checked.
-        room, step = budget, 1
-        while True:
-            fitted = self._fit(ranked, terms, room, tools)
-            shown = [fitted[name].view for name in views if name in fitted]
-            text = self._text(shown, tools) if shown else ""
-            tokens = self.count_tokens(text) if shown else 0
-            if tokens <= budget:
-                kept = tuple(pick for pick in picks if pick.skill.name in fitted)
-                return Block(text, tokens, kept, self._reductions(views, fitted))
-            room, step = room - max(step, min(tokens - budget, room // 4)), step * 2
-
-    def _render_whole(self, picks: tuple[Pick, ...], budget: int, tools: Tools) -> Block | None:
-        """The block with nothing reduced, if that fits. It is the same for any query."""
-        views = [_view(pick) for pick in picks]
-        if sum(self._body_tokens(view.instructions) for view in views) > budget:
-            return None
-        text = self._text(views, tools)
-        return Block(text, tokens, picks) if (tokens := self.count_tokens(text)) <= budget else None
-
-    def _text(self, views: Sequence[SkillView], tools: Tools) -> str:
-        return enclose(self.template.render(views, tools))
-
-    def _count_frame(self, view: SkillView | None, tools: Tools) -> int:
-        """What a skill's header adds to a block; with no skill, what an empty block costs."""
-        if view is None:
-            return self.count_tokens(self._text([], tools))
-        return (
-            max(self.count_tokens(self._text([view], tools)) - self._frame_tokens(None, tools), 0)
-            + 2
-        )
-
-    def _cost(self, view: SkillView, tools: Tools) -> int:
-        frame = self._frame_tokens(evolve(view, instructions=""), tools)
-        return frame + self._body_tokens(view.instructions)
-
-    def _fit(
-        self, ranked: list[SkillView], terms: frozenset[int], room: int, tools: Tools
-    ) -> dict[str, _Fitted]:
-        """Give every skill its cheapest form, then spend what is left in order of priority."""
-        room -= self._frame_tokens(None, tools)
-        fitted, upgrades = {}, []
-        for view in ranked:
-            pointer = evolve(view, form="pointer", instructions="")
-            whole, least = self._cost(view, tools), self._cost(pointer, tools)
-            if min(whole, least) > room:
-                break
-            room -= min(whole, least)
-            fitted[view.name] = _Fitted(view if whole <= least else pointer)
-            upgrades += [(view, whole - least, least)] if whole > least else []
-        later = sum(extra for _, extra, _ in upgrades)
-        for view, extra, least in upgrades:
-            later -= extra
-            if extra <= room:
-                fitted[view.name], room = _Fitted(view), room - extra
-                continue
-            frame = self._cost(evolve(view, form="sections", instructions=""), tools) - least
-            share = room - min(later, int(_SHARE_FOR_LATER * room))
-            text, omitted = self._outline(view.instructions).excerpt(terms, share - frame)
-            if _says_something(text):
-                fitted[view.name] = _Fitted(
-                    evolve(view, form="sections", instructions=text), omitted
-                )
-                room -= frame + self.count_tokens(text)
-        return fitted
-
-    def _reductions(
-        self, views: dict[str, SkillView], fitted: dict[str, _Fitted]
-    ) -> tuple[Reduction, ...]:
-        reductions = []
-        for name, view in views.items():
-            needed = self._body_tokens(view.instructions)
-            if name not in fitted:
-                reductions.append(Reduction(name, "dropped", needed))
-            elif (form := fitted[name].view.form) != "whole":
-                reductions.append(Reduction(name, form, needed, fitted[name].omitted))
-        return tuple(reductions)
-
-
-def _says_something(excerpt: str) -> bool:
-    """A pointer tells the model more than a bare title does."""
-    return bool(excerpt) and not (excerpt.startswith("#") and "\n" not in excerpt)
-
-
-def _view(pick: Pick) -> SkillView:
-    skill = pick.skill
-    summary = " ".join(skill.description[: 2 * _SUMMARY_CHARACTERS].split())
-    if len(summary) > _SUMMARY_CHARACTERS:
-        summary = summary[:_SUMMARY_CHARACTERS].rsplit(" ", 1)[0] + "…"
-    has_files = skill._has_files or skill.resources
-    return SkillView(
-        name=skill.name,
-        description=skill.description,
-        summary=summary,
-        instructions=filled_instructions(skill, pick.arguments) or skill.description,
-        form="whole",
-        advice=pick.advice,
-        version=skill.version,
-        tags=skill.tags,
-        resources=skill.resources,
-        path=str(skill.path) if skill.path else None,
-        folder=str(skill.path.parent) if skill.path and has_files else None,
+    environment = SandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
     )
+    return environment.from_string(source)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Set
 from math import log
 from typing import NamedTuple
 
-from promptkit.matching.profile import all_terms
-from promptkit.rendering.delimiters import join
-from promptkit.rendering.markdown import split_paragraphs, split_sections
+from promptkit.markdown import split_paragraphs, split_sections
+from promptkit.matching.document import all_terms
+from promptkit.rendering.block import join
 
 _HEADING_WEIGHT = 3
 _BLANK_LINE_TOKENS = 1

@@ -5,17 +5,28 @@ import time
 from attrs import field, frozen
 
 from promptkit.assets.model import Agent, Skill
-from promptkit.catalog.choosing import Choice
 from promptkit.catalog.library import Match
-from promptkit.matching.reasons import summarise
-from promptkit.rendering.block import Block, Reduction
-from promptkit.rendering.delimiters import defuse, join, place_block
+from promptkit.catalog.selection import Choice
+from promptkit.matching.explain import summarise
+from promptkit.rendering.block import agent_text, join, place_block
+from promptkit.rendering.budget import Block, Reduction
 from promptkit.usage.record import Usage
 
 
 @frozen
 class Prompt:
-    """`text` is the whole system prompt; `block`, `tokens` and `budget` are its skills alone."""
+    """A finished system prompt. `str(prompt)` gives its text.
+
+    Attributes:
+        text: The whole system prompt: the app's own, then the agent's, then the skills.
+        agent: The agent whose prompt is in the text, if any.
+        skills: The skills in the text, in order, whole or shortened.
+        tokens: What the block costs. The app's and the agent's prompts are not counted.
+        budget: The most that the block was allowed to cost.
+        block: The skills alone, with the two delimiter lines, or "" when there are none.
+        matches: The skills that matching selected, best first, before the budget was applied.
+        reductions: The skills that did not fit whole: `name`, `form`, `full_tokens`, `omitted`.
+    """
 
     text: str = field(repr=False)
     agent: Agent | None = field(repr=lambda agent: repr(agent and agent.name))
@@ -31,7 +42,7 @@ class Prompt:
         return self.text
 
     def explain(self) -> str:
-        """The agent and each skill with its reason, every reduction, and the budget used."""
+        """A few lines of text: the agent and each skill with its reason, and the budget used."""
         match = self._choice.agent_match
         agent = f"{self.agent.name} ({_reason(match, 'chosen by name')})" if self.agent else "none"
         lines = [f"Agent: {agent}", "Skills:" if self.skills else "Skills: none"]
@@ -44,12 +55,12 @@ class Prompt:
         return "\n".join([*lines, f"Tokens: {self.tokens} of {self.budget}"])
 
 
+def choice_of(prompt: Prompt) -> Choice:
+    return prompt._choice
+
+
 def _reason(match: Match[Skill] | Match[Agent] | None, otherwise: str) -> str:
     return f"score {match.score:.2f}: {summarise(match.evidence)}" if match else otherwise
-
-
-def agent_text(agent: Agent | None) -> str:
-    return defuse(agent.system_prompt) if agent else ""
 
 
 def make_prompt(system: str, choice: Choice, block: Block, budget: int) -> Prompt:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from promptkit.errors import ConfigError, PromptkitError, needs_extra
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 from promptkit.server.serving import TooLarge, read_body
 from promptkit.server.views import asset_view, library_view, match_view
 
@@ -39,16 +39,17 @@ _HEADERS = {
 def make_playground(
     kit: Kit, host: str = "127.0.0.1", runtime: "Runtime | None" = None, model: str | None = None
 ) -> ASGIApp:
-    kit._renderer.template.warm_up()
+    engine = engine_of(kit)
+    engine.renderer.template.warm_up()
     # Both are keyed by the snapshot, so each is worked out once for each change of the files.
     version_of = lru_cache(maxsize=1)(lambda _: uuid4().hex)
     library_of = lru_cache(maxsize=1)(lambda _: library_view(kit) | {"model": model})
 
     def version(_: Request) -> Response:
-        return _json({"version": version_of(kit._live.current)})
+        return _json({"version": version_of(engine.catalog)})
 
     def library(_: Request) -> Response:
-        return _json(library_of(kit._live.current))
+        return _json(library_of(engine.catalog))
 
     def asset(request: Request) -> Response:
         asked = request.query_params

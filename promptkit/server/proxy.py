@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Iterable
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
-from promptkit.conversation.formats import Route, can_be_continued, route_for
-from promptkit.conversation.preparing import Prepared
+from promptkit.conversation.formats import Route, route_for
+from promptkit.engine import Prepared
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit
@@ -114,7 +114,7 @@ class Proxy:
             except TooLarge as error:
                 return await _refuse(request, send, 413, str(error))
             body, prepared = await self._prepare(original, route)
-            is_held = prepared is not None and can_be_continued(route, prepared.request)
+            is_held = prepared is not None and prepared.will_be_held
             # The id of a response that may be continued is read from its first bytes.
             dropped = (b"content-length", b"accept-encoding") if is_held else (b"content-length",)
             headers = [pair for pair in headers if pair[0] not in dropped]

@@ -5,12 +5,13 @@ from typing import Any
 
 from attrs import asdict
 
-from promptkit.assets.examples import without_examples
 from promptkit.assets.model import Agent, Skill
+from promptkit.assets.values import without_examples
 from promptkit.authoring.lint import lint
-from promptkit.catalog.choosing import AgentChoice
-from promptkit.catalog.plain import plain_asset, plain_diagnostic, plain_match
-from promptkit.kit import Kit
+from promptkit.catalog.json_values import plain_asset, plain_diagnostic, plain_match
+from promptkit.catalog.selection import AgentChoice
+from promptkit.kit import Kit, engine_of
+from promptkit.rendering.prompt import choice_of
 
 _RANKED = 6
 
@@ -34,8 +35,8 @@ def library_view(kit: Kit) -> dict[str, Any]:
             *(row("agent", agent) for agent in kit.agents.values()),
         ],
         "findings": [plain_diagnostic(each) | {"location": each.location} for each in lint(kit)],
-        "top_k": kit._settings.top_k,
-        "budget": kit._settings.budget,
+        "top_k": engine_of(kit).settings.top_k,
+        "budget": engine_of(kit).settings.budget,
         "example": next((each.examples[0] for each in kit.skills.values() if each.examples), ""),
     }
 
@@ -50,7 +51,7 @@ def match_view(
     started = time.perf_counter()
     prompt = kit.build(query, agent=agent, top_k=top_k, budget=budget)
     milliseconds = 1000 * (time.perf_counter() - started)
-    skills, choice = kit.skills, prompt._choice
+    skills, choice = kit.skills, choice_of(prompt)
     chosen = {match.name for match in prompt.matches}
     below = [each for each in skills.rank(query, len(chosen) + _RANKED) if each.name not in chosen]
     return {

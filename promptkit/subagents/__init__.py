@@ -3,6 +3,7 @@
 from promptkit.errors import needs_extra
 
 with needs_extra("subagents"):
+    from promptkit.conversation.formats.base import Message
     from promptkit.subagents.events import (
         AgentDone,
         AgentError,
@@ -20,7 +21,7 @@ with needs_extra("subagents"):
     from promptkit.subagents.models import AnthropicModel, Model, OpenAIModel
     from promptkit.subagents.runtime import Runtime
     from promptkit.subagents.scripted import ScriptedModel
-    from promptkit.subagents.trace import Message, Trace
+    from promptkit.subagents.trace import Trace
 
 __all__ = [
     "AgentDone",

@@ -7,8 +7,7 @@ from typing import Any
 from promptkit.assets.model import Agent
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
-from promptkit.rendering.delimiters import defuse, place_block
-from promptkit.rendering.prompt import agent_text
+from promptkit.rendering.block import agent_text, defuse, place_block
 from promptkit.subagents.delegation import Delegation
 from promptkit.subagents.events import SubagentDone, SubagentError, SubagentStart
 from promptkit.subagents.limits import Limits, Slots

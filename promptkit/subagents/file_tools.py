@@ -10,9 +10,8 @@ from pathlib import Path
 import regex
 from pathspec import GitIgnoreSpec
 
-from promptkit.assets.reading import FileProblem, read_text
-from promptkit.assets.sources import PathLike, existing_path
-from promptkit.assets.walking import is_litter
+from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.sources import PathLike, existing_path, is_litter
 from promptkit.errors import ConfigError
 
 MAX_RESULTS = 200

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from attrs import define
 
-from promptkit.conversation.formats import ToolCall
+from promptkit.conversation.formats.base import Message, ToolCall
 from promptkit.errors import PromptkitError, suggest
 from promptkit.subagents.events import Chunk, Event, ToolCallEnd, ToolCallStart
 from promptkit.subagents.models import Model
 from promptkit.subagents.tools import Outcome, Tool
-from promptkit.subagents.trace import Message, Trace
+from promptkit.subagents.trace import Trace
 
 Emit = Callable[[Event], None]
 

@@ -1,33 +1,45 @@
 """The two SDKs' async clients, streaming, behind the one method that the loop needs."""
 
 import inspect
-import json
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self
 
-from promptkit.conversation.formats import ToolCall, format_for
+from promptkit.conversation.formats.anthropic import Anthropic
+from promptkit.conversation.formats.base import Message, ToolCall
+from promptkit.conversation.formats.chat import Chat
 from promptkit.conversation.options import overrides
 from promptkit.errors import ConfigError
 from promptkit.subagents.tools import Tool
-from promptkit.subagents.trace import Message
 
 OnText = Callable[[str], None]
 
 
 class Model(Protocol):
+    """What the runtime needs of a model. Implement it to use another provider."""
+
     async def respond(
         self, system: str, history: Sequence[Message], tools: Sequence[Tool], on_text: OnText
-    ) -> Message: ...
+    ) -> Message:
+        """Get the model's next reply.
+
+        Args:
+            system: The system prompt.
+            history: The messages so far.
+            tools: What the model may call, each with `name`, `description` and `parameters`.
+            on_text: Call this with each piece of text as it arrives.
+
+        Returns:
+            The assistant's message. Any exception fails the agent that asked.
+        """
 
     def named(self, name: str) -> "Model":
-        """Another model of the same provider."""
+        """The same provider's model with this name, with the same client and parameters."""
 
 
 class _SdkModel:
-    _api: str
+    _form: Chat | Anthropic
 
     def __init__(self, client: Any, name: str, **parameters: Any) -> None:
-        """`parameters` go into every request as they are."""
         if not inspect.iscoroutinefunction(getattr(client, "request", None)):
             raise ConfigError(
                 f"{type(self).__name__} needs an async client, such as AsyncOpenAI() or "
@@ -41,32 +53,38 @@ class _SdkModel:
     async def respond(
         self, system: str, history: Sequence[Message], tools: Sequence[Tool], on_text: OnText
     ) -> Message:
-        request = {"model": self.name, **self._parameters}
+        request = {
+            "model": self.name,
+            **self._parameters,
+            **self._form.conversation(system, history),
+        }
         if tools:
-            schema = format_for(self._api).tool_schema
+            schema = self._form.tool_schema
             request["tools"] = [schema(t.name, t.description, t.parameters) for t in tools]
         # The prompt has its skills already, and the client may be a wrapped one.
         with overrides(enabled=False):
-            return await self._stream(request, system, history, on_text)
+            return await self._stream(request, len(history), on_text)
 
-    async def _stream(
-        self, request: dict[str, Any], system: str, history: Sequence[Message], on_text: OnText
-    ) -> Message:
+    async def _stream(self, request: dict[str, Any], position: int, on_text: OnText) -> Message:
         raise NotImplementedError
 
 
 class OpenAIModel(_SdkModel):
-    """Any Chat Completions server, through `openai.AsyncOpenAI`."""
+    """A model on any Chat Completions server.
 
-    _api = "chat"
+    Args:
+        client: An `openai.AsyncOpenAI`.
+        name: The model's name.
+        **parameters: Further keys for every request, such as `temperature`.
 
-    async def _stream(
-        self, request: dict[str, Any], system: str, history: Sequence[Message], on_text: OnText
-    ) -> Message:
-        messages = [{"role": "system", "content": system}] * bool(system) + [*map(_chat, history)]
-        stream = await self.client.chat.completions.create(
-            **request, messages=messages, stream=True
-        )
+    Raises:
+        ConfigError: The client is not async.
+    """
+
+    _form = Chat()
+
+    async def _stream(self, request: dict[str, Any], position: int, on_text: OnText) -> Message:
+        stream = await self.client.chat.completions.create(**request, stream=True)
         text, calls, finish = [], dict[Any, list[str]](), None
         async with stream:
             async for chunk in stream:
@@ -80,7 +98,7 @@ class OpenAIModel(_SdkModel):
         if finish is None:
             raise ConnectionError("the stream ended before the answer did")
         made = tuple(
-            ToolCall(key or f"call_{len(history)}_{number}", name, arguments or "{}")
+            ToolCall(key or f"call_{position}_{number}", name, arguments or "{}")
             for number, (key, name, arguments) in enumerate(calls.values())
         )
         return Message("assistant", "".join(text), made, is_error=finish == "length")
@@ -96,47 +114,22 @@ def _add_call_part(calls: dict[Any, list[str]], part: Any) -> None:
         call[2] += part.function.arguments or ""
 
 
-def _chat(message: Message) -> dict[str, Any]:
-    if message.role == "tool":
-        return format_for("chat").tool_result(message.call_id, message.text, message.is_error)
-    if not message.calls:
-        return {"role": message.role, "content": message.text}
-    calls = [
-        {"id": key, "type": "function", "function": {"name": name, "arguments": _valid(arguments)}}
-        for key, name, arguments in message.calls
-    ]
-    return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
-
-
-def _valid(arguments: str) -> str:
-    """Servers that parse the history refuse a request that repeats the model's broken JSON."""
-    try:
-        json.loads(arguments)
-    except (ValueError, RecursionError):
-        return "{}"
-    return arguments
-
-
 class AnthropicModel(_SdkModel):
-    """Claude, through `anthropic.AsyncAnthropic`. `max_tokens` is 8,192 unless given."""
+    """A model behind Anthropic's Messages API.
 
-    _api = "anthropic"
+    Args:
+        client: An `anthropic.AsyncAnthropic`.
+        name: The model's name.
+        **parameters: Further keys for every request, such as `max_tokens` (by default 8,192).
 
-    async def _stream(
-        self, request: dict[str, Any], system: str, history: Sequence[Message], on_text: OnText
-    ) -> Message:
-        form, messages = format_for("anthropic"), list[dict[str, Any]]()
-        for number, message in enumerate(history):
-            if message.role != "tool":
-                messages.append({"role": message.role, "content": message.raw or message.text})
-                continue
-            if history[number - 1].role != "tool":
-                messages.append({"role": "user", "content": []})
-            messages[-1]["content"].append(
-                form.tool_result(message.call_id, message.text, message.is_error)
-            )
-        request = {"max_tokens": 8192, **request, **({"system": system} if system else {})}
-        async with self.client.messages.stream(**request, messages=messages) as stream:
+    Raises:
+        ConfigError: The client is not async.
+    """
+
+    _form = Anthropic()
+
+    async def _stream(self, request: dict[str, Any], position: int, on_text: OnText) -> Message:
+        async with self.client.messages.stream(**{"max_tokens": 8192, **request}) as stream:
             async for piece in stream.text_stream:
                 on_text(piece)
             reply = await stream.get_final_message()
@@ -145,7 +138,7 @@ class AnthropicModel(_SdkModel):
         return Message(
             "assistant",
             "".join(block.text for block in reply.content if block.type == "text"),
-            tuple(form.tool_call(block) for block in reply.content if block.type == "tool_use"),
+            tuple(self._form.tool_call(b) for b in reply.content if b.type == "tool_use"),
             is_error=reply.stop_reason == "max_tokens",
             # Thinking blocks are signed, and must go back unchanged.
             raw=reply.content,

@@ -8,12 +8,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from promptkit.assets.tool_rules import ToolAliases, permits
-from promptkit.catalog.choosing import AgentChoice
+from promptkit.assets.permissions import ToolAliases, permits
+from promptkit.catalog.selection import AgentChoice
 from promptkit.conversation.formats import Api, format_for
 from promptkit.errors import ConfigError, not_found
 from promptkit.kit import Kit
-from promptkit.rendering.delimiters import place_block
+from promptkit.rendering.block import place_block
 from promptkit.subagents import delegation
 from promptkit.subagents.children import Children
 from promptkit.subagents.delegation import SUBAGENT_RUN

@@ -7,11 +7,10 @@ from typing import Any, Self
 
 from attrs import frozen
 
-from promptkit.conversation.formats import ToolCall
+from promptkit.conversation.formats.base import Message, ToolCall
 from promptkit.errors import ConfigError
 from promptkit.subagents.models import OnText
 from promptkit.subagents.tools import Tool
-from promptkit.subagents.trace import Message
 
 
 @frozen

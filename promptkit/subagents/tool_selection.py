@@ -6,14 +6,14 @@ import re
 from collections.abc import Mapping, Sequence
 
 from promptkit.assets.model import Agent
-from promptkit.assets.tool_rules import ToolAliases, permits
+from promptkit.assets.permissions import ToolAliases, permits
+from promptkit.conversation.formats.base import Message
 from promptkit.errors import ConfigError, not_found
+from promptkit.matching.document import Document
 from promptkit.matching.matcher import Matcher
-from promptkit.matching.profile import Document
 from promptkit.subagents.delegation import SUBAGENT_RUN, Delegation, ToolConfig
 from promptkit.subagents.models import Model
 from promptkit.subagents.tools import Tool
-from promptkit.subagents.trace import Message
 
 DEFAULT_MAX_TOOLS = 5
 _SHORTLIST_FACTOR = 3

@@ -9,7 +9,7 @@ import pydantic
 from attrs import field, frozen
 from pydantic_core import to_json
 
-from promptkit.conversation.formats import parse_arguments
+from promptkit.conversation.formats.base import parse_arguments
 from promptkit.errors import ConfigError, PromptkitError
 
 MAX_RESULT_CHARACTERS = 100_000

@@ -1,22 +1,11 @@
 """The history of one agent's execution."""
 
-from typing import Any, Literal
+from typing import Literal
 from uuid import uuid4
 
-from attrs import define, field, frozen
+from attrs import define, field
 
-from promptkit.conversation.formats import ToolCall
-
-
-@frozen
-class Message:
-    role: Literal["user", "assistant", "tool"]
-    text: str
-    calls: tuple[ToolCall, ...] = ()
-    call_id: str = ""
-    is_error: bool = False
-    # The provider's own form of a reply, where it must be sent back as it came.
-    raw: Any = field(default=None, repr=False, eq=False)
+from promptkit.conversation.formats.base import Message
 
 
 @define(eq=False)

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from support import codes, write
 
 from promptkit import Kit
-from promptkit.assets.parsing import AGENT, SKILL, parse_file
-from promptkit.assets.reading import MAX_FILE_BYTES, FileProblem
-from promptkit.assets.tool_rules import permits
+from promptkit.assets.fields import AGENT, SKILL
+from promptkit.assets.files import MAX_FILE_BYTES, FileProblem
+from promptkit.assets.loader import parse_file
+from promptkit.assets.permissions import permits
 
 CLEAN = "---\nname: barista\ndescription: Makes café drinks.\ntools: Read, Grep\n---\nGrind.\n"
 

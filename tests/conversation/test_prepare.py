@@ -8,8 +8,8 @@ from openai.types.chat import ChatCompletionMessage
 from support import DOCKER, GIT, SQL, assistant, three_skills, times, user, write_skill
 
 from promptkit import Agent, ConfigError, Kit, PromptkitError, Skill, SkillTools, overrides
-from promptkit.conversation import state
-from promptkit.rendering.delimiters import CLOSING, OPENING
+from promptkit.conversation import stores
+from promptkit.rendering.block import CLOSING, OPENING
 
 APIS = ["chat", "responses", "anthropic"]
 every_api = pytest.mark.parametrize("api", APIS)
@@ -161,10 +161,10 @@ def test_a_reload_changes_new_conversations_only(tmp_path, api):
 
 
 def test_the_record_is_bounded(kit, monkeypatch):
-    monkeypatch.setattr(state, "MAX_REMEMBERED_STATES", 5)
+    monkeypatch.setattr(stores, "MAX_REMEMBERED_STATES", 5)
     for number in range(50):
         kit.prepare({"messages": [user(f"{[SQL, GIT][number > 20]} {number}")]})
-    store = kit._preparer._replayer._store
+    store = kit._engine.store
     assert (len(store._states), store._characters) == (5, len(kit.inject(GIT)))
 
 

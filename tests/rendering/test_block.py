@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 from support import DOCKER, SQL, codes, names, three_skills, write, write_skill
 
 from promptkit import Agent, ConfigError, Kit, NotFoundError, Skill
-from promptkit.rendering.delimiters import CLOSING, OPENING
-from promptkit.rendering.markdown import lines_with_code_flag, split_sections
-from promptkit.rendering.tokens import estimate_tokens
+from promptkit.markdown import lines_with_code_flag, split_sections
+from promptkit.rendering.block import CLOSING, OPENING
+from promptkit.rendering.budget import estimate_tokens
 
 
 def kit_of(body, **options):

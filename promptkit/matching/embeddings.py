@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from promptkit.cache import DiskCache, digest
 from promptkit.errors import ConfigError
-from promptkit.matching.exclusions import split_exclusions
-from promptkit.matching.profile import Document, spaced_name
+from promptkit.matching.document import Document, spaced_name, split_exclusions
 
 EmbeddingFunction = Callable[[list[str]], Any]
 Progress = Callable[[int, int], None]

@@ -3,6 +3,7 @@
 import os
 import stat
 from pathlib import Path
+from typing import NamedTuple
 
 from promptkit.errors import PromptkitError
 
@@ -16,6 +17,14 @@ class FileProblem(PromptkitError):
         super().__init__(message)
         self.code = code
         self.line = line
+
+
+class Note(NamedTuple):
+    """A warning about a file, before its path is attached."""
+
+    code: str
+    line: int
+    message: str
 
 
 def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 from attrs import asdict
 
-from promptkit.catalog.plain import plain_match
+from promptkit.catalog.json_values import plain_match
 from promptkit.cli.options import (
     KitFlags,
     agent_options,
@@ -19,7 +19,7 @@ from promptkit.cli.options import (
 from promptkit.cli.terminal import note, print_json, print_table, printable, say
 from promptkit.errors import not_found
 from promptkit.kit import Kit
-from promptkit.matching.reasons import summarise
+from promptkit.matching.explain import summarise
 
 
 def _filters(only: tuple[str, ...], exclude: tuple[str, ...]) -> dict[str, Any]:
@@ -60,7 +60,7 @@ def match_command(
         return
     if ranked:
         rows = [
-            ("✓" * (m.name in selected), m.name, f"{m.score:.2f}", summarise(m.evidence))
+            ("✓" if m.name in selected else "", m.name, f"{m.score:.2f}", summarise(m.evidence))
             for m in ranked
         ]
         print_table(["", "Skill", "Score", "Reasons"], rows)

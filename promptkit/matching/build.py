@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.matching.profile import EXCLUDED, FIELDS, FIRST_BITS, SUMMARY, TEXT, Profile
+from promptkit.matching.document import EXCLUDED, FIELDS, FIRST_BITS, SUMMARY, TEXT, Profile
 from promptkit.matching.text import EVERYDAY_TERMS
 from promptkit.matching.weights import Weights
 
 # A posting is a row of three float32, so that a query's postings join with one copy.
-# PLACE is 1 for a word in the summary, -1 for one elsewhere, and 0 for a pair or an exclusion.
-# An everyday word has its own place, wherever it is.
 DOCUMENT, SCORE, PLACE = range(3)
-EVERYDAY_PLACE = -100
+# Where a document has the term. A row's place is scaled by its word's weight, which is at most 1,
+# so the places are far enough apart to be told by comparing.
+IN_SUMMARY, PAIR_OR_EXCLUSION, IN_BODY, EVERYDAY_PLACE = 1, 0, -1, -100
 ROW_BYTES = 12
 Rows = NDArray[np.float32]
 DENSE_STEP = 1 / 256
@@ -112,7 +112,8 @@ def _pair_tables(
     pairs, starts, documents = _sort([profile.pairs for profile in profiles], owners, bits)
     lengths = sizes * len(sizes) / max(sizes.sum(), 1)
     by_document = weight / (1 + _PAIR_LENGTH_PENALTY * (lengths - 1))
-    by_owner = np.stack([np.arange(len(sizes)), by_document, 0 * sizes], 1, dtype=np.float32)
+    places = np.full(len(sizes), PAIR_OR_EXCLUSION)
+    by_owner = np.stack([np.arange(len(sizes)), by_document, places], 1, dtype=np.float32)
     rows, holders = by_owner.take(documents, axis=0), np.diff(starts)
     rows[:, SCORE] *= _rarities(len(profiles)).take(holders, mode="clip").repeat(holders)
     second_bits = 64 - FIRST_BITS - bits
@@ -174,7 +175,7 @@ def _score(
     counts = np.concatenate([no_counts, *(profile.counts for profile in profiles)]).take(order, 0)
     rarities = _rarities(len(profiles))
     total = np.zeros(len(order), dtype=np.float32)
-    place = np.full(len(order), -1, dtype=np.int8)
+    place = np.full(len(order), IN_BODY, dtype=np.int8)
     for field, (k1, b) in enumerate(_SATURATION):
         column = np.ascontiguousarray(counts[:, field])
         present = np.flatnonzero(column > 0)
@@ -186,5 +187,5 @@ def _score(
         by_term = rarities.take(np.bincount(term), mode="clip") * (k1 + 1) * field_weights[field]
         total[present] += by_term[term] * (count / (count + damping[document]))
         if field in (SUMMARY, EXCLUDED):
-            place[present] = field == SUMMARY
+            place[present] = IN_SUMMARY if field == SUMMARY else PAIR_OR_EXCLUSION
     return total, place

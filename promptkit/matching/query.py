@@ -2,11 +2,12 @@
 
 import re
 
+from promptkit.markdown import lines_with_code_flag
+
 MAX_SCANNED_CHARACTERS = 128 * 1024
 _MAX_ASK_CHARACTERS = 2000
 _ASK_END_CHARACTERS = 400
 _MIN_PASTED_LINES = 4
-_FENCE = re.compile(r"\s{0,3}(?:```|~~~)")
 _MACHINE_START = re.compile(r"\s{2}|\t|[\[{}<$#/|]|\d{2,}[-:/.]|(?:INFO|WARN|ERROR|DEBUG|TRACE)")
 _MACHINE_TOKEN = re.compile(r"[=_{}\[\]<>;/\\|]|\w\(|\d[:.-]\d|\w\.\w")
 
@@ -34,13 +35,9 @@ def focus(query: str) -> tuple[str, str]:
 def _split_lines(query: str) -> tuple[list[str], list[str]]:
     outside: list[str] = []
     fenced: list[str] = []
-    in_fence = False
-    for line in query.splitlines():
-        if _FENCE.match(line) and line.count("```") < 2:
-            in_fence = not in_fence
-            fenced.append(line)
-        elif line.strip():
-            (fenced if in_fence else outside).append(line)
+    for line, is_code in lines_with_code_flag("\n".join(query.splitlines()), nested=False):
+        if line.strip():
+            (fenced if is_code else outside).append(line)
     if len(outside) < _MIN_PASTED_LINES:
         return outside, fenced
     is_machine = [_looks_machine_written(line) for line in outside]

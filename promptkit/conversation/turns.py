@@ -2,15 +2,12 @@
 
 from attrs import evolve, frozen
 
-from promptkit.assets.model import Agent
-from promptkit.catalog.choosing import AgentChoice, Choice, Pick, choose, named_choice
-from promptkit.catalog.snapshot import Catalog
+from promptkit.catalog.selection import Choice, Pick, Rules, Selector, named_choice
+from promptkit.conversation.formats.base import Transcript, Turn
 from promptkit.conversation.state import IN_SYSTEM, Sent, State
-from promptkit.conversation.transcript import Transcript, Turn
 from promptkit.rendering.arguments import filled_instructions
-from promptkit.rendering.block import Block, Renderer
-from promptkit.rendering.prompt import agent_text
-from promptkit.rendering.template import Tools
+from promptkit.rendering.block import agent_text
+from promptkit.rendering.budget import Block, Renderer
 
 # How far back a rewritten system prompt looks for the turn that set the topic.
 _TOPIC_TURNS = 50
@@ -18,30 +15,13 @@ _ASKED = ("matched", "explicit")
 
 
 @frozen
-class Rules:
-    """Every option that decides what is injected."""
-
-    agent: AgentChoice
-    top_k: int | None
-    only: tuple[str, ...] | None
-    exclude: tuple[str, ...] | None
-    budget: int
-    conversation_budget: int
-    tools: Tools
+class TurnPlanner:
+    selector: Selector
+    renderer: Renderer
 
     @property
-    def key(self) -> tuple[object, ...]:
-        agent = self.agent
-        named = (agent, agent.system_prompt) if isinstance(agent, Agent) else agent
-        limits = self.top_k, self.only, self.exclude, self.budget, self.conversation_budget
-        return named, limits, self.tools.load_tool, self.tools.read_tool
-
-
-@frozen
-class Stepper:
-    catalog: Catalog
-    renderer: Renderer
-    rules: Rules
+    def rules(self) -> Rules:
+        return self.selector.rules
 
     def advance(self, state: State, transcript: Transcript) -> State:
         """The state after the turns that it has not seen yet."""
@@ -51,23 +31,27 @@ class Stepper:
             if state.started:
                 state = self._follow(state, turn, number)
             else:
-                query, choice = turn.text, self._choose(turn.text, self.rules.agent)
+                query, choice = turn.text, self.selector.choose(turn.text, self.rules.agent)
                 if transcript.lead and not any(pick.reason in _ASKED for pick in choice.picks):
                     query, choice = transcript.lead, self._choose_unasked(transcript.lead, choice)
                 state = self._open(choice, query)
         unseen = len(transcript.turns) > state.turns
         return evolve(state, turns=len(transcript.turns)) if unseen else state
 
-    def asks(self, transcript: Transcript) -> bool:
-        """Whether `latest` would find a turn to go by."""
-        turns = reversed(transcript.turns[-_TOPIC_TURNS:])
-        return any(_asks(self._choose(turn.text, self.rules.agent)) for turn in turns)
+    def can_rewrite(self, transcript: Transcript) -> bool:
+        """A thread's system prompt is fixed, and a held history's topic may be in a past turn."""
+        if not transcript.is_held:
+            return True
+        turns, agent = reversed(transcript.turns[-_TOPIC_TURNS:]), self.rules.agent
+        return not transcript.keeps_system and any(
+            _asks(self.selector.choose(turn.text, agent)) for turn in turns
+        )
 
     def latest(self, transcript: Transcript) -> State:
         """A fresh system prompt for the most recent turn that asks for anything."""
-        query, choice = "", self._choose("", self.rules.agent)
+        query, choice = "", self.selector.choose("", self.rules.agent)
         for turn in reversed(transcript.turns[-_TOPIC_TURNS:]):
-            candidate = self._choose(turn.text, self.rules.agent)
+            candidate = self.selector.choose(turn.text, self.rules.agent)
             if _asks(candidate):
                 query, choice = turn.text, candidate
                 break
@@ -75,21 +59,15 @@ class Stepper:
 
     def without_a_query(self) -> State:
         """For an opening that we never saw. Only an agent chosen by name is known then."""
-        return self._open(self._choose("", self.rules.agent), "")
-
-    def _choose(self, query: str, agent: AgentChoice) -> Choice:
-        rules = self.rules
-        skills = self.catalog.skills
-        only, exclude = skills._still_loaded(rules.only), skills._still_loaded(rules.exclude)
-        return choose(self.catalog, query, agent, rules.top_k, only, exclude)
+        return self._open(self.selector.choose("", self.rules.agent), "")
 
     def _choose_unasked(self, lead: str, first: Choice) -> Choice:
         # The model's words may suggest skills, but only the user can give a /command.
-        return self._choose(lead.lstrip().lstrip("/"), first.agent or False)
+        return self.selector.choose(lead.lstrip().lstrip("/"), first.agent or False)
 
     def _open(self, choice: Choice, query: str) -> State:
         budget = min(self.rules.budget, self.rules.conversation_budget)
-        block = self.renderer.render(choice.picks, query, budget, self.rules.tools)
+        block = self.renderer.render(choice.picks, query, budget, self.rules.offered)
         agent = choice.agent
         return State(
             started=True,
@@ -106,18 +84,18 @@ class Stepper:
         )
 
     def _follow(self, state: State, turn: Turn, number: int) -> State:
-        choice = self._choose(turn.text, False)
+        choice = self.selector.choose(turn.text, False)
         if turn.follows_compaction:
             kept = tuple(sent for sent in state.sent if sent.turn == IN_SYSTEM)
             state = evolve(state, sent=kept, tokens=state.system_tokens)
-            choice = choice if choice.picks else named_choice(self.catalog, state.topic)
+            choice = choice if choice.picks else named_choice(self.selector.catalog, state.topic)
         if not choice.picks:
             return state
         room = min(self.rules.budget, self.rules.conversation_budget - state.tokens)
         block = self.unsent(state.sent, choice.picks, turn.text, max(room, 0))
         return evolve(
             state,
-            attached=state.attached + ((number, block.text),) * bool(block.text),
+            attached=(*state.attached, (number, block.text)) if block.text else state.attached,
             sent=state.sent + _new(_sent(block, choice, number), state.sent),
             topic=tuple(pick.skill.name for pick in choice.picks),
             tokens=state.tokens + block.tokens,
@@ -131,7 +109,7 @@ class Stepper:
         pointed = {each.name for each in sent if each.form == "pointer"}
         wanted = [pick for pick in picks if pick.skill.name not in present or _has_arguments(pick)]
         while True:
-            block = self.renderer.render(wanted, query, room, self.rules.tools)
+            block = self.renderer.render(wanted, query, room, self.rules.offered)
             again = {each.name for each in block.reductions if each.form == "pointer"} & pointed
             if not again:
                 return block

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from promptkit.authoring.lint import lint, sort_paths
-from promptkit.catalog.plain import plain_diagnostic
+from promptkit.catalog.json_values import plain_diagnostic
 from promptkit.cli.options import KitFlags, json_option, kit_options
 from promptkit.cli.terminal import note, one_line, print_json, say
 from promptkit.errors import ConfigError, Diagnostic, short_path

@@ -48,7 +48,9 @@ def hook_command(
 def _print_config(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ...]) -> None:
     flags.arguments(starter=False)
     # Full paths, because a host runs hooks with its own PATH and working folder.
-    words = [sys.executable, "-P", "-m", "promptkit", "hook", *["--user"] * bool(flags.user)]
+    words = [sys.executable, "-P", "-m", "promptkit", "hook"]
+    if flags.user:
+        words.append("--user")
     values = [("skills", os.path.abspath(os.path.expanduser(each))) for each in flags.skills]
     values += [("only", name) for name in only] + [("exclude", name) for name in exclude]
     for name, value in [*values, *flags.settings.items()]:

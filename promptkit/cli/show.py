@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import click
 
 from promptkit.assets.model import Agent, Skill
-from promptkit.catalog.plain import plain_asset, plain_diagnostic
+from promptkit.catalog.json_values import plain_asset, plain_diagnostic
 from promptkit.cli.options import KitFlags, json_option, kit_options
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say
 from promptkit.errors import not_found

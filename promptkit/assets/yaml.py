@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 from attrs import define, field
 
-from promptkit.assets.reading import FileProblem
+from promptkit.assets.files import FileProblem
 
 MAX_DEPTH = 32
 MAX_ALIAS_EXPANSION = 1_000_000

@@ -1,0 +1,279 @@
+"""What every request format must do, and the reading and writing that they share.
+
+Messages and their parts may be dicts or an SDK's objects. Content is a string or a list of parts.
+"""
+
+import copy
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from attrs import define, field, frozen
+
+from promptkit.errors import ConfigError
+from promptkit.rendering.block import join, split_trailing_block
+
+Request = dict[str, Any]
+SYSTEM_ROLES = ("system", "developer")
+_REPLY_CHARACTERS = 500
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_LISTS = (list, tuple)
+
+
+@define
+class Turn:
+    """Something that the user wrote."""
+
+    index: int  # of its message in the request
+    text: str
+    # The start of what the model answered, or None if it has not yet. It tells apart
+    # conversations that open with the same words.
+    reply: str | None = None
+    # The provider drops all that precedes a compaction, injections included.
+    follows_compaction: bool = False
+
+
+@define
+class Transcript:
+    """A conversation, reduced to what selection needs and the same for every format."""
+
+    turns: list[Turn] = field(factory=list)
+    # What the model said before the first turn: all that is left of a trimmed history's topic.
+    lead: str = ""
+    tools: frozenset[str] = frozenset()
+    # When the server holds the history: the response this one continues, or the conversation.
+    previous: str | None = None
+    held_as: str | None = None
+    # Whether such a server will keep the system prompt of this request.
+    keeps_system: bool = False
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.previous or self.held_as)
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: Any  # a mapping, or JSON text as the model wrote it
+
+
+@frozen
+class Message:
+    """One message of an agent's history, the same for every provider.
+
+    Attributes:
+        role: "user", "assistant" or "tool".
+        text: What was said, or a tool's result.
+        calls: An assistant's tool calls, each with `id`, `name` and `arguments`.
+        call_id: The call that a tool message answers.
+        is_error: The tool failed, or the assistant's answer was cut off.
+        raw: The provider's own form of a reply, where it must be sent back as it came.
+    """
+
+    role: Literal["user", "assistant", "tool"]
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    is_error: bool = False
+    raw: Any = field(default=None, repr=False, eq=False)
+
+
+class Format(ABC):
+    """One API's requests. The defaults suit an API whose parts have a `type`."""
+
+    name: ClassVar[str]
+    # How the paths of its routes end: those that answer, and those that only count tokens.
+    paths: ClassVar[tuple[str, ...]]
+    counting_paths: ClassVar[tuple[str, ...]] = ()
+    history_key: ClassVar[str] = "messages"
+    content_key: ClassVar[str] = "content"
+    model_role: ClassVar[str] = "assistant"
+    # Whether a block joins a user's text as a part of its own, even when that text is a string.
+    attaches_as_part: ClassVar[bool] = False
+    # Whether the server can hold the history, so that a request has only the newest messages.
+    can_hold: ClassVar[bool] = False
+
+    def history(self, request: Mapping[str, Any]) -> list[Any]:
+        items = request.get(self.history_key)
+        if not isinstance(items, _LISTS):
+            raise ConfigError(
+                f'A request for api="{self.name}" needs "{self.history_key}" to be a list, '
+                f"not {type(items).__name__}."
+            )
+        return list(items)
+
+    def read(self, request: Mapping[str, Any]) -> Transcript:
+        offered = frozenset(map(self.tool_name, parts_of(request.get("tools"))))
+        transcript, compacted = Transcript(tools=offered), False
+        turns, content_key, model_role = transcript.turns, self.content_key, self.model_role
+        for index, item in enumerate(self.history(request)):
+            if type(item) is dict:
+                role, content = item.get("role"), item.get(content_key)
+            else:
+                role, content = get(item, "role"), get(item, content_key)
+            if role == model_role and type(content) is str and content and turns:
+                # Half of most histories, and the whole history is read on every call.
+                if turns[-1].reply is None:
+                    turns[-1].reply = content[:_REPLY_CHARACTERS]
+            elif role == "user":
+                text = self.text_of(content)
+                if text or not any(map(self.is_tool_result, parts_of(content))):
+                    turns.append(Turn(index, text, None, compacted))
+                    compacted = False
+            elif role not in SYSTEM_ROLES:
+                compacted |= any(map(_is_compaction, [item, *parts_of(content)]))
+                if not turns:
+                    said = self._said(content) if role == model_role else ""
+                    transcript.lead = said or transcript.lead
+                elif turns[-1].reply is None:
+                    turns[-1].reply = self.text_of(content)[:_REPLY_CHARACTERS] or _call_id(item)
+        return transcript
+
+    def write(
+        self, request: Mapping[str, Any], persona: str, block: str, attached: Mapping[int, str]
+    ) -> Request:
+        """A new request, with `attached` blocks by the index of their message."""
+        prepared = dict(request)
+        items = self.history(request)
+        for index, text in attached.items():
+            content = get(items[index], self.content_key)
+            content = self._appended(content, text, self.attaches_as_part)
+            items[index] = replaced(items[index], self.content_key, content)
+        prepared[self.history_key] = items
+        if persona or block:
+            self.write_system(prepared, lambda content: self._extended(content, persona, block))
+        return prepared
+
+    @abstractmethod
+    def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
+        """Replace the system prompt's content, which may be None, by `extend` of it."""
+
+    def will_be_held(self, request: Mapping[str, Any]) -> bool:
+        """Whether the server will hold this exchange, for a later request to name by its id."""
+        return False
+
+    def response_id(self, response: Any) -> str | None:
+        """The id in a response, or in the event that opens a stream of one."""
+        return None
+
+    def part_text(self, part: Any) -> str:
+        if isinstance(part, str):
+            return part
+        text = get(part, "text") if get(part, "type") in _TEXT_PARTS else None
+        return text if isinstance(text, str) else ""
+
+    def text_part(self, text: str) -> Request:
+        return {"type": "text", "text": text}
+
+    def is_tool_result(self, part: Any) -> bool:
+        return bool(get(part, "type") == "tool_result")
+
+    def text_of(self, content: Any) -> str:
+        """What was written: no images, documents, tool results or thinking."""
+        if isinstance(content, str):
+            return content
+        return join(*map(self.part_text, parts_of(content)))
+
+    @abstractmethod
+    def tool_schema(self, name: str, description: str, parameters: Request) -> Request: ...
+
+    @abstractmethod
+    def tool_call(self, call: Any) -> ToolCall: ...
+
+    @abstractmethod
+    def tool_result(self, call_id: str, text: str, is_error: bool) -> Request: ...
+
+    def tool_name(self, tool: Any) -> str:
+        """Built-in tools such as web search have only a type."""
+        named = get(tool, "function") or get(tool, "custom") or tool
+        return str(get(named, "name") or get(tool, "server_label") or get(tool, "type"))
+
+    def keep_tools(self, request: Request, is_kept: Callable[[str], bool]) -> None:
+        """Remove the other tools, and any setting that a provider would refuse without them."""
+        if not request.get("tools"):
+            return
+        kept = [tool for tool in parts_of(request["tools"]) if is_kept(self.tool_name(tool))]
+        request["tools"] = kept
+        forced = request.get("tool_choice")
+        is_forced = get(forced, "name") or get(forced, "function") or get(forced, "custom")
+        if is_forced and self.tool_name(forced) not in map(self.tool_name, kept):
+            del request["tool_choice"]
+        if not kept:
+            for key in ("tools", "tool_choice", "parallel_tool_calls"):
+                request.pop(key, None)
+
+    def _said(self, content: Any) -> str:
+        summaries = [get(part, "content") for part in parts_of(content) if _is_compaction(part)]
+        return join(*map(self.text_of, [*summaries, content]))
+
+    def _extended(self, content: Any, persona: str, block: str) -> Any:
+        text = self.text_of(content)
+        persona = "" if persona in text else persona
+        if not persona and block in text:
+            return content
+        return self._appended(self._without_block(content), join(persona, block))
+
+    def _without_block(self, content: Any) -> Any:
+        if isinstance(content, str):
+            return split_trailing_block(content)[0]
+        parts = parts_of(content)
+        kept, block = split_trailing_block(self.part_text(parts[-1]) if parts else "")
+        if not block:
+            return content
+        *others, last = parts
+        if not kept:
+            return others
+        return [*others, kept if isinstance(last, str) else replaced(last, "text", kept)]
+
+    def _appended(self, content: Any, text: str, as_part: bool = False) -> Any:
+        """The content with the text after it. Its parts stay as they are, markers and all."""
+        if not isinstance(content, _LISTS):
+            existing = content if isinstance(content, str) else ""
+            if not (as_part and existing):
+                return join(existing, text)
+            content = [self.text_part(existing)]
+        return [*content, self.text_part(text)]
+
+
+def get(item: Any, key: str) -> Any:
+    if type(item) is dict or isinstance(item, Mapping):
+        return item.get(key)
+    return getattr(item, key, None)
+
+
+def replaced(item: Any, key: str, value: Any) -> Any:
+    if type(item) is dict or isinstance(item, Mapping):
+        return {**item, key: value}
+    item = copy.copy(item)
+    setattr(item, key, value)
+    return item
+
+
+def parts_of(content: Any) -> list[Any]:
+    return list(content) if isinstance(content, _LISTS) else []
+
+
+def identifier(value: Any) -> str | None:
+    return value if value and isinstance(value, str) else None
+
+
+def parse_arguments(arguments: Any) -> dict[str, Any]:
+    """A tool call's arguments. The error is worded for the model that wrote them."""
+    try:
+        parsed = json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"The arguments are not valid JSON: {error}") from error
+    if not isinstance(parsed, Mapping | None):
+        raise ConfigError("The arguments must be a JSON object.")
+    return dict(parsed or {})
+
+
+def _is_compaction(item: Any) -> bool:
+    return bool(get(item, "type") == "compaction")
+
+
+def _call_id(item: Any) -> str:
+    calls = [*parts_of(get(item, "tool_calls")), *parts_of(get(item, "content")), item]
+    return next(filter(None, (identifier(get(c, "call_id") or get(c, "id")) for c in calls)), "")

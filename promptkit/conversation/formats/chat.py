@@ -1,0 +1,74 @@
+"""OpenAI's Chat Completions, which most other servers speak too."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from promptkit.conversation.formats.base import (
+    SYSTEM_ROLES,
+    Format,
+    Message,
+    Request,
+    ToolCall,
+    get,
+    replaced,
+)
+
+
+class Chat(Format):
+    name = "chat"
+    paths = ("/chat/completions",)
+
+    def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
+        items = request[self.history_key]
+        if not extend_leading_system(items, extend):
+            items.insert(0, {"role": "system", "content": extend(None)})
+
+    def tool_schema(self, name: str, description: str, parameters: Request) -> Request:
+        function = {"name": name, "description": description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+    def tool_call(self, call: Any) -> ToolCall:
+        function = get(call, "function")
+        return ToolCall(get(call, "id"), get(function, "name"), get(function, "arguments"))
+
+    def tool_result(self, call_id: str, text: str, is_error: bool) -> Request:
+        return {"role": "tool", "tool_call_id": call_id, "content": text}
+
+    def conversation(self, system: str, history: Sequence[Message]) -> Request:
+        """The keys of a request that carry this system prompt and history."""
+        opening = [{"role": "system", "content": system}] if system else []
+        return {"messages": [*opening, *map(self._message, history)]}
+
+    def _message(self, message: Message) -> Request:
+        if message.role == "tool":
+            return self.tool_result(message.call_id, message.text, message.is_error)
+        if not message.calls:
+            return {"role": message.role, "content": message.text}
+        calls = [
+            {"id": key, "type": "function", "function": {"name": name, "arguments": _valid(given)}}
+            for key, name, given in message.calls
+        ]
+        return {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+
+
+def leading_system_count(items: list[Any]) -> int:
+    others = (n for n, item in enumerate(items) if get(item, "role") not in SYSTEM_ROLES)
+    return next(others, len(items))
+
+
+def extend_leading_system(items: list[Any], extend: Callable[[Any], Any]) -> bool:
+    """Extend the last of the system messages that open the list. False when there is none."""
+    if count := leading_system_count(items):
+        last = items[count - 1]
+        items[count - 1] = replaced(last, "content", extend(get(last, "content")))
+    return count > 0
+
+
+def _valid(arguments: str) -> str:
+    """Servers that parse the history refuse a request that repeats the model's broken JSON."""
+    try:
+        json.loads(arguments)
+    except (ValueError, RecursionError):
+        return "{}"
+    return arguments

@@ -1,0 +1,78 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from promptkit.conversation.formats.base import (
+    Format,
+    Request,
+    ToolCall,
+    Transcript,
+    get,
+    identifier,
+)
+from promptkit.conversation.formats.chat import extend_leading_system, leading_system_count
+
+
+class Responses(Format):
+    name = "responses"
+    paths = ("/responses",)
+    counting_paths = ("/responses/input_tokens",)
+    history_key = "input"
+    can_hold = True
+
+    def history(self, request: Mapping[str, Any]) -> list[Any]:
+        given = request.get("input")
+        if isinstance(given, str):
+            return [{"role": "user", "content": given}]
+        if "input" not in request and "messages" not in request:
+            return []
+        return super().history(request)
+
+    def read(self, request: Mapping[str, Any]) -> Transcript:
+        transcript = super().read(request)
+        conversation = request.get("conversation")
+        transcript.previous = identifier(request.get("previous_response_id"))
+        transcript.held_as = identifier(get(conversation, "id") or conversation)
+        transcript.keeps_system = not self._uses_instructions(request)
+        return transcript
+
+    def write(
+        self, request: Mapping[str, Any], persona: str, block: str, attached: Mapping[int, str]
+    ) -> Request:
+        prepared = super().write(request, persona, block, attached)
+        if isinstance(request.get("input"), str):
+            prepared["input"] = prepared["input"][0]["content"]
+        elif "input" not in request:
+            del prepared["input"]
+        return prepared
+
+    def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
+        if self._uses_instructions(request):
+            request["instructions"] = extend(request.get("instructions"))
+        else:
+            extend_leading_system(request["input"], extend)
+
+    def _uses_instructions(self, request: Mapping[str, Any]) -> bool:
+        # Items persist on the server, so a continued request must not carry ours in one again.
+        is_continued = request.get("previous_response_id") or request.get("conversation")
+        return bool(is_continued) or not leading_system_count(self.history(request))
+
+    def will_be_held(self, request: Mapping[str, Any]) -> bool:
+        return request.get("store") is not False
+
+    def response_id(self, response: Any) -> str | None:
+        return identifier(get(get(response, "response") or response, "id"))
+
+    def text_part(self, text: str) -> Request:
+        return {"type": "input_text", "text": text}
+
+    def tool_schema(self, name: str, description: str, parameters: Request) -> Request:
+        function = {"name": name, "description": description, "parameters": parameters}
+        return {"type": "function", **function, "strict": False}
+
+    def tool_call(self, call: Any) -> ToolCall:
+        return ToolCall(get(call, "call_id"), get(call, "name"), get(call, "arguments"))
+
+    def tool_result(self, call_id: str, text: str, is_error: bool) -> Request:
+        return {"type": "function_call_output", "call_id": call_id, "output": text}

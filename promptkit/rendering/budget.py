@@ -1,0 +1,211 @@
+"""Fit chosen skills into a token budget, and estimate tokens where the app counts none."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from math import ceil
+from typing import Literal, NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+
+from promptkit.assets.model import bundle_folder
+from promptkit.catalog.selection import NO_TOOLS, Pick, Tools
+from promptkit.matching.document import all_terms
+from promptkit.matching.query import focus
+from promptkit.rendering.arguments import filled_instructions
+from promptkit.rendering.block import SkillView, Template, enclose
+from promptkit.rendering.excerpts import Outline
+
+_SUMMARY_CHARACTERS = 160
+# A skill that must shrink leaves up to this share of the room for the skills behind it.
+_SHARE_FOR_LATER = 0.4
+
+_LOWER, _UPPER, _DIGIT, _SPACE, _BREAK, _SIGN, _LEAD, _TRAIL = range(8)
+
+
+@frozen
+class Reduction:
+    """A skill that did not fit whole."""
+
+    name: str
+    form: Literal["sections", "pointer", "dropped"]
+    full_tokens: int
+    omitted: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        outcome = {
+            "sections": f"was shortened; sections left out: {len(self.omitted)}",
+            "pointer": "became a one-line pointer",
+            "dropped": "was left out",
+        }
+        return f"{self.name} needs {self.full_tokens} tokens and {outcome[self.form]}"
+
+
+@frozen
+class Block:
+    text: str = ""
+    tokens: int = 0
+    picks: tuple[Pick, ...] = ()
+    reductions: tuple[Reduction, ...] = ()
+
+
+class _Fitted(NamedTuple):
+    view: SkillView
+    omitted: tuple[str, ...] = ()
+
+
+class Renderer:
+    def __init__(self, template: Template, count_tokens: Callable[[str], int]) -> None:
+        self.template = template
+        self.count_tokens = count_tokens
+        self._body_tokens = lru_cache(maxsize=2048)(count_tokens)
+        self._outline = lru_cache(maxsize=128)(partial(Outline, count_tokens=count_tokens))
+        self._whole = lru_cache(maxsize=256)(self._render_whole)
+        self._frame_tokens = lru_cache(maxsize=2048)(self._count_frame)
+
+    def render(
+        self, picks: Sequence[Pick], query: str, budget: int, tools: Tools = NO_TOOLS
+    ) -> Block:
+        if not picks:
+            return Block()
+        whole = self._whole(tuple(picks), budget, tools)
+        if whole is not None:
+            return whole
+        views = {pick.skill.name: _view(pick) for pick in picks}
+        ranked = [views[pick.skill.name] for pick in sorted(picks, key=lambda pick: pick.priority)]
+        terms = frozenset(all_terms(focus(query)[0]))
+        # Parts need not add up under a user's counter or template, so the whole is checked.
+        room, step = budget, 1
+        while True:
+            fitted = self._fit(ranked, terms, room, tools)
+            shown = [fitted[name].view for name in views if name in fitted]
+            text = self._text(shown, tools) if shown else ""
+            tokens = self.count_tokens(text) if shown else 0
+            if tokens <= budget:
+                kept = tuple(pick for pick in picks if pick.skill.name in fitted)
+                return Block(text, tokens, kept, self._reductions(views, fitted))
+            room, step = room - max(step, min(tokens - budget, room // 4)), step * 2
+
+    def _render_whole(self, picks: tuple[Pick, ...], budget: int, tools: Tools) -> Block | None:
+        """The block with nothing reduced, if that fits. It is the same for any query."""
+        views = [_view(pick) for pick in picks]
+        if sum(self._body_tokens(view.instructions) for view in views) > budget:
+            return None
+        text = self._text(views, tools)
+        return Block(text, tokens, picks) if (tokens := self.count_tokens(text)) <= budget else None
+
+    def _text(self, views: Sequence[SkillView], tools: Tools) -> str:
+        return enclose(self.template.render(views, tools))
+
+    def _count_frame(self, view: SkillView | None, tools: Tools) -> int:
+        """What a skill's header adds to a block; with no skill, what an empty block costs."""
+        if view is None:
+            return self.count_tokens(self._text([], tools))
+        return (
+            max(self.count_tokens(self._text([view], tools)) - self._frame_tokens(None, tools), 0)
+            + 2
+        )
+
+    def _cost(self, view: SkillView, tools: Tools) -> int:
+        frame = self._frame_tokens(evolve(view, instructions=""), tools)
+        return frame + self._body_tokens(view.instructions)
+
+    def _fit(
+        self, ranked: list[SkillView], terms: frozenset[int], room: int, tools: Tools
+    ) -> dict[str, _Fitted]:
+        """Give every skill its cheapest form, then spend what is left in order of priority."""
+        room -= self._frame_tokens(None, tools)
+        fitted, upgrades = {}, []
+        for view in ranked:
+            pointer = evolve(view, form="pointer", instructions="")
+            whole, least = self._cost(view, tools), self._cost(pointer, tools)
+            if min(whole, least) > room:
+                break
+            room -= min(whole, least)
+            fitted[view.name] = _Fitted(view if whole <= least else pointer)
+            upgrades += [(view, whole - least, least)] if whole > least else []
+        later = sum(extra for _, extra, _ in upgrades)
+        for view, extra, least in upgrades:
+            later -= extra
+            if extra <= room:
+                fitted[view.name], room = _Fitted(view), room - extra
+                continue
+            frame = self._cost(evolve(view, form="sections", instructions=""), tools) - least
+            share = room - min(later, int(_SHARE_FOR_LATER * room))
+            text, omitted = self._outline(view.instructions).excerpt(terms, share - frame)
+            if _says_something(text):
+                fitted[view.name] = _Fitted(
+                    evolve(view, form="sections", instructions=text), omitted
+                )
+                room -= frame + self.count_tokens(text)
+        return fitted
+
+    def _reductions(
+        self, views: dict[str, SkillView], fitted: dict[str, _Fitted]
+    ) -> tuple[Reduction, ...]:
+        reductions = []
+        for name, view in views.items():
+            needed = self._body_tokens(view.instructions)
+            if name not in fitted:
+                reductions.append(Reduction(name, "dropped", needed))
+            elif (form := fitted[name].view.form) != "whole":
+                reductions.append(Reduction(name, form, needed, fitted[name].omitted))
+        return tuple(reductions)
+
+
+def _says_something(excerpt: str) -> bool:
+    """A pointer tells the model more than a bare title does."""
+    return bool(excerpt) and not (excerpt.startswith("#") and "\n" not in excerpt)
+
+
+def _view(pick: Pick) -> SkillView:
+    skill = pick.skill
+    summary = " ".join(skill.description[: 2 * _SUMMARY_CHARACTERS].split())
+    if len(summary) > _SUMMARY_CHARACTERS:
+        summary = summary[:_SUMMARY_CHARACTERS].rsplit(" ", 1)[0] + "…"
+    folder = bundle_folder(skill)
+    return SkillView(
+        name=skill.name,
+        description=skill.description,
+        summary=summary,
+        instructions=filled_instructions(skill, pick.arguments) or skill.description,
+        form="whole",
+        advice=pick.advice,
+        version=skill.version,
+        tags=skill.tags,
+        resources=skill.resources,
+        path=str(skill.path) if skill.path else None,
+        folder=str(folder) if folder else None,
+    )
+
+
+def _class_of(byte: int) -> int:
+    if byte > 127:
+        return _LEAD if byte >= 0xC0 else _TRAIL
+    character = chr(byte)
+    if character.isalnum():
+        return _DIGIT if character.isdigit() else _UPPER if character.isupper() else _LOWER
+    return _SPACE if character == " " else _BREAK if character.isspace() else _SIGN
+
+
+_CLASSES = bytes(map(_class_of, range(256)))
+# What a byte costs, by the class of the byte before it (rows) and its own (columns). Tokenizers
+# break where the class changes, which is why code, hashes and Chinese cost more than prose.
+_COSTS = np.array([
+    # lower upper digit space break sign  lead  trail
+    [0.14, 1.40, 1.40, 0.00, 1.00, 0.90, 0.60, 0.00],  # lower
+    [0.25, 0.45, 1.40, 0.00, 1.00, 0.90, 0.60, 0.00],  # upper
+    [1.40, 1.40, 0.60, 0.00, 1.00, 1.00, 0.60, 0.00],  # digit
+    [0.80, 0.90, 2.00, 0.20, 1.00, 1.00, 0.80, 0.00],  # space
+    [1.00, 1.00, 1.00, 0.60, 0.30, 1.00, 0.80, 0.00],  # break
+    [0.80, 0.90, 1.00, 0.00, 0.50, 0.50, 0.80, 0.00],  # sign
+    [0.00, 0.00, 0.00, 0.00, 0.00, 0.00, 0.00, 0.35],  # lead
+    [1.00, 1.00, 1.00, 0.00, 1.00, 1.00, 0.45, 1.00],  # trail
+]).ravel()  # fmt: skip
+
+
+def estimate_tokens(text: str) -> int:
+    """An estimate that needs no tokenizer, on the high side."""
+    classes = np.frombuffer(("\n" + text).encode(errors="replace").translate(_CLASSES), np.uint8)
+    steps = np.bincount(classes[:-1] * 8 + classes[1:], minlength=64)
+    return ceil(round(float(steps @ _COSTS), 6))
