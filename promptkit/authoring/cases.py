@@ -37,7 +37,22 @@ _BY_SPELLING |= {"prompt": "query", "skill": "skills"}
 
 @frozen
 class Case:
-    """What must happen on the last of the messages."""
+    """A request, and the skills and agent that it must or must not get.
+
+    A conversation is judged on its last request, which still holds the skills of earlier turns.
+    `str()` gives the user's messages, which suits a test's id.
+
+    Attributes:
+        messages: The conversation as `(role, text)` pairs, ending with the user's.
+        place: Where the case was read, as `file:line`. Plain JSON gives the case's position in
+            place of a line.
+        skills: The names of skills that must all be in the prompt.
+        relevant: The names of skills of which at least one must be in the prompt.
+        not_skills: The names of skills that must not be in the prompt.
+        nothing: Whether the prompt must have no skill at all.
+        agent: The name of the agent that must be chosen, `""` for no agent, or `None` to accept any
+            outcome.
+    """
 
     messages: tuple[tuple[str, str], ...]  # role and text
     place: str = ""
@@ -49,6 +64,7 @@ class Case:
 
     @property
     def query(self) -> str:
+        """The text of the last message."""
         return self.messages[-1][1]
 
     def __str__(self) -> str:
@@ -56,7 +72,21 @@ class Case:
 
 
 def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
-    """The cases in files and folders. With no path, those of the project and beside its skills."""
+    """Read routing cases from YAML, JSON Lines and JSON files.
+
+    Args:
+        kit: The kit whose skills and agents the cases name.
+        *paths: Files or folders of cases. With none, it reads `routing.yaml` (or `.yml`, `.jsonl`,
+            `.json`) in the working folder's `evals/` and beside the skills, and the
+            `should_trigger` rows of each skill's `evals/*.json`.
+
+    Returns:
+        The cases in the order read, or an empty list if there are none.
+
+    Raises:
+        ConfigError: A path does not exist, a file cannot be read, or a case is malformed, names an
+            unknown skill or agent, has no expectation or contradicts itself.
+    """
     owners = {skill.path.parent / "evals": skill for skill in kit.skills.values() if skill.path}
     cases = []
     for file, is_named in _files(paths, owners):

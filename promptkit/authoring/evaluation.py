@@ -14,6 +14,20 @@ _CONFUSED_PAIRS = 10
 
 @frozen
 class Result:
+    """What a `Case` got. `str()` gives its place, its messages and each failure.
+
+    Attributes:
+        case: The case that was run.
+        agent: The name of the agent that was chosen, or `None`.
+        skills: The names of all the skills in the prompt.
+        matched: The names of the skills that matching selected, even if the budget then left one
+            out. In a conversation, they are those of the latest topic.
+        first: The skill that ranks first, selected or not, or the one that a `/command` called. It
+            is `None` when no skill has a score.
+        tokens: The size of the injected skills, without the agent's prompt.
+        failures: An explanation of each expectation that was not met.
+    """
+
     case: Case
     agent: str | None
     # Every skill in the prompt, and those that got there by matching, best first.
@@ -25,6 +39,7 @@ class Result:
 
     @property
     def passed(self) -> bool:
+        """Whether every expectation of the case was met."""
         return not self.failures
 
     def __str__(self) -> str:
@@ -32,6 +47,18 @@ class Result:
 
 
 def run_case(kit: Kit, case: Case) -> Result:
+    """Run a case through the code that serves requests, without calling an LLM.
+
+    Args:
+        kit: The kit to test.
+        case: A case from `read_cases`, or one made in code.
+
+    Returns:
+        What was selected. An expectation that is not met is in `failures`, and is not raised.
+
+    Raises:
+        NotFoundError: A case made in code expects a skill or agent that is not loaded.
+    """
     query = opening = case.query
     if len(case.messages) == 1:
         prompt = kit.build(query)

@@ -17,7 +17,23 @@ _ROLES = {HumanMessage: "user", AIMessage: "assistant", SystemMessage: "system"}
 
 
 class SkillsMiddleware(AgentMiddleware):
-    """Adds the kit's agent and skills to each model call. The graph's state never holds them."""
+    """Adds the kit's agent and skills to each model call of a `create_agent` graph.
+
+    The graph's state never holds the added text. List this middleware after any that changes the
+    system prompt or the messages of a model call.
+
+    Args:
+        kit: The skills and agents to choose from.
+        strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
+            warning, and the request goes out unchanged.
+        **options: The options of `Kit.prepare`, except `models` and `tools`. `overrides` changes
+            them for one run.
+
+    Raises:
+        ConfigError: `kit` is not a `Kit`, an option is unknown or invalid, or `models` or `tools`
+            is given.
+        NotFoundError: An option names a skill, tag or agent that is not loaded.
+    """
 
     def __init__(
         self, kit: Kit, *, strict: bool = False, **options: Unpack[RequestOptions]

@@ -25,7 +25,29 @@ def with_skills(
     strict: bool = False,
     **options: Unpack[RequestOptions],
 ) -> RunConfig:
-    """A copy of the run configuration that adds skills, after the app's own filter has run."""
+    """Make a `RunConfig` that adds the kit's agent and skills to each model call of a run.
+
+    It applies to every agent of the run, and results never hold the added text. When the server
+    holds the history, each run counts as a new conversation; to follow one across runs, `wrap` the
+    client instead.
+
+    Args:
+        kit: The skills and agents to choose from.
+        run_config: Your own configuration, which is not changed. Its `call_model_input_filter` runs
+            before the skills are added.
+        strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
+            warning, and the request goes out unchanged.
+        **options: The options of `Kit.prepare`, except `models` and `tools`. `overrides` changes
+            them for one run.
+
+    Returns:
+        A new configuration, for the `run_config` of a `Runner` call.
+
+    Raises:
+        ConfigError: `kit` is not a `Kit`, an option is unknown or invalid, or `models` or `tools`
+            is given.
+        NotFoundError: An option names a skill, tag or agent that is not loaded.
+    """
     injector = Injector(kit, strict, without_request_changes(options))
     config = run_config or RunConfig()
     own_filter = config.call_model_input_filter

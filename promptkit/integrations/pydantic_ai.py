@@ -23,7 +23,23 @@ with needs_extra("pydantic-ai"):
 
 
 class SkillsCapability(AbstractCapability[Any]):
-    """Adds the kit's agent and skills to each model request. The saved history never holds them."""
+    """Adds the kit's agent and skills to each model request of a Pydantic AI agent.
+
+    Pass it in the agent's `capabilities`. Only user prompts are matched, and the saved history
+    never holds the added text.
+
+    Args:
+        kit: The skills and agents to choose from.
+        strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
+            warning, and the request goes out unchanged.
+        **options: The options of `Kit.prepare`, except `models` and `tools`. `overrides` changes
+            them for one run.
+
+    Raises:
+        ConfigError: `kit` is not a `Kit`, an option is unknown or invalid, or `models` or `tools`
+            is given.
+        NotFoundError: An option names a skill, tag or agent that is not loaded.
+    """
 
     def __init__(
         self, kit: Kit, *, strict: bool = False, **options: Unpack[RequestOptions]

@@ -24,10 +24,28 @@ _SDKS = ("openai._base_client", "anthropic._base_client")
 def wrap(
     client: Client, kit: Kit, *, strict: bool = False, **options: Unpack[RequestOptions]
 ) -> Client:
-    """A copy of the client whose requests get the kit's agent and skills.
+    """Make a copy of a client whose requests get the kit's agent and skills.
 
-    If promptkit fails, the call goes out unchanged with a logged warning; `strict` raises instead.
-    Wrapping a wrapped client replaces its kit and options.
+    It covers Chat Completions, Responses and Anthropic Messages, with their streams and token
+    counts. Every other call passes unchanged. Wrapping a wrapped client replaces its kit and
+    options.
+
+    Args:
+        client: An `openai` or `anthropic` client, sync or async. It is not changed.
+        kit: The skills and agents to choose from.
+        strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
+            warning, and the request goes out unchanged.
+        **options: The options of `Kit.prepare`, as defaults for every call. `overrides` changes
+            them for the calls inside it.
+
+    Returns:
+        An instance of the client's class. It shares the original's connection pool, so closing one
+        closes both.
+
+    Raises:
+        ConfigError: The client is of another kind, `kit` is not a `Kit`, or an option is unknown or
+            invalid.
+        NotFoundError: An option names a skill, tag or agent that is not loaded.
     """
     base: Any = vars(type(client)).get("_promptkit_base", type(client))
     if not any(parent.__module__ in _SDKS for parent in base.__mro__):

@@ -21,7 +21,21 @@ _MAX_PATTERN_CHARACTERS = 1000
 
 
 def file_tools(root: PathLike = ".") -> list[Callable[..., str]]:
-    """The three tools that the starter agents name. Nothing outside `root` can be reached."""
+    """Make the read-only tools `Read`, `Grep` and `Glob`, confined to one folder.
+
+    They refuse any path that leaves the folder, by `..` or by a link. `Grep` and `Glob` skip what
+    the folder's `.gitignore` lists, but `Read` opens any text file inside, so do not choose a
+    folder with secrets.
+
+    Args:
+        root: The folder that the tools may read.
+
+    Returns:
+        The three functions in that order, for the `tools` of a `Runtime`.
+
+    Raises:
+        ConfigError: `root` does not exist.
+    """
     folder = _Folder(existing_path(root, "tools'").resolve())
 
     def Read(path: str, offset: int = 1, limit: int = 1000) -> str:

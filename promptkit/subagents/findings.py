@@ -20,6 +20,16 @@ _BULLET = re.compile(r"\s*+(?:[-*•]|\d++[.)])\s")
 
 @frozen
 class Finding:
+    """One problem that a review reports. `str()` gives it as a line of a report.
+
+    Attributes:
+        confidence: How sure the reviewer is, from 0 to 100.
+        path: The file, or `None` if the report names none.
+        line: The line in that file, or `None` if the report names none.
+        message: What is wrong.
+        reviewers: How many reported findings were joined into this one.
+    """
+
     confidence: int
     path: str | None
     line: int | None
@@ -33,6 +43,15 @@ class Finding:
 
 @frozen
 class Findings:
+    """The result of `merge_findings`. `str()` gives it as a Markdown report.
+
+    Attributes:
+        critical: The kept findings with a confidence of 90 or more, surest first.
+        important: The other kept findings, surest first.
+        unscored: The list items that had no score, and a line for each reviewer that did not
+            finish.
+    """
+
     critical: tuple[Finding, ...]
     important: tuple[Finding, ...]
     # List items with no score, and reviewers that failed, so that none is lost unseen.
@@ -50,7 +69,19 @@ class Findings:
 def merge_findings(
     reports: Iterable[str | Trace | Iterable[Finding]], threshold: int = 80
 ) -> Findings:
-    """Join duplicates at their highest confidence, and drop what is under the threshold."""
+    """Merge the reports of several reviewers into one.
+
+    A finding is a line such as `- [95] path/to/file.py:42 - What is wrong`, in which the place is
+    optional. Findings from different reports that have the same place and similar words are joined,
+    and keep the message and confidence of the surest.
+
+    Args:
+        reports: One item for each reviewer: its text, its `Trace`, or its `Finding` values.
+        threshold: The lowest confidence that is kept.
+
+    Returns:
+        The findings, grouped as critical, important and unscored.
+    """
     by_place: dict[tuple[str | None, int | None], list[Finding]] = defaultdict(list)
     unscored: list[str] = []
     for report in [reports] if isinstance(reports, str) else reports:

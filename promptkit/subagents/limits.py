@@ -20,7 +20,21 @@ def _positive(_: object, attribute: "Attribute[Any]", value: object) -> None:
 
 @frozen(kw_only=True)
 class Limits:
-    """The last two bind the main agent, and are the most that a model can give a child."""
+    """The bounds that a `Runtime` keeps, whatever a model asks for.
+
+    A delegation over either concurrency limit does not wait: the model gets an error at once.
+
+    Attributes:
+        max_concurrent: The most children that run at once, over all runs of the runtime.
+        max_per_parent: The most children of one parent that run at once.
+        max_iterations: The most model calls of the main agent, and the most that a child can be
+            given.
+        timeout_secs: The main agent's time limit in seconds, and the most that a child can be
+            given.
+
+    Raises:
+        ConfigError: A value is not a number above 0.
+    """
 
     max_concurrent: int = field(default=3, validator=_positive)
     max_per_parent: int = field(default=2, validator=_positive)

@@ -30,7 +30,28 @@ _logger = logging.getLogger("promptkit")
 
 
 class Runtime:
-    """`tools` is the pool. `models` and `tool_aliases` translate the names in agent files."""
+    """Runs a main agent that can hand tasks to children through the tool `subagent_run`.
+
+    Each child has its own history, tools and limits, and cannot delegate in turn. Use `run` or
+    `stream` for a whole run, or `schema` and `answer` to add delegation to your own loop.
+
+    Args:
+        kit: The skills and agents to choose from.
+        model: The main agent's model, which children inherit by default.
+        tools: The pool of tools: typed functions, sync or async, each described by its docstring.
+        limits: The bounds on concurrency, model calls and time. `None` means `Limits()`.
+        models: A map from the model names in agent files to a `Model`, or to another model name of
+            the same provider. It applies to a child that does not inherit its parent's model.
+        tool_aliases: A map from the tool names in agent files to names or globs in the pool.
+        abilities: Named groups of the pool's tools, for the `Ability` selection strategy.
+        on_event: A plain function that is called with each `Event`. An exception in it is logged
+            and does not end the run.
+
+    Raises:
+        ConfigError: `model` is not a `Model`, `on_event` is async, a function cannot serve as a
+            tool, two tools share a name, or one is named `subagent_run`.
+        NotFoundError: An ability names a tool that is not in the pool.
+    """
 
     def __init__(
         self,
@@ -58,7 +79,7 @@ class Runtime:
 
     @property
     def traces(self) -> Mapping[str, Trace]:
-        """The latest executions, by id."""
+        """The latest 200 traces of main agents and children, running or ended, by execution id."""
         return dict(self._children.traces)
 
     async def run(
@@ -69,7 +90,22 @@ class Runtime:
         agent: AgentChoice = None,
         tools: Iterable[str] | None = None,
     ) -> Trace:
-        """Run a main agent to its end. A failure is in the trace's `error`, not raised."""
+        """Run a main agent to its end. Cancelling the call cancels its children too.
+
+        Args:
+            task: The user's message. It also selects the agent and the skills.
+            system: Your own system prompt, which the agent's prompt and the skills follow.
+            agent: A name, an `Agent`, `False` for none, or `None` for the best fit.
+            tools: The names of the pool's tools that the main agent gets, as far as its agent file
+                allows. `None` means all. By default children still draw on the whole pool.
+
+        Returns:
+            The main agent's trace. A failure of the model or a timeout is in its `error`, and is
+            not raised.
+
+        Raises:
+            NotFoundError: `agent` names no loaded agent, or a name in `tools` is not in the pool.
+        """
         return await self._run(task, system, agent, tools, self._emit)
 
     async def stream(
@@ -80,7 +116,23 @@ class Runtime:
         agent: AgentChoice = None,
         tools: Iterable[str] | None = None,
     ) -> AsyncGenerator[Event, None]:
-        """The same as events, ending in agent:done or agent:error. Closing it cancels the run."""
+        """Run a main agent as `run` does, and yield its events as they happen.
+
+        Closing the generator cancels the run. `on_event` gets the same events.
+
+        Args:
+            task: The user's message. It also selects the agent and the skills.
+            system: Your own system prompt, which the agent's prompt and the skills follow.
+            agent: A name, an `Agent`, `False` for none, or `None` for the best fit.
+            tools: The names of the pool's tools that the main agent gets, as far as its agent file
+                allows. `None` means all. By default children still draw on the whole pool.
+
+        Yields:
+            The events of the main agent and its children, ending in `AgentDone` or `AgentError`.
+
+        Raises:
+            NotFoundError: `agent` names no loaded agent, or a name in `tools` is not in the pool.
+        """
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
 
         def emit(event: Event) -> None:
@@ -98,7 +150,17 @@ class Runtime:
             await asyncio.wait([running])
 
     def schema(self, api: Api = "chat") -> dict[str, Any]:
-        """The `subagent_run` tool, for a request of an app's own loop."""
+        """Describe the `subagent_run` tool, for a request of your own loop.
+
+        Args:
+            api: The format of the request: `"chat"`, `"responses"` or `"anthropic"`.
+
+        Returns:
+            An entry for the request's `tools`. Pass the model's calls of it to `answer`.
+
+        Raises:
+            ConfigError: `api` is not one of the three.
+        """
         return format_for(api).tool_schema(
             SUBAGENT_RUN, self._describe(""), delegation.parameters()
         )
@@ -112,7 +174,25 @@ class Runtime:
         system: str = "",
         tools: Iterable[str] | None = None,
     ) -> dict[str, Any]:
-        """Run the child that a call asks for. `system` and `tools` are the calling agent's."""
+        """Run the child that a `subagent_run` call in your own loop asks for.
+
+        Args:
+            call: The model's tool call, as a dict or an SDK object.
+            api: The format of the call: `"chat"`, `"responses"` or `"anthropic"`.
+            parent_execution_id: Your id for the calling agent. Events carry it, and
+                `Limits.max_per_parent` counts by it.
+            system: The calling agent's system prompt, for a child that gets no other.
+            tools: The names of the pool's tools that the calling agent has, for a child that
+                inherits them. `None` means all.
+
+        Returns:
+            The tool result in that format: a message, an input item or a content block. Bad
+            arguments, a limit that was reached and a child's failure are reported in it.
+
+        Raises:
+            ConfigError: `api` is not one of the three, or the call is of another tool.
+            NotFoundError: A name in `tools` is not in the pool.
+        """
         form = format_for(api)
         identifier, name, arguments = form.tool_call(call)
         if name != SUBAGENT_RUN:

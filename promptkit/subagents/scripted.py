@@ -22,10 +22,19 @@ class ModelRequest:
 
 
 class ScriptedModel:
-    """Plays steps in order: one list for all agents, or a list for each task's text.
+    """A `Model` for tests, which plays one step of a script on each call.
 
-    A step is text, a (tool, arguments) pair, a list of such pairs, an exception to raise, or a
-    function that takes the request and returns a step.
+    A step is text to answer with, a `(tool, arguments)` tuple to call, a list of such tuples to
+    call in parallel, an exception to raise, or a function, sync or async, that takes the request
+    and returns a step.
+
+    Args:
+        script: The steps for all agents in order, or a map from each task's exact text to its
+            steps.
+
+    Attributes:
+        requests: The requests so far, each with `task`, `system`, `history` and the names of its
+            `tools`.
     """
 
     def __init__(self, script: Iterable[Any] | Mapping[str, Iterable[Any]]) -> None:
@@ -35,11 +44,27 @@ class ScriptedModel:
         self.requests: list[ModelRequest] = []
 
     def named(self, name: str) -> Self:
+        """Return this same model, so that one script serves every model name."""
         return self
 
     async def respond(
         self, system: str, history: Sequence[Message], tools: Sequence[Tool], on_text: OnText
     ) -> Message:
+        """Record the request and play the next step.
+
+        Args:
+            system: The agent's system prompt.
+            history: The agent's messages so far. The first is its task.
+            tools: The tools on offer.
+            on_text: A function that is called once with the text of a text step.
+
+        Returns:
+            An assistant message with the step's text or tool calls.
+
+        Raises:
+            ConfigError: The script has no step left for the task.
+            BaseException: The step is an exception, which is raised as it is.
+        """
         task = history[0].text
         request = ModelRequest(task, system, tuple(history), tuple(tool.name for tool in tools))
         self.requests.append(request)

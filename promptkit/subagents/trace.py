@@ -10,7 +10,26 @@ from promptkit.conversation.formats.base import Message
 
 @define(eq=False)
 class Trace:
-    """All that an agent was given and did. It fills in as the agent runs."""
+    """All that one agent was given and did. It fills in as the agent runs.
+
+    Attributes:
+        task: What the agent was asked to do.
+        parent_execution_id: The id of the agent that delegated, or `None` for a main agent.
+        execution_id: The id that its events carry, and its key in `Runtime.traces`.
+        role: A label for display. It is `"main"` for a main agent.
+        agent: The name of the kit's agent that it ran as, or `None`.
+        skills: The names of the skills in its system prompt.
+        system_prompt: The whole system prompt, skills included.
+        tools: The names of the tools that it was given.
+        withheld: The reason why it did not get a tool, by the tool's name.
+        messages: Its history: the task, then the model's replies and the tools' results.
+        children: The traces of the children that it started.
+        status: `"running"`, `"completed"` or `"failed"`. Stopping at the iteration limit or the
+            model's output limit counts as failed.
+        output: Its answer or, if it did not finish, the last text that it wrote. A note says when
+            the iteration or output limit stopped it.
+        error: What went wrong after an exception, a timeout or a cancellation; otherwise `None`.
+    """
 
     task: str
     parent_execution_id: str | None = None
@@ -30,4 +49,5 @@ class Trace:
 
     @property
     def success(self) -> bool:
+        """Whether `status` is `"completed"`. It is false while the agent runs."""
         return self.status == "completed"

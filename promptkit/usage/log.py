@@ -15,7 +15,21 @@ MAX_LOGGED_QUERY_CHARACTERS = 10_000
 
 
 class UsageLog:
-    """Safe for any number of threads and processes. The query is left out unless asked for."""
+    """An observer that appends each `Usage` record to a JSON Lines file.
+
+    Pass it in a kit's `observers`. Threads and processes can share a file on a local disk. The file
+    is opened for each record, so it can be rotated by renaming.
+
+    Args:
+        path: The file. It and its folders are created at once if they are missing.
+        include_query: Whether lines hold the user's text, cut to 10,000 characters.
+
+    Attributes:
+        path: The file's absolute path.
+
+    Raises:
+        ConfigError: The file cannot be written.
+    """
 
     def __init__(self, path: str | os.PathLike[str], *, include_query: bool = False) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -29,6 +43,7 @@ class UsageLog:
             ) from error
 
     def __call__(self, usage: Usage) -> None:
+        """Append the record as one line, with the format's `version` and `time` in ISO 8601."""
         row = {"version": LOG_VERSION, **asdict(usage)}
         row["time"] = datetime.fromtimestamp(usage.time, UTC).isoformat(timespec="milliseconds")
         query = row.pop("query")

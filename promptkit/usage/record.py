@@ -12,7 +12,23 @@ _logger = logging.getLogger("promptkit")
 
 @frozen(kw_only=True)
 class Usage:
-    """What promptkit put into one request."""
+    """What promptkit put into one request. A kit's observers get one for each request.
+
+    Attributes:
+        source: `"build"` for `build` and `inject`, or else the request's format: `"chat"`,
+            `"responses"` or `"anthropic"`.
+        query: The latest user text in the request.
+        agent: The agent's name, or `None`.
+        skills: The names of all the skills that the conversation has, pointers included.
+        added: Those that this turn brought. It is empty inside a tool loop; with
+            `placement="rewrite"`, it has the whole block's on each user turn.
+        scores: The score of each skill that matching selected, by name.
+        reductions: What became of each skill that did not fit whole, by name: `"sections"`,
+            `"pointer"` or `"dropped"`.
+        tokens: The size of all the conversation's blocks, without the agent's prompt.
+        duration_ms: The milliseconds spent preparing the request, without the model call.
+        time: When the record was made, in seconds since the epoch.
+    """
 
     source: str  # "build", or the request's format
     query: str
