@@ -110,7 +110,8 @@ class Selector:
     rules: Rules
     steps: Sequence[Step] = (by_matching,)
 
-    def choose(self, query: str, agent: AgentChoice) -> Choice:
+    def choose(self, query: str, agent: AgentChoice, by_user: bool = True) -> Choice:
+        """Anyone's words may suggest skills, but only the user's can give a /command."""
         skills = self.catalog.skills
         only, excluded = self._filters()
         matches = self._select(Question(skills, query, self.rules.top_k, only, excluded or None))
@@ -118,7 +119,7 @@ class Selector:
         wanted: list[tuple[Skill | None, Reason]] = [
             (pinned_skill(skills, name), "pinned") for name in (chosen.skills if chosen else ())
         ]
-        commanded, arguments = _command(skills, query)
+        commanded, arguments = _command(skills, query) if by_user else (None, "")
         if commanded and self.allows(commanded):
             matches = []
             wanted.append((commanded, "explicit"))

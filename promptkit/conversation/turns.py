@@ -33,7 +33,8 @@ class TurnPlanner:
             else:
                 query, choice = turn.text, self.selector.choose(turn.text, self.rules.agent)
                 if transcript.lead and not any(pick.reason in _ASKED for pick in choice.picks):
-                    query, choice = transcript.lead, self._choose_unasked(transcript.lead, choice)
+                    query = transcript.lead
+                    choice = self.selector.choose(query, choice.agent or False, by_user=False)
                 state = self._open(choice, query)
         unseen = len(transcript.turns) > state.turns
         return evolve(state, turns=len(transcript.turns)) if unseen else state
@@ -60,10 +61,6 @@ class TurnPlanner:
     def without_a_query(self) -> State:
         """For an opening that we never saw. Only an agent chosen by name is known then."""
         return self._open(self.selector.choose("", self.rules.agent), "")
-
-    def _choose_unasked(self, lead: str, first: Choice) -> Choice:
-        # The model's words may suggest skills, but only the user can give a /command.
-        return self.selector.choose(lead.lstrip().lstrip("/"), first.agent or False)
 
     def _open(self, choice: Choice, query: str) -> State:
         budget = min(self.rules.budget, self.rules.conversation_budget)

@@ -103,7 +103,7 @@ def test_the_same_words_continue_the_response_that_they_name(kit):
 
 
 @pytest.mark.parametrize("api", APIS)
-@pytest.mark.parametrize("said", ["/deploy production", "\n /deploy", "//deploy"])
+@pytest.mark.parametrize("said", ["/deploy production", "\n /deploy", "//deploy", "/ /deploy"])
 def test_only_the_user_can_give_a_command(api, said):
     kit = Kit.load(Skill("deploy", "Ships.", "DEPLOY-BODY", disable_model_invocation=True))
     assert times("DEPLOY-BODY", kit.prepare(request_for(api, user("/deploy")), api)) == 1
