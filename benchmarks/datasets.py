@@ -11,6 +11,8 @@ from typing import Any
 import yaml
 
 Row = dict[str, Any]
+_HEADER = ("name", "description", "tags", "triggers", "examples")
+_FILES = ("skills", "queries", "near-misses", "off-topic", "conversations")
 
 
 @dataclass
@@ -19,6 +21,8 @@ class RoutingSet:
     skills: list[Row]
     queries: list[Row]
     near_misses: list[Row]
+    off_topic: list[Row]
+    conversations: list[Row]
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -26,18 +30,15 @@ def read_rows(path: Path) -> list[Row]:
         return [json.loads(line) for line in lines]
 
 
-def read_sets(data: Path) -> dict[str, RoutingSet]:
+def read_sets(data: Path, kind: str = "routing") -> dict[str, RoutingSet]:
+    """The sets of authors' requests, or with kind="people" those of end users' own words."""
     sets = {}
-    for skills in sorted(data.glob("routing/*/skills.jsonl")):
-        near = skills.with_name("near-misses.jsonl")
-        sets[skills.parent.name] = RoutingSet(
-            skills.parent.name,
-            read_rows(skills),
-            read_rows(skills.with_name("queries.jsonl")),
-            read_rows(near) if near.exists() else [],
-        )
+    for skills in sorted(data.glob(f"{kind}/*/skills.jsonl")):
+        files = [skills.with_name(f"{name}.jsonl") for name in _FILES]
+        parts = [read_rows(file) if file.exists() else [] for file in files]
+        sets[skills.parent.name] = RoutingSet(skills.parent.name, *parts)
     if not sets:
-        raise SystemExit(f"{data} has no routing/*/skills.jsonl")
+        raise SystemExit(f"{data} has no {kind}/*/skills.jsonl")
     return sets
 
 
@@ -50,7 +51,7 @@ def read_off_topic(data: Path) -> dict[str, list[str]]:
 
 def write_skills(rows: list[Row], root: Path) -> Path:
     for row in rows:
-        keys = {key: row[key] for key in ("name", "description", "tags", "triggers") if row[key]}
+        keys = {key: row[key] for key in _HEADER if row.get(key)}
         header = yaml.safe_dump(keys, allow_unicode=True, width=100_000)
         (root / row["name"]).mkdir(parents=True, exist_ok=True)
         text = f"---\n{header}---\n{row['body'] or row['description']}\n"

@@ -27,7 +27,7 @@ from promptkit.conversation.turns import TurnPlanner
 from promptkit.errors import ConfigError
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import Tuning
-from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
+from promptkit.matching.onnx_model import load_model
 from promptkit.rendering.block import Template
 from promptkit.rendering.budget import Renderer, estimate_tokens
 from promptkit.rendering.prompt import Prompt, make_prompt, prompt_usage
@@ -193,10 +193,10 @@ def _disk_cache(settings: Settings) -> DiskCache | None:
 
 
 def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:
-    model = DEFAULT_MODEL if settings.semantic is True else settings.semantic
+    model = settings.semantic
     if not model:
         return None
-    return Embedder(model if callable(model) else OnnxModel(model), cache, settings.progress)
+    return Embedder(model if callable(model) else load_model(model), cache, settings.progress)
 
 
 def _store(settings: Settings) -> Store:

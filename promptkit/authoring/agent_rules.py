@@ -8,7 +8,7 @@ from promptkit.assets.permissions import permits
 from promptkit.assets.values import without_examples
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic, suggest
-from promptkit.matching.text import EVERYDAY_TERMS, terms
+from promptkit.matching.languages import EVERYDAY, terms
 
 COLOURS = ("red", "blue", "green", "yellow", "purple", "orange", "pink", "cyan", "magenta")
 _WRITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")
@@ -45,7 +45,7 @@ def agent_findings(source: Source[Agent]) -> Iterator[Diagnostic]:
     if agent.color and agent.color.lower() not in COLOURS:
         message = f'the colour "{agent.color}" is not one of {", ".join(COLOURS)}.'
         yield source.report("unknown-color", "color", message + suggest(agent.color, COLOURS))
-    telling = set(terms(description)) - EVERYDAY_TERMS - _VAGUE_TERMS
+    telling = {term for term in terms(description) if not term & EVERYDAY} - _VAGUE_TERMS
     if len(telling) < _FEWEST_TELLING_WORDS and not (agent.examples or agent.triggers):
         message = (
             "the description is too broad to route on. Name the tasks and technologies that it "

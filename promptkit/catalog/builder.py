@@ -118,18 +118,21 @@ class BuildCache:
         if not arrays:
             return {}
         profiles, term_at, pair_at = {}, 0, 0
-        for key, term_count, pair_count, spellings in _from_json(arrays["json"]):
+        for key, term_count, pair_count, *texts in _from_json(arrays["json"]):
             terms, pairs = (
                 slice(term_at, term_at + term_count),
                 slice(pair_at, pair_at + pair_count),
             )
             parts = arrays["terms"][terms], arrays["counts"][terms], arrays["pairs"][pairs]
-            profiles[key] = Profile(*parts, spellings)
+            profiles[key] = Profile(*parts, *texts)
             term_at, pair_at = terms.stop, pairs.stop
         return profiles
 
     def write_profiles(self, profiles: Mapping[str, Profile]) -> None:
-        sizes = [(key, len(p.terms), len(p.pairs), p.spellings) for key, p in profiles.items()]
+        sizes = [
+            (key, len(p.terms), len(p.pairs), p.spellings, p.languages)
+            for key, p in profiles.items()
+        ]
         arrays = {
             part: np.concatenate([getattr(profile, part) for profile in profiles.values()])
             for part in ("terms", "counts", "pairs")

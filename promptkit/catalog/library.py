@@ -13,7 +13,8 @@ from promptkit.assets.values import without_examples
 from promptkit.errors import ConfigError, NotFoundError, check_count, not_found
 from promptkit.matching.document import Document
 from promptkit.matching.explain import Evidence, evidence, explain_choice
-from promptkit.matching.matcher import Mask, Matcher, Ranking
+from promptkit.matching.matcher import Matcher
+from promptkit.matching.ranking import Mask, Ranking
 from promptkit.matching.text import fold
 
 Names = str | Iterable[str] | None

@@ -1,5 +1,6 @@
 """Build the flat, sorted arrays that say which documents hold each term and each pair of terms."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import log, log2
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from promptkit.matching.document import EXCLUDED, FIELDS, FIRST_BITS, SUMMARY, TEXT, Profile
-from promptkit.matching.text import EVERYDAY_TERMS
+from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.weights import Weights
 
 # A posting is a row of three float32, so that a query's postings join with one copy.
@@ -52,6 +53,7 @@ class Tables(NamedTuple):
     dense_steps: NDArray[np.int16]
     dense_places: NDArray[np.int8]
     spellings: NDArray[np.uint8]
+    languages: NDArray[np.uint8]
 
 
 def smallness(size: int) -> float:
@@ -75,10 +77,19 @@ def build_tables(profiles: Sequence[Profile], weights: Weights) -> Tables:
         **pair_tables,
         **_term_tables(profiles, weights, firsts),
         spellings=np.frombuffer(spellings.encode(), np.uint8),
+        languages=np.frombuffer(" ".join(_languages(profiles)).encode(), np.uint8),
     )
 
 
-def _rarities(size: int) -> NDArray[np.float32]:
+def _languages(profiles: Sequence[Profile]) -> list[str]:
+    """English and the documents' other languages, with first the one that a query likely has."""
+    counts = Counter(code for profile in profiles for code in profile.languages.split())
+    # Authors write names and descriptions in English for users who speak another language.
+    counts["en"] = len(profiles) // 2
+    return sorted(counts, key=lambda code: (-counts[code], code != "en", code))
+
+
+def rarities(size: int) -> NDArray[np.float32]:
     """BM25's IDF for each number of holders, scaled so that one holder gives 1 at any size."""
     size = max(size, 1)
     idf = np.log((size + 1) / (np.arange(size + 1).clip(min=1) + 0.5))
@@ -115,7 +126,7 @@ def _pair_tables(
     places = np.full(len(sizes), PAIR_OR_EXCLUSION)
     by_owner = np.stack([np.arange(len(sizes)), by_document, places], 1, dtype=np.float32)
     rows, holders = by_owner.take(documents, axis=0), np.diff(starts)
-    rows[:, SCORE] *= _rarities(len(profiles)).take(holders, mode="clip").repeat(holders)
+    rows[:, SCORE] *= rarities(len(profiles)).take(holders, mode="clip").repeat(holders)
     second_bits = 64 - FIRST_BITS - bits
     return (pairs >> second_bits).astype(np.uint32), {
         "pair_rows": rows,
@@ -137,7 +148,7 @@ def _term_tables(
     # A few documents cannot show which of their bodies' words are rare, so those count less.
     by_field[TEXT] /= 1 + _SMALL_LIBRARY_DOUBT * smallness(len(profiles)) ** 2
     scores, place = _score(profiles, by_field, order, documents, term_of)
-    is_everyday = np.isin(terms, np.fromiter(EVERYDAY_TERMS, np.uint64) >> bits).repeat(holders)
+    is_everyday = (terms & (EVERYDAY >> bits) > 0).repeat(holders)
     scores[is_everyday] *= weights.everyday
     place[is_everyday] = EVERYDAY_PLACE
     dense = np.flatnonzero(holders > max(_FEWEST_DENSE_HOLDERS, len(profiles) // 16))
@@ -173,7 +184,7 @@ def _score(
     """Each posting's weighted sum of one BM25 score for each field, and its place."""
     no_counts = np.empty((0, len(FIELDS)), np.uint8)
     counts = np.concatenate([no_counts, *(profile.counts for profile in profiles)]).take(order, 0)
-    rarities = _rarities(len(profiles))
+    by_holders = rarities(len(profiles))
     total = np.zeros(len(order), dtype=np.float32)
     place = np.full(len(order), IN_BODY, dtype=np.int8)
     for field, (k1, b) in enumerate(_SATURATION):
@@ -184,7 +195,7 @@ def _score(
         count, document, term = column[present], documents[present], term_of[present]
         lengths = np.bincount(document, weights=count, minlength=len(profiles))
         damping = (k1 * (1 - b + b * lengths / lengths.mean())).astype(np.float32)
-        by_term = rarities.take(np.bincount(term), mode="clip") * (k1 + 1) * field_weights[field]
+        by_term = by_holders.take(np.bincount(term), mode="clip") * (k1 + 1) * field_weights[field]
         total[present] += by_term[term] * (count / (count + damping[document]))
         if field in (SUMMARY, EXCLUDED):
             place[present] = IN_SUMMARY if field == SUMMARY else PAIR_OR_EXCLUSION

@@ -7,7 +7,8 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from promptkit.matching.text import TERMS, characters, fold, terms, words
+from promptkit.matching.languages import ENGLISH, Language, all_terms, detect, terms
+from promptkit.matching.text import characters, fold, words
 
 FIELDS = ("name", "tag", "summary", "opening", "text", "excluded")
 NAME, TAG, SUMMARY, OPENING, TEXT, EXCLUDED = range(len(FIELDS))
@@ -59,6 +60,7 @@ class Profile(NamedTuple):
     counts: NDArray[np.uint8]  # a row for each term, a column for each of FIELDS
     pairs: NDArray[np.uint64]
     spellings: str  # the words that a typo may be corrected to
+    languages: str  # the codes of those that its parts are written in
 
 
 def spaced_name(name: str) -> str:
@@ -66,23 +68,38 @@ def spaced_name(name: str) -> str:
     return name if humps == name else f"{name} {humps}"
 
 
+def summary_of(document: Document) -> str:
+    """What the author says that the document is for, as one text."""
+    name = re.sub("[-_]", " ", spaced_name(document.name))
+    wanted = split_exclusions(document.description, document.name)[0]
+    return ", ".join([f"{name}: {wanted}", *document.triggers])
+
+
 def make_profile(document: Document) -> Profile:
     wanted, excluded = split_exclusions(document.description, document.name)
-    name = spaced_name(document.name)
-    summary = "\n".join([name, *document.tags, wanted, *document.triggers, *document.examples])
+    name, tags = spaced_name(document.name), " ".join(document.tags)
     body = without_referrals(document.body)
-    summary_words = words(fold(summary))
-    summary_terms = list(filter(None, map(TERMS.__getitem__, summary_words)))
-    sequence = np.array(summary_terms + terms(body), dtype=np.uint64)
-    in_summary = summary_terms + _characters(summary)
+    described_in = detect(document.description)
+    body_in = detect(body, described_in)
+    summary = [(f"{name}\n{tags}\n{wanted}", described_in), *_hints(document, described_in)]
+    summary_words: list[str] = []
+    summary_terms: list[int] = []
+    for text, written_in in summary:
+        found = words(fold(text))
+        summary_words += found
+        summary_terms += written_in.terms(found)
+    sequence = np.array(summary_terms + terms(body, body_in), dtype=np.uint64)
+    summary_characters = ENGLISH.terms(characters("\n".join(text for text, _ in summary)))
+    in_summary = summary_terms + summary_characters
+    all_characters = np.array(summary_characters + ENGLISH.terms(characters(body)), np.uint64)
     described = set(in_summary)
     by_field = [
-        all_terms(name),
-        all_terms(" ".join(document.tags)),
+        all_terms(name, described_in),
+        all_terms(tags, described_in),
         in_summary,
-        all_terms(body[:_OPENING_CHARACTERS]),
-        np.concatenate([sequence, np.array(_characters(summary + body), np.uint64)]),
-        [term for term in terms(excluded) if term not in described],
+        all_terms(body[:_OPENING_CHARACTERS], body_in),
+        np.concatenate([sequence, all_characters]),
+        [term for term in terms(excluded, described_in) if term not in described],
     ]
     arrays = [np.asarray(field, dtype=np.uint64) for field in by_field]
     distinct, rows = np.unique(np.concatenate(arrays), return_inverse=True)
@@ -94,20 +111,22 @@ def make_profile(document: Document) -> Profile:
         counts.clip(max=255).astype(np.uint8).reshape(-1, len(FIELDS)),
         _distinct(sequence[:-1] & _FIRST_MASK | sequence[1:] >> np.uint64(FIRST_BITS)),
         " ".join(sorted(spellings)),
+        " ".join(sorted({body_in.code, *(written_in.code for _, written_in in summary)})),
     )
+
+
+def _hints(document: Document, described_in: Language) -> list[tuple[str, Language]]:
+    """The triggers and examples. Each may be in its own language, or too short to show one."""
+    hints = [*document.triggers, *document.examples]
+    if not hints:
+        return []
+    together = detect("\n".join([*document.examples, *document.triggers]), described_in)
+    return [(text, detect(text, together) if text.count(" ") > 1 else together) for text in hints]
 
 
 def _distinct(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     values.sort()
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
-
-
-def _characters(text: str) -> list[int]:
-    return list(filter(None, map(TERMS.__getitem__, characters(text))))
-
-
-def all_terms(text: str) -> list[int]:
-    return terms(text) + _characters(text)
 
 
 def without_referrals(body: str) -> str:

@@ -3,10 +3,11 @@
 from attrs import evolve, frozen
 
 from promptkit.matching.build import DOCUMENT, SCORE
-from promptkit.matching.document import Document, all_terms, spaced_name, split_exclusions
+from promptkit.matching.document import Document, spaced_name, split_exclusions
 from promptkit.matching.index import Index, Postings, Scored, as_rows
-from promptkit.matching.matcher import Matcher, Ranking
-from promptkit.matching.text import EVERYDAY_TERMS, fold, is_unspaced
+from promptkit.matching.matcher import Matcher
+from promptkit.matching.ranking import Ranking
+from promptkit.matching.text import fold, is_unspaced
 
 _ADVICE = "Add the query's words to its description, or add a trigger or an example."
 
@@ -15,7 +16,7 @@ _ADVICE = "Add the query's words to its description, or add a trigger or an exam
 class Evidence:
     """One part of a score. The parts of a match add up to its score."""
 
-    # trigger, tag, example, name, description, body, phrase, excluded or meaning
+    # trigger, tag, example, name, description, body, phrase, excluded, wording or meaning
     source: str
     text: str
     score: float
@@ -29,6 +30,8 @@ def evidence(matcher: Matcher, ranking: Ranking, number: int) -> tuple[Evidence,
     found += [
         Evidence(p.kind, p.text, score) for p, score in ranking.bonuses if p.document == number
     ]
+    if ranking.resemblance and (value := float(ranking.resemblance.values[number])):
+        found.append(Evidence("wording", "", matcher.wording_weight * value))
     if ranking.likeness and (value := float(ranking.likeness.values[number])):
         found.append(Evidence("meaning", "", matcher.meaning_weight * value))
     merged: dict[tuple[str, str], Evidence] = {}
@@ -48,7 +51,7 @@ def _word_evidence(index: Index, scored: Scored, number: int, document: Document
         "example": "\n".join(document.examples),
         "excluded": excluded,
     }
-    terms = {source: set(all_terms(text)) for source, text in places.items()}
+    terms = {source: index.terms_in(text) for source, text in places.items()}
 
     def score_in(postings: Postings) -> float:
         rows = as_rows(postings)
@@ -105,6 +108,6 @@ def _missing(ranking: Ranking, number: int) -> str:
     lacking = [
         f'"{word.typed}"'
         for word in ranking.scored.words
-        if word.term not in EVERYDAY_TERMS and not word.is_in(number)
+        if not word.is_everyday and not word.score_in(number)
     ]
     return f" It lacks {', '.join(lacking[:6])}." if lacking else ""

@@ -1,19 +1,24 @@
-"""Decide whether the best document fits a query well enough to say anything at all."""
+"""Decide whether a document fits a query well enough to say anything at all."""
 
+import re
 from math import inf, log, log1p
 from operator import mul
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from promptkit.matching.build import IN_BODY, PAIR_OR_EXCLUSION
-from promptkit.matching.embeddings import Likeness
 from promptkit.matching.index import Index, Scored
-from promptkit.matching.text import EVERYDAY_TERMS, fold, is_unspaced, words
-from promptkit.matching.weights import Weights
+from promptkit.matching.ranking import Ranking
+from promptkit.matching.text import HAN, HIRAGANA, THAI, words
+from promptkit.matching.weights import Cut, Weights
 from promptkit.matching.wordlists import REACTIONS
 
-# In the order in which `signals` returns them.
-SIGNALS = (
+# What there is to go by. Each kind has its own weights.
+Kind = Literal["words", "examples", "meaning", "examples_and_meaning", "across_languages"]
+
+_WORD_SIGNALS = (
     "bias",
     "strongest_word",
     "other_evidence",
@@ -25,24 +30,60 @@ SIGNALS = (
     "library_size",
     "library_depth",
 )
-_STRONGEST_WORD = SIGNALS.index("strongest_word")
-SEMANTIC_SIGNALS = (*SIGNALS, "meaning")
-# A few documents lack most words of even a fitting query, so these weigh differently there:
-# fully up to the first size, and not at all from the second.
-SMALL_SIGNALS = ("bias", "unknown_words", "query_length", "library_depth")
+_STRONGEST_WORD = _WORD_SIGNALS.index("strongest_word")
+_EXAMPLE_SIGNALS = ("wording", "familiar", "has_subject", "alike_wording")
+_MEANING_SIGNALS = ("meaning", "meaning_lead", "usual_meaning")
+# In the order in which `signals` returns them.
+SIGNALS: dict[Kind, tuple[str, ...]] = {
+    "words": _WORD_SIGNALS,
+    "examples": _WORD_SIGNALS + _EXAMPLE_SIGNALS,
+    "meaning": _WORD_SIGNALS + _MEANING_SIGNALS,
+    "examples_and_meaning": _WORD_SIGNALS + _EXAMPLE_SIGNALS + _MEANING_SIGNALS + ("alike_meaning",),
+    "across_languages": ("bias", "library_size", "has_examples", *_MEANING_SIGNALS),
+}
+# A few documents lack most words of even a fitting query, so some signals weigh differently
+# there: fully up to the first size, and not at all from the second.
 _SMALL_TO_LARGE = (8, 100)
-# A query in another script shares no words with the document, so meaning decides alone. Among
-# more documents the best is more alike by chance. The likeness is held beyond the sizes measured.
-_ACROSS_SCRIPTS_SIZES = (24, 270)
-_ACROSS_SCRIPTS_LIKENESS = (0.25, 0.33)
-_ACROSS_SCRIPTS_SLOPE = 25.0
+_RIVALS = 4
 # Labelled requests are whole sentences that avoid their skill's name, so the fit learns nothing
 # about "sql indexes" or "help me with docker". A rule gives those these log odds.
 _DIRECT_ODDS = 2.0
 _DIRECT_WORDS = 3
+# However small the library, a stray word must not make a runner-up.
+LEAST_CLOSENESS, MOST_CLOSENESS = 0.4, 0.99
+# Nothing marks where a Chinese or Thai word ends, so many of a query's pieces are no words.
+_UNSEGMENTED, _JAPANESE = re.compile(f"[{HAN}{THAI}]"), re.compile(f"[{HIRAGANA}]")
 
 
-def signals(index: Index, scored: Scored, document: int) -> list[float]:
+def kind_of(index: Index, ranking: Ranking, document: int) -> Kind:
+    likeness = ranking.likeness
+    has_examples = ranking.resemblance is not None and index.has_examples[document]
+    if not (likeness and likeness.read[document]):
+        return "examples" if has_examples else "words"
+    if likeness.across_languages[document]:
+        return "across_languages"
+    return "examples_and_meaning" if has_examples else "meaning"
+
+
+def signals(kind: Kind, index: Index, ranking: Ranking, document: int) -> list[float]:
+    scored, resemblance, likeness = ranking.scored, ranking.resemblance, ranking.likeness
+    if kind == "across_languages":
+        values = [1.0, index.log_size, index.has_examples[document]]
+    else:
+        values = _word_signals(index, scored, document)
+    if resemblance and kind in ("examples", "examples_and_meaning"):
+        values += [resemblance.values.item(document), resemblance.familiar, has_subject(scored)]
+        values.append(resemblance.alike.item(document))
+    if likeness and kind not in ("words", "examples"):
+        meaning = likeness.values.item(document)
+        usual = (float(likeness.values.sum()) - meaning) / index.size
+        values += [meaning, _lead(likeness.values, document), usual]
+        if kind == "examples_and_meaning":
+            values.append(likeness.alike.item(document))
+    return values
+
+
+def _word_signals(index: Index, scored: Scored, document: int) -> list[float]:
     total = pairs = strongest = 0.0
     for _, score, place in scored.postings_of(document):
         total += score
@@ -53,8 +94,8 @@ def signals(index: Index, scored: Scored, document: int) -> list[float]:
             pairs += score
     length = max(scored.length, 1.0)
     unspaced = 0.0
-    if not scored.ask.isascii():
-        unspaced = sum(w.weight for w in scored.words if w.postings and is_unspaced(w.typed))
+    if not scored.ask.isascii() and not _JAPANESE.search(scored.ask):
+        unspaced = sum(w.weight for w in scored.words if w.postings and _UNSEGMENTED.match(w.typed))
     return [
         1.0,
         strongest,
@@ -69,8 +110,14 @@ def signals(index: Index, scored: Scored, document: int) -> list[float]:
     ]
 
 
+def _lead(values: NDArray[np.floating], document: int) -> float:
+    """How far a document is ahead of the mean of the next few."""
+    top: list[float] = np.sort(values)[-_RIVALS - 1 :].tolist()
+    return max(values.item(document) - sum(top[:-1]) / _RIVALS, 0.0)
+
+
 def has_subject(scored: Scored) -> bool:
-    return any(word.term not in EVERYDAY_TERMS for word in scored.words)
+    return not all(word.is_everyday for word in scored.words)
 
 
 def shares_a_subject(scored: Scored, document: int) -> bool:
@@ -81,9 +128,16 @@ def shares_a_subject(scored: Scored, document: int) -> bool:
     )
 
 
+def may_pass(kind: Kind, scored: Scored, document: int) -> bool:
+    """Everyday words alone select nothing, unless examples show that a document is for them."""
+    if kind == "words":
+        return shares_a_subject(scored, document)
+    return kind in ("examples", "examples_and_meaning") or has_subject(scored)
+
+
 def is_direct(index: Index, scored: Scored, document: int) -> bool:
     """The summary has every telling word, and the query is very short or uses the name."""
-    telling = [word for word in scored.words if word.term not in EVERYDAY_TERMS]
+    telling = [word for word in scored.words if not word.is_everyday]
     if not 0 < len(telling) <= _DIRECT_WORDS or any(w.typed in REACTIONS for w in scored.words):
         return False
     in_summary = sum(
@@ -92,16 +146,21 @@ def is_direct(index: Index, scored: Scored, document: int) -> bool:
     if in_summary < 0.99 * sum(word.weight for word in telling):
         return False
     name = index.name_terms(document)
-    return len(words(fold(scored.ask))) <= _DIRECT_WORDS or any(w.term in name for w in telling)
+    return len(words(scored.folded)) <= _DIRECT_WORDS or any(w.term in name for w in telling)
 
 
 def small_share(index: Index) -> float:
-    """How much of `gate_when_small` applies to this library."""
-    return _by_size(index, _SMALL_TO_LARGE, (1.0, 0.0))
+    """How much of a gate's `when_small` applies to this library."""
+    return float(np.interp(index.log_size, np.log(_SMALL_TO_LARGE), (1.0, 0.0)))
 
 
-def _by_size(index: Index, sizes: tuple[int, int], values: tuple[float, float]) -> float:
-    return float(np.interp(index.log_size, np.log(sizes), values))
+def closeness_and_slack(deep: Cut, brief: Cut, smallness: Any, brevity: Any) -> tuple[Any, Any]:
+    """The cut of one library, or with arrays those of many."""
+    shares = (deep, 1 - brevity), (brief, brevity)
+    return (
+        sum(share * (cut.closeness - cut.when_small * smallness) for cut, share in shares),
+        sum(share * cut.slack for cut, share in shares),
+    )
 
 
 class Gate:
@@ -109,23 +168,39 @@ class Gate:
 
     def __init__(self, index: Index, weights: Weights) -> None:
         self._index = index
-        share, when_small = small_share(index), weights.gate_when_small
-        self._lexical = [weights.gate[name] + share * when_small.get(name, 0) for name in SIGNALS]
-        self._semantic = [weights.semantic_gate[name] for name in SEMANTIC_SIGNALS]
-        self._across_scripts = _by_size(index, _ACROSS_SCRIPTS_SIZES, _ACROSS_SCRIPTS_LIKENESS)
+        self._weights: dict[Kind, list[float]] = {}
+        self._closeness: dict[Kind, tuple[float, float]] = {}
+        share = small_share(index)
+        for kind, names in SIGNALS.items():
+            gate = weights.gates[kind]
+            self._weights[kind] = [
+                gate.signals.get(name, 0) + share * gate.when_small.get(name, 0) for name in names
+            ]
+            self._closeness[kind] = closeness_and_slack(
+                gate.cut, gate.cut_when_brief, index.smallness, index.brevity
+            )
 
-    def log_odds(self, scored: Scored, likeness: Likeness | None, document: int) -> float:
-        values = signals(self._index, scored, document)
-        odds: float = sum(map(mul, values, self._lexical))
-        # A word in the summary is a subject already, which saves looking.
-        if not values[_STRONGEST_WORD] and not shares_a_subject(scored, document):
-            odds = -inf
-        if likeness and likeness.read[document] and has_subject(scored):
-            meaning = likeness.values.item(document)
-            if likeness.across_scripts[document]:
-                odds = max(odds, _ACROSS_SCRIPTS_SLOPE * (meaning - self._across_scripts))
-            else:
-                odds = sum(map(mul, [*values, meaning], self._semantic))
-        if odds < _DIRECT_ODDS and is_direct(self._index, scored, document):
+    def closeness(self, ranking: Ranking, best: int) -> float:
+        """The share of the best score that a runner-up needs."""
+        closeness, slack = self._closeness[kind_of(self._index, ranking, best)]
+        if slack:
+            closeness -= slack / max(ranking.without_bonuses(best), 1e-9)
+        return min(max(closeness, LEAST_CLOSENESS), MOST_CLOSENESS)
+
+    def log_odds(self, ranking: Ranking, document: int) -> float:
+        kind = kind_of(self._index, ranking, document)
+        odds = self._log_odds(kind, ranking, document)
+        if kind == "across_languages":
+            # Names and technical terms are the same in many languages.
+            odds = max(odds, self._log_odds("words", ranking, document))
+        if odds < _DIRECT_ODDS and is_direct(self._index, ranking.scored, document):
             return _DIRECT_ODDS
         return odds
+
+    def _log_odds(self, kind: Kind, ranking: Ranking, document: int) -> float:
+        values = signals(kind, self._index, ranking, document)
+        # A word in the summary is a subject already, which saves looking.
+        is_about_it = kind == "words" and values[_STRONGEST_WORD]
+        if not (is_about_it or may_pass(kind, ranking.scored, document)):
+            return -inf
+        return float(sum(map(mul, values, self._weights[kind])))

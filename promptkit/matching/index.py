@@ -20,28 +20,23 @@ from promptkit.matching.build import (
     Rows,
     Tables,
     pair_bits,
+    rarities,
     smallness,
     term_bits,
 )
-from promptkit.matching.document import FIRST_BITS, Document, all_terms, spaced_name
+from promptkit.matching.document import FIRST_BITS, Document, spaced_name
+from promptkit.matching.languages import ENGLISH, EVERYDAY, Language, all_terms, language, likeliest
 from promptkit.matching.phrases import Phrase, Phrases
-from promptkit.matching.query import focus
-from promptkit.matching.text import (
-    EVERYDAY_TERMS,
-    TERMS,
-    Speller,
-    characters,
-    fold,
-    is_unspaced,
-    term_of,
-    words,
-)
+from promptkit.matching.text import Speller, characters, fold, is_unspaced, words
 from promptkit.matching.weights import Weights
+from promptkit.matching.wordlists import ENGLISH_MARKERS
 
 Dense = tuple[NDArray[np.int16], NDArray[np.int8]]
 
 _MAX_REMEMBERED_WORDS = 20_000
 _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
+# The distinct terms of a one-line description, whose brevity is 1, and of a short skill, with 0.
+_ONE_LINE_TERMS, _SKILL_TERMS = 20, 200
 _MAX_PASTED_WORDS = 24
 _PASTED_SAMPLE_CHARACTERS = 4000
 
@@ -99,9 +94,17 @@ class Word:
     followers_end: int = 0
     as_follower: int = 0
     corrected: str = ""
+    # Its weight times its IDF. That of an unknown word or a very common one is 0.
+    rarity: float = 0.0
 
-    def is_in(self, document: int) -> bool:
-        return document in as_rows(self.postings)[:, DOCUMENT]
+    def score_in(self, document: int) -> float:
+        values = memoryview(self.postings).cast("f")
+        at = 3 * bisect_left(values[DOCUMENT::3], document)
+        return values[at + SCORE] if at < len(values) and values[at] == document else 0.0
+
+    @property
+    def is_everyday(self) -> bool:
+        return bool(self.term & EVERYDAY)
 
 
 @define(eq=False)
@@ -110,6 +113,7 @@ class Scored:
 
     scores: NDArray[np.floating]
     ask: str
+    folded: str
     words: list[Word]
     pairs: dict[int, tuple[Word, Word]]
     phrases: list[Phrase]
@@ -139,28 +143,38 @@ class Index:
         self._words = WordPostings(tables)
         self._speller = Speller(tables.spellings.tobytes().decode().split())
         self._documents = documents
-        self._known: dict[str, Word] = {}
+        self._rarities: list[float] = rarities(self.size).tolist()
+        self.languages = [*map(language, tables.languages.tobytes().decode().split())]
+        self._known: dict[str, dict[str, Word]] = {each.code: {} for each in self.languages}
         self._copied_bytes = 0
+        self.has_examples = [bool(document.examples) for document in documents]
         self.typical_terms = len(tables.rows) / max(self.size, 1)
         self.depth = log1p(self.typical_terms)
-        self.phrases = Phrases(documents, self.holders)
+        past_a_line = max(self.typical_terms / _ONE_LINE_TERMS, 1)
+        self.brevity = max(1 - log(past_a_line, _SKILL_TERMS / _ONE_LINE_TERMS), 0.0)
+        self.phrases = Phrases(documents, self._term_and_holders)
 
     def name_terms(self, document: int) -> set[int]:
-        return set(all_terms(spaced_name(self._documents[document].name)))
+        return self.terms_in(spaced_name(self._documents[document].name))
+
+    def terms_in(self, text: str) -> set[int]:
+        """The terms that a text has in any language of the library."""
+        return {term for each in self.languages for term in all_terms(text, each)}
 
     def holders(self, term: int) -> int:
         at, offsets = self._words.number(term), self._words.offsets
         return (offsets[at + 1] - offsets[at]) // ROW_BYTES if at >= 0 else 0
 
-    def score(self, query: str) -> Scored:
-        ask, pasted = focus(query)
+    def score(self, ask: str, pasted: str = "") -> Scored:
         folded = fold(ask)
         typed = words(folded)
-        known = self._known.get
-        sequence = [word for text in typed if (word := known(text) or self._word(text)).term]
+        spoken = self._language_of(typed)
+        known, look_up = self._known[spoken.code].get, self._word
+        sequence = [word for text in typed if (word := known(text) or look_up(text, spoken)).term]
         distinct = {word.term: word for word in sequence}
         if pasted or not folded.isascii():
-            for word in [*map(self._word, characters(folded)), *self._pasted_words(pasted)]:
+            singles = [look_up(character, spoken) for character in characters(folded)]
+            for word in [*singles, *self._pasted_words(pasted, spoken)]:
                 if word.term:
                     distinct.setdefault(word.term, word)
         found = list(distinct.values())
@@ -179,20 +193,33 @@ class Index:
                 unknown += word.weight
         rows = np.frombuffer(b"".join(postings), np.float32).reshape(-1, 3)
         documents = rows[:, DOCUMENT].astype(np.intp)
-        scores: NDArray[np.floating] = np.bincount(documents, rows[:, SCORE], self.size).astype(
-            np.float32
-        )
-        for start in range(0, len(dense), most := self._words.most_dense_in_a_sum):
-            steps = dense[start][0].copy()
-            for more, _ in dense[start + 1 : start + most]:
-                steps += more
-            scores += steps.astype(np.float32) * DENSE_STEP
+        scores = self._dense_scores(dense) if dense else np.zeros(self.size, np.float32)
+        np.add.at(scores, documents, rows[:, SCORE])
         scale = 1 / sqrt(length) if length > 1 else 1.0
         scores *= scale
         phrases = self.phrases.find(folded, typed)
         return Scored(
-            scores, ask, found, pairs, phrases, rows, documents, dense, length, unknown, scale
+            scores,
+            ask,
+            folded,
+            found,
+            pairs,
+            phrases,
+            rows,
+            documents,
+            dense,
+            length,
+            unknown,
+            scale,
         )
+
+    def _dense_scores(self, dense: list[Dense]) -> NDArray[np.float32]:
+        most, steps = self._words.most_dense_in_a_sum, dense[0][0]
+        for more, _ in dense[1:most]:
+            steps = steps + more
+        scores = steps.astype(np.float32)
+        scores *= DENSE_STEP
+        return scores + self._dense_scores(dense[most:]) if len(dense) > most else scores
 
     def pair_postings(self, pair: int) -> memoryview:
         return self._pairs.bytes[self._pairs.offsets[pair] : self._pairs.offsets[pair + 1]]
@@ -206,44 +233,78 @@ class Index:
                 pairs[at] = first, second
         return pairs
 
-    def _word(self, typed: str) -> Word:
-        if word := self._known.get(typed):
+    def _language_of(self, typed: list[str]) -> Language:
+        if len(self.languages) == 1 or len(ENGLISH_MARKERS.intersection(typed)) > 1:
+            return ENGLISH
+        if self.languages[0] is ENGLISH:
+            # "Car insurance" is no French where the library has "car" as a subject.
+            marked = {text for each in self.languages for text in each.markers.intersection(typed)}
+            held = {text for text in marked if self.holders(ENGLISH[text])}
+            typed = [text for text in typed if text not in held]
+        return likeliest(typed, self.languages)
+
+    def _term_and_holders(self, typed: str) -> tuple[int, int]:
+        terms = [each[typed] for each in self.languages]
+        return terms[0], max(map(self.holders, terms))
+
+    def _word(self, typed: str, spoken: Language) -> Word:
+        known = self._known[spoken.code]
+        if word := known.get(typed):
             return word
         # The ids and typos of endless queries stay out of the table that documents fill.
-        term = TERMS.get(typed) or term_of(typed)
-        word = self._look_up(term, typed) if term else Word(0, "")
-        if len(self._known) > _MAX_REMEMBERED_WORDS or self._copied_bytes > _MAX_REMEMBERED_BYTES:
-            self._known, self._copied_bytes = {}, 0
+        term = spoken.get(typed) or spoken.term_of(typed)
+        word = self._look_up(term, typed, spoken) if term else Word(0, "")
+        if len(known) > _MAX_REMEMBERED_WORDS or self._copied_bytes > _MAX_REMEMBERED_BYTES:
+            self._known, self._copied_bytes = {code: {} for code in self._known}, 0
         if len(typed) < 64:
-            self._known[typed] = word
+            known[typed] = word
             if type(word.postings) is bytes:
                 self._copied_bytes += len(word.postings)
         return word
 
-    def _look_up(self, term: int, typed: str) -> Word:
-        table, is_everyday = self._words, term in EVERYDAY_TERMS
-        word = Word(term, typed, self._weights.everyday if is_everyday else 1.0)
-        if (at := table.number(term)) >= 0:
-            word.postings = table.bytes[table.offsets[at] : table.offsets[at + 1]]
-            word.dense = table.dense.get(at)
-            word.followers_start = table.followers_start[at]
-            word.followers_end = table.followers_end[at]
-            word.as_follower = term >> self._pairs.second_shift
-        elif not is_everyday and (near := self._speller.corrections(typed)):
-            meant = self._word(max(near, key=lambda word: self.holders(TERMS[word])))
-            corrected = evolve(meant, typed=typed, corrected=meant.typed)
-            return _weighted(corrected, self._weights.corrected)
+    def _look_up(self, term: int, typed: str, spoken: Language) -> Word:
+        # Each language cuts its own stem from the word, and documents in any of them may have it.
+        word = self._held(term, typed)
+        for other in self.languages:
+            stem = term if other is spoken else other.get(typed) or other.term_of(typed)
+            if stem != term and (also := self._held(stem, typed)):
+                word = _each_document_once(word, also) if word else also
+        word = word or Word(term, typed)
+        if word.term & EVERYDAY:
+            word.weight = self._weights.everyday
+        elif word.postings:
+            word.rarity = 0.0 if word.dense else self._rarities[len(word.postings) // ROW_BYTES]
+        elif near := self._speller.corrections(typed):
+            spelt = max(near, key=lambda text: self._term_and_holders(text)[1])
+            if self._term_and_holders(spelt)[1]:
+                corrected = evolve(self._word(spelt, spoken), typed=typed, corrected=spelt)
+                return _weighted(corrected, self._weights.corrected)
         is_character = len(typed) == 1 and is_unspaced(typed)
         return _weighted(word, self._weights.character) if is_character else word
 
-    def _pasted_words(self, pasted: str) -> Iterator[Word]:
+    def _held(self, term: int, typed: str) -> Word | None:
+        table = self._words
+        if (at := table.number(term)) < 0:
+            return None
+        return Word(
+            term,
+            typed,
+            postings=table.bytes[table.offsets[at] : table.offsets[at + 1]],
+            dense=table.dense.get(at),
+            followers_start=table.followers_start[at],
+            followers_end=table.followers_end[at],
+            as_follower=term >> self._pairs.second_shift,
+        )
+
+    def _pasted_words(self, pasted: str, spoken: Language) -> Iterator[Word]:
         """The paste's most repeated known words. They are few and light, so the ask leads."""
         if len(pasted) > 2 * _PASTED_SAMPLE_CHARACTERS:
             pasted = f"{pasted[:_PASTED_SAMPLE_CHARACTERS]} {pasted[-_PASTED_SAMPLE_CHARACTERS:]}"
         counts = Counter(text for text in words(fold(pasted)) if len(text) > 1 and text.isalpha())
         room = _MAX_PASTED_WORDS
         for text, _ in counts.most_common(4 * _MAX_PASTED_WORDS):
-            if room and self.holders(TERMS[text]) and (word := self._word(text)).weight == 1:
+            is_held = room and self.holders(spoken[text])
+            if is_held and (word := self._word(text, spoken)).weight == 1:
                 room -= 1
                 yield _weighted(word, self._weights.pasted)
 
@@ -252,6 +313,13 @@ def as_rows(postings: Postings) -> Rows:
     return np.frombuffer(postings, np.float32).reshape(-1, 3)
 
 
+def _each_document_once(word: Word, also: Word) -> Word:
+    rows = as_rows(b"".join([word.postings, also.postings]))
+    rows = rows[(-rows[:, SCORE]).argsort(kind="stable")]
+    rows = rows[np.unique(rows[:, DOCUMENT], return_index=True)[1]]
+    return evolve(word, postings=rows.tobytes(), dense=None)
+
+
 def _weighted(word: Word, factor: float) -> Word:
     rows = as_rows(word.postings) * np.array([1, factor, factor], np.float32)
-    return evolve(word, weight=word.weight * factor, postings=rows.tobytes(), dense=None)
+    return evolve(word, weight=word.weight * factor, rarity=word.rarity * factor, postings=rows.tobytes(), dense=None)

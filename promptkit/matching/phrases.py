@@ -7,13 +7,16 @@ from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
 from promptkit.matching.document import Document
-from promptkit.matching.text import EVERYDAY_TERMS, TERMS, fold, is_unspaced, words
+from promptkit.matching.languages import EVERYDAY
+from promptkit.matching.text import fold, is_unspaced, overlapping, runs, words
 
 PhraseKind = Literal["trigger", "example", "name"]
 Anchor = str | tuple[str, str]
+# A word's term, and how many documents have it.
+LookUp = Callable[[str], tuple[int, int]]
 _INNER_HYPHEN = re.compile(r"-(?<=\w-)(?=\w)")
 _MOST_OWNERS = 3
-_COMMON_SHARE = 0.15
+_COMMON_SHARE, _RARE_SHARE = 0.15, 0.02
 
 
 class Phrase(NamedTuple):
@@ -23,6 +26,8 @@ class Phrase(NamedTuple):
     pattern: str
     # Specific enough that its presence alone selects the document.
     decisive: bool
+    # So specific that it takes the place of a document with a higher score, if it must.
+    firm: bool
 
 
 def as_pattern(folded: str) -> str:
@@ -50,8 +55,7 @@ def _occurs(pattern: str, text: str) -> bool:
 
 
 class Phrases:
-    def __init__(self, documents: Sequence[Document], holders: Callable[[int], int]) -> None:
-        """`holders` says how many documents contain a term."""
+    def __init__(self, documents: Sequence[Document], look_up: LookUp) -> None:
         listed = [
             (number, kind, text, pattern)
             for number, document in enumerate(documents)
@@ -59,41 +63,51 @@ class Phrases:
             if pattern
         ]
         owners = Counter((kind, pattern) for _, kind, _, pattern in listed)
-        self._holders, self._most_holders = (
-            holders,
-            max(_MOST_OWNERS, _COMMON_SHARE * len(documents)),
-        )
+        self._look_up = look_up
+        self._most_holders = max(_MOST_OWNERS, _COMMON_SHARE * len(documents))
+        self._few_holders = max(_MOST_OWNERS, _RARE_SHARE * len(documents))
         # A phrase is only looked for when the query has its anchor.
         self._by_anchor: dict[Anchor, list[Phrase]] = defaultdict(list)
         for number, kind, text, pattern in listed:
             parts = words(pattern)
+            is_own = owners[kind, pattern] == 1
             decisive = owners[kind, pattern] <= _MOST_OWNERS and self.is_specific(pattern, parts)
-            self._by_anchor[_anchor(parts)].append(Phrase(number, kind, text, pattern, decisive))
+            firm = decisive and (len(parts) != 1 or (is_own and self._is_rare(parts)))
+            phrase = Phrase(number, kind, text, pattern, decisive, firm)
+            self._by_anchor[_anchor(pattern, parts)].append(phrase)
 
     def find(self, folded: str, query_words: list[str]) -> list[Phrase]:
-        anchors = self._by_anchor.keys() & chain(query_words, pairwise(query_words), ("",))
+        pairs = () if folded.isascii() else _character_pairs(folded)
+        anchors = self._by_anchor.keys() & chain(query_words, pairwise(query_words), pairs, ("",))
         if not anchors:
             return []
         text = as_pattern(folded)
         candidates = [phrase for anchor in anchors for phrase in self._by_anchor[anchor]]
         return sorted([phrase for phrase in candidates if _occurs(phrase.pattern, text)])
 
+    def _is_rare(self, parts: list[str]) -> bool:
+        return all(self._look_up(part)[1] <= self._few_holders for part in parts)
+
     def is_specific(self, pattern: str, parts: list[str]) -> bool:
         """Whether people would hardly type the phrase by chance."""
         if len(parts) > 2 or not pattern[0].isalnum():
             return True
-        content = [term for part in parts if (term := TERMS[part])]
-        telling = [term for term in content if term not in EVERYDAY_TERMS]
+        content = [(term, holders) for term, holders in map(self._look_up, parts) if term]
+        telling = [holders for term, holders in content if not term & EVERYDAY]
         if len(parts) == 2:
             return bool(telling) or len(content) == 2
-        return any(self._holders(term) <= self._most_holders for term in telling)
+        return any(holders <= self._most_holders for holders in telling)
 
 
-def _anchor(parts: list[str]) -> Anchor:
+def _character_pairs(folded: str) -> list[str]:
+    return [pair for run in runs(folded) if is_unspaced(run) for pair in overlapping(run, 2)]
+
+
+def _anchor(pattern: str, parts: list[str]) -> Anchor:
     """The last two words of a phrase, or its one word, or nothing for a phrase of signs."""
-    # A lone Chinese character hides inside the query's character pairs.
-    if any(len(part) == 1 and is_unspaced(part) for part in parts):
-        return next((part for part in parts if len(part) > 1 or not is_unspaced(part)), "")
+    # How unspaced text is cut depends on what surrounds it, but its characters stay in order.
+    if not pattern.isascii() and (pairs := _character_pairs(pattern)):
+        return next((pair for pair in pairs if len(pair) == 2), "")
     return (parts[-2], parts[-1]) if len(parts) > 1 else "".join(parts)
 
 

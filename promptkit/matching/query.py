@@ -1,50 +1,111 @@
-"""Tell what a person asks from the code, logs or documents that they pasted with it."""
+"""Tell what a person asks from what their host added, and from what they pasted with it."""
 
 import re
+from typing import NamedTuple
 
 from promptkit.markdown import lines_with_code_flag
+from promptkit.matching.clauses import without_declined
+from promptkit.matching.languages import EVERYDAY, terms
 
 MAX_SCANNED_CHARACTERS = 128 * 1024
 _MAX_ASK_CHARACTERS = 2000
 _ASK_END_CHARACTERS = 400
+_MAX_LETTER_CHARACTERS = 16_000
 _MIN_PASTED_LINES = 4
 _MACHINE_START = re.compile(r"\s{2}|\t|[\[{}<$#/|]|\d{2,}[-:/.]|(?:INFO|WARN|ERROR|DEBUG|TRACE)")
 _MACHINE_TOKEN = re.compile(r"[=_{}\[\]<>;/\\|]|\w\(|\d[:.-]\d|\w\.\w")
+# The header of a diff or of one of its hunks, and all the lines that can belong to it.
+_DIFF = re.compile(
+    r"^(?:diff --git |--- \S.*\n\+\+\+ \S|@@ -\d[\d,]* \+\d[\d,]* @@).*+"
+    r"(?:\n\n?(?:[-+ \\]|@@ |diff --git |index \w+\.\.|(?:new|deleted|old) (?:file )?mode "
+    r"|similarity index |rename (?:from|to) |Binary files ).*+)*+",
+    re.M,
+)
+# The tags in which Claude Code and Codex put their own text into a user's message.
+_HOST_TAG = re.compile(
+    r"(?:^# AGENTS\.md instructions for [^\n]{0,1000}+\s{0,9}+<(INSTRUCTIONS)"
+    r"|<(system-reminder|environment_context|user_instructions|skill|ide_opened_file|ide_selection"
+    r"|local-command-stdout|local-command-caveat|turn_aborted))>",
+    re.M,
+)
+_HOST_MESSAGE = "# AGENTS.md instructions for "
+_SALUTATION = re.compile(r".{0,60}[,!、，！]|(?:hi|hello|hey|dear|good)\b.{0,40}", re.I)
+_POINTS_TO_A_PASTE = re.compile(r"[:：]$|\b(?:th(?:is|ese)|following|below|above|attached)\b", re.I)
 
 
-def focus(query: str) -> tuple[str, str]:
-    """The ask, and what was pasted."""
-    if len(query) <= _MAX_ASK_CHARACTERS and "\n" not in query:
-        return query, ""
-    if len(query) > MAX_SCANNED_CHARACTERS:
-        half = MAX_SCANNED_CHARACTERS // 2
-        query = f"{query[:half]}\n{query[-half:]}"
-    prose, pasted = _split_lines(query)
+class Query(NamedTuple):
+    ask: str
+    pasted: str = ""
+    # All of the person's own words, of which a long letter's `ask` has only the ends.
+    letter: str = ""
+
+
+def read_query(text: str) -> Query:
+    text = without_host_text(text)
+    if len(text) <= _MAX_ASK_CHARACTERS and "\n" not in text:
+        ask = without_declined(text)
+        return Query(ask, "", ask)
+    prose, pasted = _split_lines(ends(text, MAX_SCANNED_CHARACTERS))
     if not prose:
-        prose, pasted = pasted, []
-    if sum(map(len, prose)) <= _MAX_ASK_CHARACTERS:
-        return "\n".join(prose), "\n".join(pasted)
-    # People put their question before or after a long paste, on a short line of its own.
-    ends = [prose[0], prose[-1]]
-    asks = [line for line in ends if len(line) <= _ASK_END_CHARACTERS]
-    asks = [line for line in asks if line.rstrip().endswith(("?", "？", ":", "："))] or asks
-    asks = asks or [ends[0][:_ASK_END_CHARACTERS], ends[1][-_ASK_END_CHARACTERS:]]
-    return "\n".join(asks), "\n".join(prose + pasted)
+        return Query(ends("\n".join(pasted)))
+    if sum(map(len, prose)) > _MAX_ASK_CHARACTERS and (asks := _around_a_paste(prose)):
+        prose, pasted = asks, prose + pasted
+    letter = without_declined(ends("\n".join(prose), _MAX_LETTER_CHARACTERS))
+    return Query(ends(letter), "\n".join(pasted), letter)
 
 
-def _split_lines(query: str) -> tuple[list[str], list[str]]:
+def without_host_text(text: str) -> str:
+    """The text less what a coding agent wrapped into it. A tag that is never closed is text."""
+    if "<" not in text:
+        return "" if text.startswith(_HOST_MESSAGE) else text
+    kept, start, unclosed = [], 0, set()
+    for tag in _HOST_TAG.finditer(text):
+        closing = f"</{tag[1] or tag[2]}>"
+        if tag.start() < start or closing in unclosed:
+            continue
+        if (end := text.find(closing, tag.end())) < 0:
+            unclosed.add(closing)
+        else:
+            kept.append(text[start : tag.start()])
+            start = end + len(closing)
+    rest = "\n".join([*kept, text[start:]]).strip() if kept else text
+    return "" if rest.startswith(_HOST_MESSAGE) else rest
+
+
+def ends(text: str, most: int = _MAX_ASK_CHARACTERS) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}\n{text[-most // 2 :]}"
+
+
+def _around_a_paste(lines: list[str]) -> list[str]:
+    """The short first or last line in which someone asks about a long text. A letter has none."""
+    if _SALUTATION.fullmatch(lines[0].strip()):
+        return []
+    outer = [line.strip() for line in (lines[0], lines[-1]) if len(line) <= _ASK_END_CHARACTERS]
+    asks = [line for line in outer if line.endswith(("?", "？", ":", "："))] or outer
+    return [
+        line
+        for line in asks
+        if _POINTS_TO_A_PASTE.search(line) or any(not term & EVERYDAY for term in terms(line))
+    ]
+
+
+def _split_lines(text: str) -> tuple[list[str], list[str]]:
+    """The lines of prose, and those that were pasted."""
     outside: list[str] = []
-    fenced: list[str] = []
-    for line, is_code in lines_with_code_flag("\n".join(query.splitlines()), nested=False):
-        if line.strip():
-            (fenced if is_code else outside).append(line)
+    pasted: list[str] = []
+    for line, is_code in lines_with_code_flag("\n".join(text.splitlines()), nested=False):
+        (pasted if is_code else outside).append(line)
+    if "@@" in text or "+++" in text or "diff --git" in text:
+        pasted += _DIFF.findall(unfenced := "\n".join(outside))
+        outside = _DIFF.sub("", unfenced).split("\n")
+    outside = [line for line in outside if line.strip()]
     if len(outside) < _MIN_PASTED_LINES:
-        return outside, fenced
+        return outside, pasted
     is_machine = [_looks_machine_written(line) for line in outside]
     if sum(is_machine) < _MIN_PASTED_LINES - 1:
-        return outside, fenced
+        return outside, pasted
     prose = [line for line, machine in zip(outside, is_machine, strict=True) if not machine]
-    return prose, fenced + [line for line, m in zip(outside, is_machine, strict=True) if m]
+    return prose, pasted + [line for line, m in zip(outside, is_machine, strict=True) if m]
 
 
 def _looks_machine_written(line: str) -> bool:

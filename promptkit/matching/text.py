@@ -1,36 +1,40 @@
-"""Split text into words, give each a stable number, and correct slips in spelling."""
+"""Split text into words, in scripts with spaces and without, and correct slips in spelling."""
 
 import re
-import threading
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from hashlib import blake2b
+from collections.abc import Iterable, Iterator
+from functools import cache
 
-import Stemmer
 from rapidfuzz.distance import OSA
 
-from promptkit.matching.wordlists import EVERYDAY_WORDS, STOP_WORDS
+from promptkit.matching.wordlists import KOREAN_ENDINGS, UNSPACED_COURTESIES, listed_words
 
-# Thai, kana, Han and Hangul: scripts whose words cannot be found by spaces alone.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+THAI, HIRAGANA, KATAKANA = "\u0e00-\u0e7f", "\u3040-\u309f", "\u30a1-\u30fa\u30fc"
+HAN, HANGUL = "\u3005\u3400-\u9fff", "\uac00-\ud7af"
+# Scripts whose words cannot be found by spaces alone.
+_UNSPACED = THAI + HIRAGANA + KATAKANA + HAN + HANGUL
 # Python's \w leaves out the vowel signs of Indic scripts. The signs of C++, C# and F# count.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])"
-_WORD = re.compile(rf"[{_UNSPACED}]+|c\+\+|[cf]#|{_LETTER}++")
+_RUN = re.compile(rf"[{_UNSPACED}]+|c\+\+|[cf]#|{_LETTER}++")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LATIN_EXTENDED = re.compile("[\u00c0-\u024f\u0300-\u036f\u1e00-\u1eff]+")
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_HAN_CHARACTER = re.compile(f"[{HAN}]")
+_ONE_SCRIPT = re.compile(
+    f"(?P<han>[{HAN}]+)|(?P<hiragana>[{HIRAGANA}]+)|(?P<katakana>[{KATAKANA}]+)"
+    f"|(?P<hangul>[{HANGUL}]+)|(?P<thai>[{THAI}]+)"
+)
+# A consonant with the vowels and marks around it. No word ends inside one.
+_THAI_CLUSTER = re.compile("[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e45\u0e47-\u0e4e]*")
+_SHORTEST_THAI_STOP_WORD = 3
 _LETTER_OR_ACCENT = re.compile(r"[\w\u0300-\u036f]")
 _ASCII = bytes(range(128))
 _ONLY_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256))
-_MAX_REMEMBERED_WORDS = 200_000
-_MAX_WORD_LENGTH = 48
-_stemmers = threading.local()
-
 _SHORTEST_CORRECTED = 5
 
 
-def _is_plain(text: str) -> bool:
+def is_plain(text: str) -> bool:
     """Whether every letter is ASCII. Most English files have only a few dashes and arrows more."""
     if text.isascii():
         return True
@@ -40,7 +44,7 @@ def _is_plain(text: str) -> bool:
 
 def fold(text: str) -> str:
     """Lower case, with one spelling for accented and full-width letters."""
-    if _is_plain(text):
+    if is_plain(text):
         return text.lower()
     return _LATIN_EXTENDED.sub(_without_accents, unicodedata.normalize("NFKC", text).casefold())
 
@@ -53,58 +57,87 @@ def is_unspaced(word: str) -> bool:
     return word >= "\u0e00" and _UNSPACED_RUN.match(word) is not None
 
 
-def words(folded: str) -> list[str]:
-    """The words of folded text, in order. Unspaced scripts give overlapping character pairs."""
-    if _is_plain(folded) and "c++" not in folded and "c#" not in folded and "f#" not in folded:
-        # The same words as below, found five times faster.
+def runs(folded: str) -> list[str]:
+    """The stretches of folded text between its spaces and punctuation."""
+    if is_plain(folded) and "c++" not in folded and "c#" not in folded and "f#" not in folded:
+        # The same runs as below, found five times faster.
         return folded.encode("ascii", "replace").translate(_ONLY_ASCII_WORDS).decode().split()
+    return _RUN.findall(folded)
+
+
+def words(folded: str) -> list[str]:
+    """The words of folded text, in order. Unspaced scripts give overlapping pieces instead."""
+    if folded.isascii() or not _UNSPACED_RUN.search(folded):
+        return runs(folded)
     found: list[str] = []
-    for word in _WORD.findall(folded):
-        if len(word) > 2 and is_unspaced(word):
-            found += map(str.__add__, word, word[1:])
+    for run in runs(without_courtesies(folded)):
+        if is_unspaced(run):
+            found += _pieces(run)
         else:
-            found.append(word)
+            found.append(run)
     return found
 
 
+def without_courtesies(folded: str) -> str:
+    """Unspaced greetings and thanks must go before their characters pair up with others."""
+    return _any_of(UNSPACED_COURTESIES).sub(" ", folded)
+
+
+def _pieces(run: str) -> Iterator[str]:
+    """Japanese changes script between a word and its grammar, so each script is cut apart."""
+    for part in _ONE_SCRIPT.finditer(run):
+        text, script = part[0], part.lastgroup
+        if script == "han":
+            yield from overlapping(text, 2)
+        elif script == "katakana" or (
+            script == "hiragana" and len(text) > 1 and text not in _stop_words("ja")
+        ):
+            yield from overlapping(text, 3)
+        elif script == "hangul" and text not in _stop_words("ko"):
+            yield from overlapping(_korean_stem(text), 2)
+        elif script == "thai":
+            for between in _any_of(_thai_stop_words()).split(text):
+                yield from overlapping(_THAI_CLUSTER.findall(between), 2)
+
+
+def overlapping(units: str | list[str], size: int) -> list[str]:
+    """Every `size` units in a row, or all of them together when they are fewer."""
+    starts = range(max(len(units) - size + 1, 1) if units else 0)
+    return ["".join(units[start : start + size]) for start in starts]
+
+
+def _korean_stem(word: str) -> str:
+    """The word less its particle or verb ending. Many words end in a one-syllable particle's
+    sound, so one of those goes only when two syllables stay, or when it can be nothing else."""
+    for length in range(min(len(word), 6), 0, -1):
+        stem, ending = word[:-length], word[-length:]
+        if ending in KOREAN_ENDINGS and (length > 1 or len(stem) > 1 or ending in "을를은는"):
+            return stem
+    return word
+
+
+@cache
+def _stop_words(language: str) -> frozenset[str]:
+    return frozenset(map(fold, listed_words(language)))
+
+
+@cache
+def _thai_stop_words() -> frozenset[str]:
+    # A shorter one is too often a part of some other word.
+    return frozenset(word for word in _stop_words("th") if len(word) >= _SHORTEST_THAI_STOP_WORD)
+
+
+@cache
+def _any_of(texts: frozenset[str]) -> re.Pattern[str]:
+    longest_first = sorted(map(fold, texts), key=lambda text: (-len(text), text))
+    return re.compile("|".join(map(re.escape, longest_first)))
+
+
 def characters(text: str) -> list[str]:
-    """The single characters of unspaced text, many of which are words too."""
-    return [] if _is_plain(text) else list("".join(_UNSPACED_RUN.findall(text)))
-
-
-def _stem(word: str) -> str:
-    # A stemmer has state, so threads cannot share one.
-    if not hasattr(_stemmers, "english"):
-        _stemmers.english = Stemmer.Stemmer("english", 0)
-    return str(_stemmers.english.stemWord(word))
-
-
-def term_of(word: str) -> int:
-    """A hash of the word's stem, the same in every process. Stop words are 0."""
-    if word in STOP_WORDS or len(word) > _MAX_WORD_LENGTH:
-        return 0
-    return int.from_bytes(blake2b(_stem(word).encode(), digest_size=8).digest()) or 1
-
-
-class _Terms(dict[str, int]):
-    """`term_of`, remembered."""
-
-    def __missing__(self, word: str) -> int:
-        term = term_of(word)
-        if len(self) > _MAX_REMEMBERED_WORDS:
-            self.clear()
-        if len(word) <= _MAX_WORD_LENGTH:
-            self[word] = term
-        return term
-
-
-TERMS = _Terms()
-EVERYDAY_TERMS = frozenset(TERMS[word] for word in EVERYDAY_WORDS)
-
-
-def terms(text: str) -> list[int]:
-    """The terms of any text, in order, without stop words."""
-    return list(filter(None, map(TERMS.__getitem__, words(fold(text)))))
+    """The single Han characters of a text, many of which are words too."""
+    if text.isascii() or not _HAN_CHARACTER.search(text):
+        return []
+    return _HAN_CHARACTER.findall(without_courtesies(text))
 
 
 class Speller:

@@ -7,6 +7,27 @@ from attrs import frozen
 
 
 @frozen
+class Cut:
+    """The share of the best score that a runner-up needs."""
+
+    closeness: float
+    # How much less in a library of one, and by how many points it may fall short. The points
+    # let a weak best bring more runners-up than a strong one.
+    when_small: float
+    slack: float
+
+
+@frozen
+class GateWeights:
+    # The logistic weight of each signal, and what a small library adds to some of them.
+    signals: dict[str, float]
+    when_small: dict[str, float]
+    # For whole skills, and for one-line descriptions. Most libraries lie between.
+    cut: Cut
+    cut_when_brief: Cut
+
+
+@frozen
 class Weights:
     # What a word scores in each field, and a pair of adjacent words anywhere.
     name: float
@@ -23,19 +44,27 @@ class Weights:
     character: float
     corrected: float
     pasted: float
-    # What a cosine of 1 adds, when embeddings are on.
+    # What a cosine of 1 to the wording of a document's examples adds, and how much more where
+    # documents are brief.
+    wording: float
+    wording_when_brief: float
+    # What a likeness of 1 adds, how much more where documents are brief, and if they have examples.
     meaning: float
     meaning_when_brief: float
-    # A runner-up needs this share of the best score, without and with embeddings.
-    closeness: float
-    semantic_closeness: float
-    closeness_when_small: float
-    # The logistic gate's weight for each signal, what a small library adds to some of them,
-    # and the weights with embeddings.
-    gate: dict[str, float]
-    gate_when_small: dict[str, float]
-    semantic_gate: dict[str, float]
+    meaning_with_examples: float
+    gates: dict[str, GateWeights]
+
+
+def read_weights(file: Path) -> Weights:
+    values = json.loads(file.read_bytes())
+    gates = {
+        kind: GateWeights(
+            gate["signals"], gate["when_small"], Cut(**gate["cut"]), Cut(**gate["cut_when_brief"])
+        )
+        for kind, gate in values.pop("gates").items()
+    }
+    return Weights(**values, gates=gates)
 
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
-FITTED = Weights(**json.loads(WEIGHTS_FILE.read_bytes()))
+FITTED = read_weights(WEIGHTS_FILE)

@@ -47,3 +47,57 @@ EVERYDAY_WORDS = frozenset(
 REACTIONS = frozenset(
     "awesome cool excellent fine good great nice ok okay perfect sounds thank thanks".split()  # noqa: SIM905
 )
+
+# Common in English, and rare in the other languages that share its script.
+ENGLISH_MARKERS = frozenset(
+    """
+    about and any are at be been but by can does from have how if into it its my not of or our
+    please should that the their them there these they this to use we what when where which who
+    why with would you your
+    """.split()  # noqa: SIM905
+)
+
+# Greetings, thanks and apologies, which the lists of stop words mostly lack.
+_COURTESIES = {
+    "es": "adiós disculpa disculpe favor genial gracias hola noches perdón perfecto tardes vale",
+    "de": "abend alles bitte danke dankeschön entschuldigung genau guten hallo klar perfekt prima "
+    "schön super tschüss wiedersehen",
+    "fr": "accord bonjour bonne bonsoir désolé génial journée merci parfait pardon plaît revoir "
+    "salut super svp",
+    "pt": "beleza boa desculpa desculpe entendi obrigada obrigado oi olá ótimo perfeito tchau valeu",
+    "it": "arrivederci buonasera buongiorno ciao grazie perfetto prego salve scusa scusi",
+    "nl": "alsjeblieft alstublieft bedankt dank doei goedemorgen hallo hoi prima",
+    "ru": "благодарю доброе добрый здравствуй здравствуйте извините ладно отлично пожалуйста "
+    "понятно привет продолжай продолжайте свидания спасибо хорошо",
+}
+COURTESIES = {code: set(text.split()) for code, text in _COURTESIES.items()}
+UNSPACED_COURTESIES = frozenset(
+    """
+    ありがとう ありがとうございます ありがとうございました 有難う よろしく 宜しく お願いします
+    お願いいたします お願い致します お願い ください 下さい すみません ごめんなさい 申し訳 こんにちは
+    こんばんは おはようございます さようなら お疲れ様 お世話になります 了解です 了解しました
+    承知しました 分かりました わかりました 助かりました 大丈夫です 続けて 教えて もう一度
+    감사합니다 감사해요 감사드립니다 고맙습니다 고마워요 고마워 죄송합니다 죄송해요 미안합니다
+    미안해요 안녕하세요 안녕하십니까 안녕히 알겠습니다 알겠어요 괜찮습니다 괜찮아요 수고하셨습니다
+    부탁드립니다 부탁합니다 부탁해요 좋습니다 좋아요
+    สวัสดี ขอบคุณ ขอบใจ ขอโทษ ครับ ค่ะ นะคะ หน่อย กรุณา ลาก่อน ตกลง โอเค เข้าใจแล้ว ไม่เป็นไร
+    """.split()  # noqa: SIM905
+)
+# Particles, and the endings that make a noun a verb or a request polite.
+KOREAN_ENDINGS = frozenset(
+    """
+    은 는 이 가 을 를 의 에 도 만 로 와 과 한 할 해 된 요 으로 에서 에게 에는 에도 부터 까지 처럼
+    보다 이나 이랑 들을 들이 들은 하다 하고 하기 하는 하면 하여 해서 해요 해줘 했다 한다 되는 되어
+    됐다 이다 예요 나요 까요 어요 아요 세요 에서는 으로는 합니다 입니다 됩니다 습니다 하세요
+    주세요 했어요 됐어요 이에요 인가요 하나요 되나요 할까요 하려면 하려고 싶어요 해줘요 있어요
+    해주세요 했습니다 있습니다 싶습니다 하십시오 해야합니다 하겠습니다 해주십시오
+    """.split()  # noqa: SIM905
+)
+
+
+def listed_words(language: str) -> set[str]:
+    """The language's entry in Stopwords ISO."""
+    # Imported late: it takes some 20 ms, and an English library does not need it.
+    from stopwordsiso import stopwords
+
+    return stopwords(language)

@@ -10,8 +10,8 @@ from attrs import evolve, frozen
 
 from promptkit.assets.model import bundle_folder
 from promptkit.catalog.selection import NO_TOOLS, Pick, Tools
-from promptkit.matching.document import all_terms
-from promptkit.matching.query import focus
+from promptkit.matching.languages import all_terms
+from promptkit.matching.query import read_query
 from promptkit.rendering.arguments import filled_instructions
 from promptkit.rendering.block import SkillView, Template, enclose
 from promptkit.rendering.excerpts import Outline
@@ -73,7 +73,7 @@ class Renderer:
             return whole
         views = {pick.skill.name: _view(pick) for pick in picks}
         ranked = [views[pick.skill.name] for pick in sorted(picks, key=lambda pick: pick.priority)]
-        terms = frozenset(all_terms(focus(query)[0]))
+        terms = frozenset(all_terms(read_query(query).ask))
         # Parts need not add up under a user's counter or template, so the whole is checked.
         room, step = budget, 1
         while True:

@@ -6,7 +6,7 @@ from math import log
 from typing import NamedTuple
 
 from promptkit.markdown import split_paragraphs, split_sections
-from promptkit.matching.document import all_terms
+from promptkit.matching.languages import all_terms
 from promptkit.rendering.block import join
 
 _HEADING_WEIGHT = 3

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from attrs import evolve, frozen
 
-from promptkit.matching.text import terms
+from promptkit.matching.languages import terms
 from promptkit.subagents.trace import Trace
 
 CRITICAL = 90

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+from attrs import evolve
 from datasets import RoutingSet, Row
 
 from promptkit.matching.build import build_tables
 from promptkit.matching.document import Document, make_profile
 from promptkit.matching.embeddings import Embedder
+from promptkit.matching.languages import ENGLISH, EVERYDAY, terms
 from promptkit.matching.matcher import Matcher
-from promptkit.matching.text import EVERYDAY_TERMS, TERMS, fold, terms, words
+from promptkit.matching.text import fold, words
 from promptkit.matching.weights import Weights
 
 SMALL_SIZES = (1, 2, 4, 8, 20)
@@ -42,7 +44,7 @@ class Trial:
     label: str
     documents: list[Document]
     queries: list[Query]
-    is_chinese: bool
+    is_english: bool
     source: str = ""
 
     def matcher(self, weights: Weights, embedder: Embedder | None = None) -> Matcher:
@@ -55,7 +57,12 @@ _profile = cache(make_profile)
 
 def _document(row: Row, brief: bool = False) -> Document:
     body = row["description"] if brief else row["body"] or row["description"]
-    return Document(row["name"], row["description"], body, (*row["triggers"],), (*row["tags"],))
+    hints = (*row["triggers"],), (*row["tags"],), (*row.get("examples", ()),)
+    return Document(row["name"], row["description"], body, *hints)
+
+
+def _telling_terms(text: str) -> set[int]:
+    return {term for term in terms(text) if not term & EVERYDAY}
 
 
 def _work(rows: list[Row]) -> list[Query]:
@@ -72,11 +79,11 @@ def _is_chinese(routing: RoutingSet) -> bool:
 
 def _two_words(rows: list[Row], skills: list[Row], rng: random.Random) -> Iterator[Query]:
     """Two adjacent words of a request that its skill's description also has, as in a search box."""
-    described = {skill["name"]: set(terms(skill["description"])) for skill in skills}
+    described = {skill["name"]: _telling_terms(skill["description"]) for skill in skills}
     for query in _work(rows):
-        wanted = set().union(*(described.get(name, ()) for name in query.names)) - EVERYDAY_TERMS
+        wanted = set().union(*(described.get(name, ()) for name in query.names))
         typed = words(fold(query.text))
-        pairs = [p for p in pairwise(typed) if {*map(TERMS.get, p)} <= wanted]
+        pairs = [p for p in pairwise(typed) if {ENGLISH[word] for word in p} <= wanted]
         if pairs and query.text.isascii():
             yield Query(" ".join(rng.choice(pairs)), "brief work", query.names, query.source)
 
@@ -86,8 +93,8 @@ def _by_name(skills: list[Row], rng: random.Random) -> Iterator[Query]:
     owners = Counter(word for skill in skills for word in {*skill["name"].split("-")})
     for skill in rng.sample(skills, min(len(skills), 40)):
         own = [word for word in skill["name"].split("-") if owners[word] == 1]
-        described = set(terms(skill["description"])) - EVERYDAY_TERMS
-        if own := [word for word in own if TERMS[word] in described]:
+        described = _telling_terms(skill["description"])
+        if own := [word for word in own if ENGLISH[word] in described]:
             text = rng.choice(_FRAMES).format(rng.choice(own))
             yield Query(text, "brief work", [skill["name"]], skill["source"])
 
@@ -106,7 +113,7 @@ def whole_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> 
             for kind in ["chinese"] if _is_chinese(routing) else ["chat", "general"]:
                 queries += _silent(off_topic[kind], kind)
         queries += _silent(FOLLOW_UPS, "follow-up")
-        yield Trial(routing.name, [*map(_document, routing.skills)], queries, _is_chinese(routing))
+        yield Trial(routing.name, [*map(_document, routing.skills)], queries, not _is_chinese(routing))
 
 
 def small_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> Iterator[Trial]:
@@ -140,4 +147,75 @@ def small_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> 
                 ]
                 label = f"{size} skills" + ", no bodies" * brief
                 documents = [_document(skill, brief) for skill in skills]
-                yield Trial(label, documents, queries, _is_chinese(routing), source)
+                yield Trial(label, documents, queries, not _is_chinese(routing), source)
+
+
+def _sample(rows: list, most: int, rng: random.Random) -> list:
+    return rng.sample(rows, min(len(rows), most))
+
+
+def _is_english(people: RoutingSet) -> bool:
+    return "lang" not in people.queries[0]
+
+
+def people_sets(sets: dict[str, RoutingSet]) -> Iterator[Trial]:
+    """End users' requests, against each whole library with its examples and without."""
+    rng = random.Random(3)
+    for people in sets.values():
+        uncovered = [row["query"] for row in people.off_topic]
+        if not (uncovered or _is_english(people)):
+            uncovered = [
+                row["query"]
+                for other in sets.values()
+                for row in other.off_topic
+                if not _is_english(other)
+            ]
+        queries = _work(_sample(people.queries, 2000, rng)) + _silent(uncovered, "off-topic")
+        documents, source = [*map(_document, people.skills)], people.queries[0]["source"]
+        # A library this wide has skills for small talk itself.
+        if len(documents) < 100:
+            queries += _silent(FOLLOW_UPS, "follow-up")
+        yield Trial(people.name, documents, queries, _is_english(people), source)
+        if documents[0].examples:
+            bare = [evolve(document, examples=()) for document in documents]
+            label = f"{people.name}, no examples"
+            yield Trial(label, bare, _sample(queries, 600, rng), _is_english(people), source)
+
+
+def small_people_sets(
+    sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]
+) -> Iterator[Trial]:
+    """A few of each set's skills, with two examples or five."""
+    rng = random.Random(4)
+    taught = [people for people in sets.values() if people.skills[0].get("examples")]
+    for size in SMALL_SIZES:
+        for people in taught * 8:
+            skills, kept = _sample(people.skills, size, rng), rng.choice((2, 5))
+            names = {skill["name"] for skill in skills}
+            rows = [row for row in people.queries[:2000] if names & {*row["relevant"]}]
+            queries = _work(_sample(rows, 30, rng))
+            if _is_english(people):
+                others = [each for each in taught if each is not people and _is_english(each)]
+                strangers = [row["query"] for row in rng.choice(others).queries[:2000]]
+                queries += _silent(rng.sample(off_topic["chat"], 16), "chat")
+                queries += _silent(rng.sample(strangers, 8), "other")
+                queries += _silent(rng.sample(FOLLOW_UPS, 2), "follow-up")
+            else:
+                queries += _silent([r["query"] for r in _sample(people.off_topic, 16, rng)], "chat")
+            documents = [_document(s | {"examples": s["examples"][:kept]}) for s in skills]
+            label, source = f"{size} intents", people.queries[0]["source"]
+            yield Trial(label, documents, queries, _is_english(people), source)
+
+
+def with_examples(trial: Trial, count: int = 3) -> Trial:
+    """The trial with a few requests moved into their skills, as an author would add them."""
+    moved: dict[str, list[str]] = {document.name: [] for document in trial.documents}
+    kept = []
+    for query in trial.queries:
+        own = moved.get(query.names[0]) if query.group == "work" else None
+        if own is not None and len(own) < count:
+            own.append(query.text)
+        else:
+            kept.append(query)
+    documents = [evolve(each, examples=tuple(moved[each.name])) for each in trial.documents]
+    return Trial(f"{trial.label}, examples", documents, kept, trial.is_english, trial.source)

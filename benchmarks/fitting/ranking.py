@@ -7,8 +7,8 @@ import numpy as np
 from attrs import evolve
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from trials import Trial
 
+from fitting.trials import Trial
 from promptkit.matching.document import FIELDS
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.weights import Weights

@@ -1,0 +1,40 @@
+"""One query's score for every document, with each kind of evidence that went into it."""
+
+import numpy as np
+from attrs import define
+from numpy.typing import NDArray
+
+from promptkit.matching.index import Scored
+from promptkit.matching.meaning import Likeness
+from promptkit.matching.phrases import Phrase
+from promptkit.matching.wording import Resemblance
+
+Mask = NDArray[np.bool_]
+
+
+@define(eq=False)
+class Ranking:
+    """A document that is filtered out scores 0."""
+
+    scores: NDArray[np.floating]
+    allowed: Mask | None
+    scored: Scored
+    bonuses: list[tuple[Phrase, float]]
+    resemblance: Resemblance | None
+    likeness: Likeness | None
+    letter: str = ""
+
+    def without_bonuses(self, number: int) -> float:
+        score: float = self.scores.item(number)
+        for phrase, bonus in self.bonuses:
+            if phrase.document == number:
+                score -= bonus
+        return score
+
+    def best(self, limit: int, at_least: float = 0.0) -> list[int]:
+        """The numbers of the top documents. Ties go to the earlier one."""
+        numbers = (self.scores > at_least).nonzero()[0]
+        if len(numbers) > 1:
+            numbers = numbers[(-self.scores[numbers]).argsort(kind="stable")[:limit]]
+        found: list[int] = numbers.tolist()
+        return found[:limit]
