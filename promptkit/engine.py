@@ -124,6 +124,8 @@ class Engine:
         if options.get("enabled") is not None and not options["enabled"]:
             return Prepared(dict(request), State(), Transcript(), self.store, form)
         transcript = form.read(request)
+        if transcript.turns and options.get("query") is not None:
+            transcript.turns[transcript.latest].query = options["query"]
         planner = TurnPlanner(self.selector(options, transcript.tools), self.renderer)
         conversation = options.get("conversation")
         attached: dict[int, str] = {}
@@ -166,14 +168,16 @@ def _apply_agent(
 def _usage(prepared: Prepared, api: str, options: Mapping[str, Any], started: float) -> Usage:
     state, transcript = prepared.state, prepared.transcript
     turns = transcript.turns
-    is_opening = len(turns) == 1 and not transcript.is_held
-    this_turn = IN_SYSTEM if is_opening or options.get("placement") == "rewrite" else len(turns) - 1
+    this_turn = last = transcript.latest
+    is_opening = not transcript.is_held and all(turn.is_from_host for turn in turns[:last])
+    if is_opening or options.get("placement") == "rewrite":
+        this_turn = IN_SYSTEM
     is_new_turn = bool(turns) and turns[-1].reply is None
     added = [s for s in state.sent if is_new_turn and s.turn == this_turn and s.form != "dropped"]
     latest = {sent.name: sent for sent in state.sent}
     return Usage(
         source=api,
-        query=turns[-1].text if turns else "",
+        query=turns[last].words if turns else "",
         agent=state.agent,
         skills=prepared.skills,
         added=tuple(sent.name for sent in added),

@@ -157,7 +157,8 @@ class Kit:
             **options: `agent`, `top_k`, `budget`, `only` and `exclude` as for `build`;
                 `placement="rewrite"` to choose afresh on each turn; `conversation`, the app's id
                 for it; `models` and `tools`, which map the names in agent files to the app's;
-                `enabled=False` to change nothing.
+                `query`, the words to match in place of the last user turn; `enabled=False` to
+                change nothing.
 
         Returns:
             A new request.

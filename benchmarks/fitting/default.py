@@ -34,25 +34,30 @@ class Aims(NamedTuple):
     most_picked: dict[str, float]
 
 
-_FEW_INTENTS = {f"{size} intents": {"chat": 90.0, "other": 80.0, "follow-up": 93.0} for size in (1, 2, 4, 8, 20)}
+_FEW_INTENTS = {
+    f"{size} intents": {"chat": 90.0, "other": 80.0, "follow-up": 93.0} for size in (1, 2, 4, 8, 20)
+}
 _HOMES = ("home-es", "home-de", "home-fr", "home-ru")
 AIMS = {
     "words": Aims(
         {
-            "authors": {"near": 89.6, "chat": 97.2, "general": 91.5},
-            "triggers": {"chat": 96.3},
+            "authors": {"near": 89.2, "chat": 97.2, "general": 90.8},
+            "triggers": {"chat": 96.6},
             "agents": {"chat": 96.8},
             "chinese": {"chinese": 90.0},
+            "agent-files": {"work": 37.0},
+            "tools": {"work": 47.0},
+            "clinc150, no examples": {"work": 58.0},
             "2 skills": {"other": 88.0},
             "2 skills, no bodies": {"chat": 96.0, "other": 74.0},
-            "8 skills": {"other": 80.5, "chat": 98.5},
-            "8 skills, no bodies": {"other": 66.0, "chat": 94.0},
+            "8 skills": {"other": 80.5, "chat": 98.7},
+            "8 skills, no bodies": {"work": 88.0, "other": 66.0, "chat": 94.0},
             "20 skills, no bodies": {"chat": 94.0},
         },
         {"authors": 1.0, "8 skills": 1.0, "8 skills, no bodies": 0.4, "sgd": 0.3}
         | dict.fromkeys(("1 skills", "2 skills", "2 skills, no bodies", "agent-files"), 0.2)
         | dict.fromkeys(("triggers", "tools", "chinese"), 0.1),
-        {"authors": 1.69, "8 skills": 1.4, "metatool-multi": 1.75},
+        {"authors": 1.73, "8 skills": 1.45, "metatool-multi": 1.8},
     ),
     "examples": Aims(
         {

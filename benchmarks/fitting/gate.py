@@ -15,7 +15,13 @@ from promptkit.matching.embeddings import Embedder
 from promptkit.matching.weights import Cut, Weights
 
 # The signals that a small library weighs differently, where a gate has them.
-_WHEN_SMALL = ("bias", "unknown_words", "query_length", "library_depth", "meaning_lead")
+_WHEN_SMALL = (
+    "bias",
+    "unknown_words",
+    "query_length",
+    "library_depth",
+    "meaning_lead",
+)
 _TOP_K = 3
 _GROUP_IMPORTANCE = {
     "work": 1.0,

@@ -113,7 +113,9 @@ def whole_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> 
             for kind in ["chinese"] if _is_chinese(routing) else ["chat", "general"]:
                 queries += _silent(off_topic[kind], kind)
         queries += _silent(FOLLOW_UPS, "follow-up")
-        yield Trial(routing.name, [*map(_document, routing.skills)], queries, not _is_chinese(routing))
+        yield Trial(
+            routing.name, [*map(_document, routing.skills)], queries, not _is_chinese(routing)
+        )
 
 
 def small_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> Iterator[Trial]:

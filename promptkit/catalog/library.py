@@ -143,9 +143,7 @@ class Library(Mapping[str, Asset]):
             ConfigError: The query is not text, or a count is not a whole number.
             NotFoundError: A name is not loaded.
         """
-        ranking = self._rank(query, only, exclude)
-        top_k = self._top_k if top_k is None else check_count("top_k", top_k)
-        return self._matches(ranking, self._matcher.select(ranking, top_k))
+        return select_beside(self, query, top_k, only, exclude, ())
 
     def why(
         self,
@@ -201,6 +199,21 @@ class Library(Mapping[str, Asset]):
             )
             matches.append(Match(asset.name, ranking.scores.item(number), asset, explain))
         return matches
+
+
+def select_beside(
+    library: Library[Asset],
+    query: str,
+    top_k: int | None,
+    only: Names,
+    exclude: Names,
+    present: Iterable[str],
+) -> list[Match[Asset]]:
+    """`select`, for a conversation that has the `present` names already."""
+    ranking, numbers = library._rank(query, only, exclude), library._numbers
+    top_k = library._top_k if top_k is None else check_count("top_k", top_k)
+    held = [numbers[name] for name in present if name in numbers] if present else ()
+    return library._matches(ranking, library._matcher.select(ranking, top_k, held))
 
 
 def resolve_names(library: Library[Asset], selectors: str | Iterable[str]) -> set[str]:

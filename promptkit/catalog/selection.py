@@ -8,7 +8,15 @@ from attrs import fields, frozen
 
 from promptkit.assets.model import Agent, Asset, Skill
 from promptkit.catalog.catalog import Catalog, pinned_skill, with_prerequisites
-from promptkit.catalog.library import Library, Match, is_matchable, loaded_names, resolve_names
+from promptkit.catalog.library import (
+    Library,
+    Match,
+    is_matchable,
+    loaded_names,
+    resolve_names,
+    select_beside,
+)
+from promptkit.matching.query import without_host_text
 
 # None or True picks the agent that fits, if any does; False uses none.
 AgentChoice = str | Agent | bool | None
@@ -87,6 +95,8 @@ class Question(NamedTuple, Generic[Asset]):
     top_k: int | None = None
     only: set[str] | None = None
     exclude: set[str] | None = None
+    # The skills that earlier turns have brought.
+    present: tuple[str, ...] = ()
 
 
 class Step(Protocol):
@@ -98,8 +108,7 @@ class Step(Protocol):
 
 
 def by_matching(question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:
-    library, query, top_k, only, exclude = question
-    return library.select(query, top_k, only=only, exclude=exclude)
+    return select_beside(*question)
 
 
 @frozen
@@ -110,11 +119,14 @@ class Selector:
     rules: Rules
     steps: Sequence[Step] = (by_matching,)
 
-    def choose(self, query: str, agent: AgentChoice, by_user: bool = True) -> Choice:
+    def choose(
+        self, query: str, agent: AgentChoice, by_user: bool = True, present: tuple[str, ...] = ()
+    ) -> Choice:
         """Anyone's words may suggest skills, but only the user's can give a /command."""
         skills = self.catalog.skills
         only, excluded = self._filters()
-        matches = self._select(Question(skills, query, self.rules.top_k, only, excluded or None))
+        top_k = self.rules.top_k
+        matches = self._select(Question(skills, query, top_k, only, excluded or None, present))
         chosen, agent_match = self._agent(query, agent)
         wanted: list[tuple[Skill | None, Reason]] = [
             (pinned_skill(skills, name), "pinned") for name in (chosen.skills if chosen else ())
@@ -175,7 +187,7 @@ def named_choice(catalog: Catalog, names: tuple[str, ...]) -> Choice:
 
 
 def _command(skills: Library[Skill], query: str) -> tuple[Skill | None, str]:
-    command = _COMMAND.match(query)
+    command = _COMMAND.match(query := without_host_text(query))
     skill = command and (skills.get(command[1]) or skills.get(command[1].lower()))
     if not (command and skill and skill.user_invocable):
         return None, ""

@@ -23,6 +23,7 @@ class RequestOptions(TypedDict, total=False):
     models: Mapping[str, str] | None
     tools: ToolAliases | None
     conversation: str | None
+    query: str | None
 
 
 _overrides: ContextVar[Mapping[str, Any]] = ContextVar("promptkit", default=MappingProxyType({}))
@@ -42,6 +43,8 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
             values[name] = (value,) if isinstance(value, str) else tuple(sorted(value))
         elif name in ("models", "tools") and not isinstance(value, Mapping):
             raise ConfigError(f"{name} must map the names in agent files to your app's names.")
+        elif name == "query" and not isinstance(value, str):
+            raise ConfigError(f"The query must be text, not {type(value).__name__}.")
         elif name == "placement" and value not in ("append", "rewrite"):
             raise ConfigError(f'placement must be "append" or "rewrite", not {value!r}.')
     return values

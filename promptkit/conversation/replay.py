@@ -50,13 +50,16 @@ class Replay:
 
     def _state(self, transcript: Transcript) -> State:
         positions = self._positions(transcript)
-        found = self._by_messages(positions, transcript)
+        by_query = _query_position(positions, transcript)
+        # The same messages with another query are another request, but the next one has none.
+        found = self._by_messages([*positions[:-1], *(by_query or positions[-1:])], transcript)
         if not found and transcript.is_held:
             found = self._by_link(positions, transcript)
         key, state = found or ("", State())
         state = self.planner.advance(state, transcript)
-        if positions and key != positions[-1]:
-            self.store.put(positions[-1], state)
+        for position in [*by_query, *positions[-1:]]:
+            if position != key:
+                self.store.put(position, state)
         return state
 
     def _by_messages(self, positions: list[str], transcript: Transcript) -> Found | None:
@@ -112,6 +115,14 @@ def as_held(state: State, keeps_system: bool) -> State:
     )
     held = evolve(state, turns=0, attached=(), sent=sent)
     return evolve(held, persona="", system_block="") if keeps_system else held
+
+
+def _query_position(positions: list[str], transcript: Transcript) -> list[str]:
+    """The key of a turn that has just come with the app's own query, if this is one."""
+    if not positions or transcript.turns[-1].reply is not None:
+        return []
+    query = transcript.turns[transcript.latest].query
+    return [] if query is None else [_link_key(repr((positions[-1], query)))]
 
 
 def _link_key(identifier: str) -> str:

@@ -30,8 +30,8 @@ class TurnPlanner:
         for number, turn in enumerate(transcript.turns[state.turns :], state.turns):
             if state.started:
                 state = self._follow(state, turn, number)
-            else:
-                query, choice = turn.text, self.selector.choose(turn.text, self.rules.agent)
+            elif not turn.is_from_host or number >= transcript.latest:
+                query, choice = turn.words, self.selector.choose(turn.words, self.rules.agent)
                 if transcript.lead and not any(pick.reason in _ASKED for pick in choice.picks):
                     query = transcript.lead
                     choice = self.selector.choose(query, choice.agent or False, by_user=False)
@@ -45,16 +45,16 @@ class TurnPlanner:
             return True
         turns, agent = reversed(transcript.turns[-_TOPIC_TURNS:]), self.rules.agent
         return not transcript.keeps_system and any(
-            _asks(self.selector.choose(turn.text, agent)) for turn in turns
+            _asks(self.selector.choose(turn.words, agent)) for turn in turns
         )
 
     def latest(self, transcript: Transcript) -> State:
         """A fresh system prompt for the most recent turn that asks for anything."""
         query, choice = "", self.selector.choose("", self.rules.agent)
         for turn in reversed(transcript.turns[-_TOPIC_TURNS:]):
-            candidate = self.selector.choose(turn.text, self.rules.agent)
+            candidate = self.selector.choose(turn.words, self.rules.agent)
             if _asks(candidate):
-                query, choice = turn.text, candidate
+                query, choice = turn.words, candidate
                 break
         return self._open(choice, query)
 
@@ -81,15 +81,17 @@ class TurnPlanner:
         )
 
     def _follow(self, state: State, turn: Turn, number: int) -> State:
-        choice = self.selector.choose(turn.text, False)
         if turn.follows_compaction:
             kept = tuple(sent for sent in state.sent if sent.turn == IN_SYSTEM)
             state = evolve(state, sent=kept, tokens=state.system_tokens)
-            choice = choice if choice.picks else named_choice(self.selector.catalog, state.topic)
+        present = tuple(sent.name for sent in state.sent if sent.form != "dropped")
+        choice = self.selector.choose(turn.words, False, present=present)
+        if turn.follows_compaction and not choice.picks:
+            choice = named_choice(self.selector.catalog, state.topic)
         if not choice.picks:
             return state
         room = min(self.rules.budget, self.rules.conversation_budget - state.tokens)
-        block = self.unsent(state.sent, choice.picks, turn.text, max(room, 0))
+        block = self.unsent(state.sent, choice.picks, turn.words, max(room, 0))
         return evolve(
             state,
             attached=(*state.attached, (number, block.text)) if block.text else state.attached,

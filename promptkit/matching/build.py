@@ -53,7 +53,9 @@ class Tables(NamedTuple):
     dense_steps: NDArray[np.int16]
     dense_places: NDArray[np.int8]
     spellings: NDArray[np.uint8]
+    # The codes of the library's languages, and how many documents have each.
     languages: NDArray[np.uint8]
+    language_counts: NDArray[np.intp]
 
 
 def smallness(size: int) -> float:
@@ -73,20 +75,22 @@ def pair_bits(size: int) -> int:
 def build_tables(profiles: Sequence[Profile], weights: Weights) -> Tables:
     firsts, pair_tables = _pair_tables(profiles, weights.pair)
     spellings = " ".join(sorted({*" ".join(profile.spellings for profile in profiles).split()}))
+    languages = _languages(profiles)
     return Tables(
         **pair_tables,
         **_term_tables(profiles, weights, firsts),
         spellings=np.frombuffer(spellings.encode(), np.uint8),
-        languages=np.frombuffer(" ".join(_languages(profiles)).encode(), np.uint8),
+        languages=np.frombuffer(" ".join(languages).encode(), np.uint8),
+        language_counts=np.array([*languages.values()]),
     )
 
 
-def _languages(profiles: Sequence[Profile]) -> list[str]:
+def _languages(profiles: Sequence[Profile]) -> dict[str, int]:
     """English and the documents' other languages, with first the one that a query likely has."""
     counts = Counter(code for profile in profiles for code in profile.languages.split())
     # Authors write names and descriptions in English for users who speak another language.
     counts["en"] = len(profiles) // 2
-    return sorted(counts, key=lambda code: (-counts[code], code != "en", code))
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0] != "en", item[0])))
 
 
 def rarities(size: int) -> NDArray[np.float32]:

@@ -31,8 +31,8 @@ _WISH = re.compile(
     re.I,
 )
 _INSTEAD = re.compile(
-    r"\s*(?:just|only|instead|(?:i|we) (?:just|only|want|need|would)|s[oó]lo|sino|quiero|nur|sondern"
-    r"|juste|seulement|je veux|s[óo]|apenas|quero|просто|только)\b",
+    r"\s*(?:just|only|instead|(?:i|we) (?:just|only|want|need|would)|s[oó]lo|sino|quiero|nur"
+    r"|sondern|juste|seulement|je veux|s[óo]|apenas|quero|просто|только)\b",
     re.I,
 )
 _CONTRAST = re.compile(r"\s*(?:but )?not (?:an?|the) ", re.I)
@@ -40,7 +40,7 @@ _WITHOUT = re.compile(r" (?:but not|without (?:using|running|doing)) .*", re.I)
 # "Don't renew my plan" is all that its writer asks, and a skill may be meant for just that.
 _ABOUT_THE_WRITER = re.compile(r"\b(?:me|my|us|our)\b", re.I)
 # A quick look for any of the above. A pattern that starts with one fixed letter is the quickest.
-_NOT = re.compile(r"n(?:ot? |'t |ever |ao )")
+_NOT = re.compile(r"n(?:ot? |'t |t (?<=dont )|ever |ao )")
 _OTHER_NOT = re.compile(r"n’t |não |не |[不别]|ない|なく|없|하지|ไม่|อย่า")
 
 
@@ -73,6 +73,6 @@ def without_declined(ask: str) -> str:
 
 
 def _has_negation(text: str) -> bool:
-    if "dont " in text or "without " in text or "skip " in text or "pas " in text or "kein" in text:
+    if "without " in text or "skip " in text or "pas " in text or "kein" in text:
         return True
     return bool(_NOT.search(text) or (not text.isascii() and _OTHER_NOT.search(text)))

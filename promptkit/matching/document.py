@@ -7,15 +7,15 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from promptkit.matching.languages import ENGLISH, Language, all_terms, detect, terms
-from promptkit.matching.text import characters, fold, words
+from promptkit.matching.languages import ENGLISH, Language, detect, terms
+from promptkit.matching.text import characters, fold, is_plain, words
 
 FIELDS = ("name", "tag", "summary", "opening", "text", "excluded")
 NAME, TAG, SUMMARY, OPENING, TEXT, EXCLUDED = range(len(FIELDS))
 # A pair is the top bits of its first term, then the top bits of its second.
 FIRST_BITS = 22
 _FIRST_MASK = np.uint64(2**64 - 2 ** (64 - FIRST_BITS))
-_OPENING_CHARACTERS = 1000
+_OPENING_CHARACTERS, _LONGEST_WORD = 1000, 50
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n|\n(?=[A-Z])")
@@ -35,6 +35,11 @@ _REFERRAL = re.compile(
     rf"|^see {_OTHER}|^(?:(?:for|if|when|to)\b.{{0,300}}?\b)?use (?!this |it )\S+ instead\b(?! of)"
     r"|请改用|请参见|请参阅",
     re.I | re.S,
+)
+# A quick look for anything that either pattern needs. Most descriptions have none of it.
+_MAY_EXCLUDE = re.compile(
+    r"not |n't |never |s(?:kip|ee )|avoid|out of scope|defer to |instead"
+    r"|use (?:the )?(?:`|[\w:]+-\w|[\w:]+ (?:skill|agent)\b)"
 )
 _ELSEWHERE_SECTION = re.compile(
     r"\n#{1,6} [^\n]{0,40}?(?:when not to|not for\b|out of scope|see also|related (?:skills|agents)"
@@ -79,25 +84,33 @@ def make_profile(document: Document) -> Profile:
     wanted, excluded = split_exclusions(document.description, document.name)
     name, tags = spaced_name(document.name), " ".join(document.tags)
     body = without_referrals(document.body)
-    described_in = detect(document.description)
-    body_in = detect(body, described_in)
-    summary = [(f"{name}\n{tags}\n{wanted}", described_in), *_hints(document, described_in)]
-    summary_words: list[str] = []
-    summary_terms: list[int] = []
-    for text, written_in in summary:
+    # The opening is a field of its own, and no text is cut into words twice.
+    cut = body.find(" ", _OPENING_CHARACTERS, _OPENING_CHARACTERS + _LONGEST_WORD)
+    opening = body[: max(cut, _OPENING_CHARACTERS)]
+    opening_words, wanted_words = words(fold(opening)), words(fold(wanted))
+    described_in = detect(wanted, ENGLISH, wanted_words)
+    body_in = detect(opening, described_in, opening_words)
+    name_words, tag_words = words(fold(name)), words(fold(tags))
+    summary_words = name_words + tag_words + wanted_words
+    summary_terms = described_in.terms(summary_words)
+    hints = _hints(document, described_in)
+    for text, written_in in hints:
         found = words(fold(text))
         summary_words += found
         summary_terms += written_in.terms(found)
-    sequence = np.array(summary_terms + terms(body, body_in), dtype=np.uint64)
-    summary_characters = ENGLISH.terms(characters("\n".join(text for text, _ in summary)))
+    opening_terms = body_in.terms(opening_words)
+    in_order = summary_terms + opening_terms + terms(body[len(opening) :], body_in)
+    sequence = np.fromiter(in_order, np.uint64, len(in_order))
+    summary = "\n".join([name, tags, wanted, *document.triggers, *document.examples])
+    summary_characters = _characters(summary)
     in_summary = summary_terms + summary_characters
-    all_characters = np.array(summary_characters + ENGLISH.terms(characters(body)), np.uint64)
+    all_characters = np.array(summary_characters + _characters(body), np.uint64)
     described = set(in_summary)
     by_field = [
-        all_terms(name, described_in),
-        all_terms(tags, described_in),
+        described_in.terms(name_words) + _characters(name),
+        described_in.terms(tag_words) + _characters(tags),
         in_summary,
-        all_terms(body[:_OPENING_CHARACTERS], body_in),
+        opening_terms + _characters(opening),
         np.concatenate([sequence, all_characters]),
         [term for term in terms(excluded, described_in) if term not in described],
     ]
@@ -111,7 +124,7 @@ def make_profile(document: Document) -> Profile:
         counts.clip(max=255).astype(np.uint8).reshape(-1, len(FIELDS)),
         _distinct(sequence[:-1] & _FIRST_MASK | sequence[1:] >> np.uint64(FIRST_BITS)),
         " ".join(sorted(spellings)),
-        " ".join(sorted({body_in.code, *(written_in.code for _, written_in in summary)})),
+        " ".join(sorted({described_in.code, body_in.code, *(each.code for _, each in hints)})),
     )
 
 
@@ -122,6 +135,10 @@ def _hints(document: Document, described_in: Language) -> list[tuple[str, Langua
         return []
     together = detect("\n".join([*document.examples, *document.triggers]), described_in)
     return [(text, detect(text, together) if text.count(" ") > 1 else together) for text in hints]
+
+
+def _characters(text: str) -> list[int]:
+    return [] if is_plain(text) else ENGLISH.terms(characters(text))
 
 
 def _distinct(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -136,6 +153,8 @@ def without_referrals(body: str) -> str:
 
 def split_exclusions(description: str, name: str) -> tuple[str, str]:
     """The text that should attract queries, and the text that should repel them."""
+    if description.isascii() and not _MAY_EXCLUDE.search(description.lower()):
+        return description, ""
     wanted, excluded = [], []
     for number, sentence in enumerate(_SENTENCE_END.split(description)):
         cut = len(sentence)

@@ -38,7 +38,10 @@ SIGNALS: dict[Kind, tuple[str, ...]] = {
     "words": _WORD_SIGNALS,
     "examples": _WORD_SIGNALS + _EXAMPLE_SIGNALS,
     "meaning": _WORD_SIGNALS + _MEANING_SIGNALS,
-    "examples_and_meaning": _WORD_SIGNALS + _EXAMPLE_SIGNALS + _MEANING_SIGNALS + ("alike_meaning",),
+    "examples_and_meaning": _WORD_SIGNALS
+    + _EXAMPLE_SIGNALS
+    + _MEANING_SIGNALS
+    + ("alike_meaning",),
     "across_languages": ("bias", "library_size", "has_examples", *_MEANING_SIGNALS),
 }
 # A few documents lack most words of even a fitting query, so some signals weigh differently
@@ -182,7 +185,10 @@ class Gate:
 
     def closeness(self, ranking: Ranking, best: int) -> float:
         """The share of the best score that a runner-up needs."""
-        closeness, slack = self._closeness[kind_of(self._index, ranking, best)]
+        has_more = ranking.likeness or ranking.resemblance
+        closeness, slack = self._closeness[
+            kind_of(self._index, ranking, best) if has_more else "words"
+        ]
         if slack:
             closeness -= slack / max(ranking.without_bonuses(best), 1e-9)
         return min(max(closeness, LEAST_CLOSENESS), MOST_CLOSENESS)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import log, log1p, sqrt
 
 import numpy as np
-from attrs import define, evolve
+from attrs import define, evolve, field
 from numpy.typing import NDArray
 
 from promptkit.matching.build import (
@@ -37,6 +37,10 @@ _MAX_REMEMBERED_WORDS = 20_000
 _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
 # The distinct terms of a one-line description, whose brevity is 1, and of a short skill, with 0.
 _ONE_LINE_TERMS, _SKILL_TERMS = 20, 200
+# A language of fewer than one document in this many is tried only for words that others lack.
+_RARE_LANGUAGE = 100
+_FLOAT32_STEP = np.float32(DENSE_STEP)
+_LEAST_RARITY = 0.45
 _MAX_PASTED_WORDS = 24
 _PASTED_SAMPLE_CHARACTERS = 4000
 
@@ -89,22 +93,29 @@ class Word:
     typed: str
     weight: float = 1.0
     postings: Postings = b""
+    # Its weight times its IDF. That of an unknown word or a common one is 0.
+    rarity: float = 0.0
     dense: Dense | None = None
     followers_start: int = 0
     followers_end: int = 0
     as_follower: int = 0
     corrected: str = ""
-    # Its weight times its IDF. That of an unknown word or a very common one is 0.
-    rarity: float = 0.0
+    _columns: tuple[Sequence[float], Sequence[float]] | None = field(default=None, init=False)
 
     def score_in(self, document: int) -> float:
-        values = memoryview(self.postings).cast("f")
-        at = 3 * bisect_left(values[DOCUMENT::3], document)
-        return values[at + SCORE] if at < len(values) and values[at] == document else 0.0
+        if not self._columns:
+            values = memoryview(self.postings).cast("f")
+            self._columns = values[DOCUMENT::3], values[SCORE::3]
+        documents, scores = self._columns
+        at = bisect_left(documents, document)
+        return scores[at] if at < len(documents) and documents[at] == document else 0.0
 
     @property
     def is_everyday(self) -> bool:
         return bool(self.term & EVERYDAY)
+
+
+_STOP_WORD = Word(0, "")
 
 
 @define(eq=False)
@@ -143,8 +154,14 @@ class Index:
         self._words = WordPostings(tables)
         self._speller = Speller(tables.spellings.tobytes().decode().split())
         self._documents = documents
-        self._rarities: list[float] = rarities(self.size).tolist()
+        self._rarities: list[float] = [
+            rarity if rarity > _LEAST_RARITY else 0.0 for rarity in rarities(self.size).tolist()
+        ]
         self.languages = [*map(language, tables.languages.tobytes().decode().split())]
+        counts = zip(self.languages, tables.language_counts.tolist(), strict=True)
+        self._is_mixed = any(
+            each is not ENGLISH and count > self.size // _RARE_LANGUAGE for each, count in counts
+        )
         self._known: dict[str, dict[str, Word]] = {each.code: {} for each in self.languages}
         self._copied_bytes = 0
         self.has_examples = [bool(document.examples) for document in documents]
@@ -168,15 +185,15 @@ class Index:
     def score(self, ask: str, pasted: str = "") -> Scored:
         folded = fold(ask)
         typed = words(folded)
-        spoken = self._language_of(typed)
+        spoken = self._language_of(typed) if len(self.languages) > 1 else ENGLISH
         known, look_up = self._known[spoken.code].get, self._word
         sequence = [word for text in typed if (word := known(text) or look_up(text, spoken)).term]
         distinct = {word.term: word for word in sequence}
-        if pasted or not folded.isascii():
-            singles = [look_up(character, spoken) for character in characters(folded)]
-            for word in [*singles, *self._pasted_words(pasted, spoken)]:
-                if word.term:
-                    distinct.setdefault(word.term, word)
+        for character in () if folded.isascii() else characters(folded):
+            if (word := look_up(character, spoken)).term:
+                distinct.setdefault(word.term, word)
+        for word in self._pasted_words(pasted, spoken) if pasted else ():
+            distinct.setdefault(word.term, word)
         found = list(distinct.values())
         pairs = self._find_pairs(sequence)
         pair_bytes, offsets = self._pairs.bytes, self._pairs.offsets
@@ -214,11 +231,10 @@ class Index:
         )
 
     def _dense_scores(self, dense: list[Dense]) -> NDArray[np.float32]:
-        most, steps = self._words.most_dense_in_a_sum, dense[0][0]
+        most, steps = self._words.most_dense_in_a_sum, dense[0][0].copy()
         for more, _ in dense[1:most]:
-            steps = steps + more
-        scores = steps.astype(np.float32)
-        scores *= DENSE_STEP
+            steps += more
+        scores: NDArray[np.float32] = steps * _FLOAT32_STEP
         return scores + self._dense_scores(dense[most:]) if len(dense) > most else scores
 
     def pair_postings(self, pair: int) -> memoryview:
@@ -234,7 +250,7 @@ class Index:
         return pairs
 
     def _language_of(self, typed: list[str]) -> Language:
-        if len(self.languages) == 1 or len(ENGLISH_MARKERS.intersection(typed)) > 1:
+        if len(ENGLISH_MARKERS.intersection(typed)) > 1:
             return ENGLISH
         if self.languages[0] is ENGLISH:
             # "Car insurance" is no French where the library has "car" as a subject.
@@ -248,53 +264,55 @@ class Index:
         return terms[0], max(map(self.holders, terms))
 
     def _word(self, typed: str, spoken: Language) -> Word:
+        """Look a word up, and remember it. Most queries bring a few new ones."""
         known = self._known[spoken.code]
         if word := known.get(typed):
             return word
         # The ids and typos of endless queries stay out of the table that documents fill.
         term = spoken.get(typed) or spoken.term_of(typed)
-        word = self._look_up(term, typed, spoken) if term else Word(0, "")
+        word = self._held(term, typed) if term else _STOP_WORD
+        if term and (not word.postings or self._is_mixed or len(typed) == 1):
+            word = self._in_other_ways(word, spoken)
+            self._copied_bytes += len(word.postings)
         if len(known) > _MAX_REMEMBERED_WORDS or self._copied_bytes > _MAX_REMEMBERED_BYTES:
             self._known, self._copied_bytes = {code: {} for code in self._known}, 0
         if len(typed) < 64:
             known[typed] = word
-            if type(word.postings) is bytes:
-                self._copied_bytes += len(word.postings)
         return word
 
-    def _look_up(self, term: int, typed: str, spoken: Language) -> Word:
-        # Each language cuts its own stem from the word, and documents in any of them may have it.
-        word = self._held(term, typed)
+    def _held(self, term: int, typed: str) -> Word:
+        table = self._words
+        weight = self._weights.everyday if term & EVERYDAY else 1.0
+        if (at := table.number(term)) < 0:
+            return Word(term, typed, weight)
+        start, end = table.offsets[at], table.offsets[at + 1]
+        return Word(
+            term,
+            typed,
+            weight,
+            table.bytes[start:end],
+            0.0 if term & EVERYDAY else self._rarities[(end - start) // ROW_BYTES],
+            table.dense.get(at),
+            table.followers_start[at],
+            table.followers_end[at],
+            term >> self._pairs.second_shift,
+        )
+
+    def _in_other_ways(self, word: Word, spoken: Language) -> Word:
+        """The word with its stems in the library's other languages, or else spelt right."""
+        typed, seen = word.typed, {0, word.term}
         for other in self.languages:
-            stem = term if other is spoken else other.get(typed) or other.term_of(typed)
-            if stem != term and (also := self._held(stem, typed)):
-                word = _each_document_once(word, also) if word else also
-        word = word or Word(term, typed)
-        if word.term & EVERYDAY:
-            word.weight = self._weights.everyday
-        elif word.postings:
-            word.rarity = 0.0 if word.dense else self._rarities[len(word.postings) // ROW_BYTES]
-        elif near := self._speller.corrections(typed):
+            if (term := other.get(typed) or other.term_of(typed)) not in seen:
+                seen.add(term)
+                if (also := self._held(term, typed)).postings:
+                    word = _each_document_once(word, also) if word.postings else also
+        if not (word.postings or word.is_everyday) and (near := self._speller.corrections(typed)):
             spelt = max(near, key=lambda text: self._term_and_holders(text)[1])
             if self._term_and_holders(spelt)[1]:
                 corrected = evolve(self._word(spelt, spoken), typed=typed, corrected=spelt)
                 return _weighted(corrected, self._weights.corrected)
         is_character = len(typed) == 1 and is_unspaced(typed)
         return _weighted(word, self._weights.character) if is_character else word
-
-    def _held(self, term: int, typed: str) -> Word | None:
-        table = self._words
-        if (at := table.number(term)) < 0:
-            return None
-        return Word(
-            term,
-            typed,
-            postings=table.bytes[table.offsets[at] : table.offsets[at + 1]],
-            dense=table.dense.get(at),
-            followers_start=table.followers_start[at],
-            followers_end=table.followers_end[at],
-            as_follower=term >> self._pairs.second_shift,
-        )
 
     def _pasted_words(self, pasted: str, spoken: Language) -> Iterator[Word]:
         """The paste's most repeated known words. They are few and light, so the ask leads."""
@@ -322,4 +340,10 @@ def _each_document_once(word: Word, also: Word) -> Word:
 
 def _weighted(word: Word, factor: float) -> Word:
     rows = as_rows(word.postings) * np.array([1, factor, factor], np.float32)
-    return evolve(word, weight=word.weight * factor, rarity=word.rarity * factor, postings=rows.tobytes(), dense=None)
+    return evolve(
+        word,
+        weight=word.weight * factor,
+        rarity=word.rarity * factor,
+        postings=rows.tobytes(),
+        dense=None,
+    )

@@ -35,7 +35,7 @@ _ACCENTED_ENDINGS = {
     "fr": {"ee": "ée", "ees": "ées", "ite": "ité", "ites": "ités"},
     "pt": {"cao": "ção", "coes": "ções", "avel": "ável", "ivel": "ível", "encia": "ência"},
 }
-_SAMPLE_CHARACTERS = 600
+_SAMPLE_CHARACTERS, _SAMPLE_WORDS = 600, 100
 _LONGEST_MARKER = 4
 _FEWEST_VOTES = 2
 _LEAST_VOTE_SHARE = 1 / 8
@@ -93,7 +93,9 @@ class Language(dict[str, int]):
     @cached_property
     def markers(self) -> frozenset[str]:
         """The words that suggest this language and not English."""
-        short = (word for word in self.listed if 1 < len(word) <= _LONGEST_MARKER and word.isalpha())
+        short = (
+            word for word in self.listed if 1 < len(word) <= _LONGEST_MARKER and word.isalpha()
+        )
         return frozenset(short) - STOP_WORDS - EVERYDAY_WORDS
 
     @cached_property
@@ -137,12 +139,15 @@ def _languages_by_marker() -> dict[str, list[str]]:
     return found
 
 
-def detect(text: str, default: Language = ENGLISH) -> Language:
+def detect(text: str, default: Language = ENGLISH, its_words: list[str] | None = None) -> Language:
     """The language of the Latin words that start a text, or `default` when they show none."""
     sample = text[:_SAMPLE_CHARACTERS]
-    found = runs(fold(sample))
+    found = runs(fold(sample)) if its_words is None else its_words[:_SAMPLE_WORDS]
+    english = len(ENGLISH_MARKERS.intersection(found))
+    if english >= _FEWEST_VOTES and is_plain(sample):
+        return ENGLISH
     english = sum(map(ENGLISH_MARKERS.__contains__, found))
-    if english >= _FEWEST_VOTES and (english >= _LEAST_VOTE_SHARE * len(found) or is_plain(sample)):
+    if english >= max(_FEWEST_VOTES, _LEAST_VOTE_SHARE * len(found)):
         return ENGLISH
     by_marker = _languages_by_marker()
     # "AI" and "OS" are no French and Portuguese.

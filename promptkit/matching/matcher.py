@@ -1,8 +1,7 @@
 """Rank documents for a query, and choose the few that fit it, if any do."""
 
 from collections.abc import Iterable, Sequence
-from math import inf, sqrt
-from typing import NamedTuple
+from math import sqrt
 
 import numpy as np
 from attrs import evolve, frozen
@@ -15,10 +14,9 @@ from promptkit.matching.gate import Gate
 from promptkit.matching.index import Index
 from promptkit.matching.meaning import MeaningIndex
 from promptkit.matching.phrases import Phrase
-from promptkit.matching.query import ends, read_query
-from promptkit.matching.subjects import Subjects
-from promptkit.matching.clauses import split_clauses
+from promptkit.matching.query import read_query
 from promptkit.matching.ranking import Mask, Ranking
+from promptkit.matching.subjects import Subject, Subjects
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import FITTED, Weights
 from promptkit.matching.wording import WordingIndex
@@ -30,6 +28,10 @@ _SURE_SCORE, _SURE_LENGTH = 2.2, 5
 # How far eagerness 0 and 1 move the gate's log odds, and the share that a runner-up needs.
 _EAGER_ODDS = 4.0
 _EAGER_CLOSENESS = 0.2
+# How far a later turn's document must be ahead of those that the conversation has, and the log
+# odds above which it brings its runners-up.
+_LATER_RATIO, _LATER_GAP, _LATER_GAP_WITH_MEANING = 1.3, 0.75, 1.4
+_SURE_OF_A_NEW_SUBJECT = 6.0
 # Below this share of documents with examples, comparing their wording is not worth its time.
 _FEWEST_WITH_EXAMPLES = 0.2
 
@@ -50,18 +52,6 @@ class Tuning:
         return document if self.tag_weight else evolve(document, tags=())
 
 
-class Part(NamedTuple):
-    """Some clauses of a request, ranked apart from the rest."""
-
-    ranking: Ranking
-    best: int
-    odds: float
-    gain: float
-
-    def share_of(self, number: int) -> float:
-        return float(self.ranking.scores[number] / self.ranking.scores[self.best])
-
-
 class Matcher:
     def __init__(
         self,
@@ -76,7 +66,7 @@ class Matcher:
         self.documents = documents
         self.index = Index(documents, tables, weights)
         self._gate = Gate(self.index, weights)
-        self._subjects = Subjects(self.index)
+        self._subjects = Subjects(self.index, self.rank, self.margin)
         self._meaning = MeaningIndex(documents, embedder) if embedder and documents else None
         self._phrase_scores = {
             "trigger": weights.phrase * tuning.trigger_weight,
@@ -99,9 +89,6 @@ class Matcher:
 
     def rank(self, query: str, allowed: Mask | None = None) -> Ranking:
         ask, pasted, letter = read_query(query)
-        return self._rank(ask, pasted, letter, allowed)
-
-    def _rank(self, ask: str, pasted: str, letter: str, allowed: Mask | None) -> Ranking:
         scored = self.index.score(ask, pasted)
         scores = scored.scores
         bonuses = self._bonuses(scored.phrases) if scored.phrases else []
@@ -117,92 +104,55 @@ class Matcher:
             scores *= allowed
         return Ranking(scores, allowed, scored, bonuses, resemblance, likeness, letter)
 
-    def select(self, ranking: Ranking, top_k: int) -> list[int]:
-        """Each subject's best document, any that a phrase names, and those close to the best."""
+    def select(self, ranking: Ranking, top_k: int, present: Sequence[int] = ()) -> list[int]:
+        """Each subject's best document, any that a phrase names, and those close to the best.
+
+        `present` are those that the conversation has already. Another must clearly beat them.
+        """
         scores = ranking.scores
         if not top_k or not len(scores):
             return []
         best = int(scores.argmax())
-        is_letter = len(ranking.letter) > len(ranking.scored.ask)
-        if scores.item(best) <= 0 and not is_letter:
-            return []
-        phrases = [p for p, _ in ranking.bonuses if p.decisive and scores[p.document] > 0]
-        named = {phrase.document for phrase in phrases}
-        fits = best in named or (scores.item(best) > 0 and self._fits(ranking, best))
-        close = (ranking.best(top_k, self.needed_to_follow(ranking, best)) or [best]) if fits else []
-        leaders, their_close = close[:1], []
-        if not fits:
-            leaders = self._point_of(ranking)
-        elif top_k > 1 and (parts := self._parts(ranking, best, top_k)):
-            leaders = [part.best for part in parts]
-            their_close = self._runners_up(parts, top_k)
-        if not named and not their_close and leaders == close[:1]:
+        phrases = ranking.decisive_phrases() if ranking.bonuses else []
+        if self._fits(ranking, best, phrases):
+            close = ranking.best(top_k, self.needed_to_follow(ranking, best)) or [best]
+            subjects = self._subjects.several(ranking, best, top_k) if top_k > 1 else []
+        else:
+            close, subjects = [], self._subjects.buried(ranking)
+        if present:
+            is_sure = len(close) > 1 and self.margin(ranking, best) > _SURE_OF_A_NEW_SUBJECT
+            close = [n for n in (close if is_sure else close[:1]) if _adds(ranking, n, present)]
+            subjects = [each for each in subjects if _adds(each.ranking, each.best, present)]
+        if not (phrases or subjects):
             return close
         firm = _by_score({phrase.document for phrase in phrases if phrase.firm}, scores)
-        rest = _by_score({*close, *named}, scores)
-        by_claim = dict.fromkeys([*firm, *leaders, *rest[:1], *their_close, *rest])
-        return _by_score([*by_claim][:top_k], scores)
+        leaders = [subject.best for subject in subjects]
+        # A one-word trigger has no better claim to a place than its document's score gives it.
+        rest = _by_score({*close, *(phrase.document for phrase in phrases)}, scores)
+        runners_up = [] if present else self._runners_up(subjects, top_k)
+        claims = [*firm, *leaders, *rest[:1], *runners_up, *rest]
+        return _by_score([*dict.fromkeys(claims)][:top_k], scores)
 
-    def _parts(self, whole: Ranking, best: int, most: int) -> list[Part]:
-        """The request's subjects, when it has several."""
-        by_words_alone = not whole.likeness
-        if by_words_alone and not self._subjects.leaves_words_over(whole.scored, best):
-            return []
-        clauses = split_clauses(whole.letter)
-        cut = self._subjects.cut(clauses, by_words_alone) if clauses else None
-        if not cut:
-            return []
-        sides = [self._part(". ".join(side), whole.allowed, cut.gain) for side in cut.sides]
-        first, second = sides
-        if first.best == second.best:
-            return []
-        found = [
-            side
-            for side, other in ((first, second), (second, first))
-            if side.odds > P.tau and side.share_of(other.best) < P.theta
-        ]
-        if len(found) < 2:
-            others = [side for side in found if side.share_of(best) < P.theta]
-            return [Part(whole, best, 0.0, 0.0), *others] if others else []
-        for side in sides:
-            if len(found) < most and cut.gain > P.clear:
-                more = self._parts(side.ranking, side.best, 2)
-                known = {part.best for part in found}
-                found += [p for p in more if p.best not in known and p.gain > P.third and p.odds > 0][:1]
-        return found
-
-    def _part(self, text: str, allowed: Mask | None, gain: float = 0.0) -> Part:
-        ranking = self._rank(ends(text), "", text, allowed)
-        best = int(ranking.scores.argmax())
-        odds = self.margin(ranking, best) if ranking.scores.item(best) > 0 else -inf
-        return Part(ranking, best, odds, gain)
-
-    def _runners_up(self, parts: list[Part], top_k: int) -> list[int]:
+    def _runners_up(self, subjects: list[Subject], top_k: int) -> list[int]:
         shares = [
-            (-part.share_of(number), number)
-            for part in parts
-            if part.gain > P.clear
-            for number in part.ranking.best(top_k, self.needed_to_follow(part.ranking, part.best))
+            (-each.share_of(number), number)
+            for each in subjects
+            if each.is_clear
+            for number in each.ranking.best(top_k, self.needed_to_follow(each.ranking, each.best))
         ]
         return [number for _, number in sorted(shares)]
 
-    def _point_of(self, whole: Ranking) -> list[int]:
-        """What one clause clearly asks for, where the rest of a message drowns it out."""
-        if whole.scored.length < P.drown or not (clauses := split_clauses(whole.letter)):
-            return []
-        part = self._part(self._subjects.strongest(clauses), whole.allowed)
-        return [part.best] if part.odds > P.tau0 else []
-
-    def _fits(self, ranking: Ranking, best: int) -> bool:
-        return self._is_sure(ranking, best) or self.margin(ranking, best) > 0
-
-    def _is_sure(self, ranking: Ranking, best: int) -> bool:
-        return (
+    def _fits(self, ranking: Ranking, best: int, phrases: list[Phrase]) -> bool:
+        if ranking.scores.item(best) <= 0:
+            return False
+        is_sure = (
             self._needed_odds <= 0
             and not (ranking.likeness or ranking.resemblance)
             and ranking.scored.length >= _SURE_LENGTH
             and ranking.without_bonuses(best) > _SURE_SCORE
         )
+        is_named = phrases and any(phrase.document == best for phrase in phrases)
+        return bool(is_sure or is_named) or self.margin(ranking, best) > 0
 
     def needed_to_follow(self, ranking: Ranking, best: int) -> float:
         """The score that a runner-up must pass. A trigger adds its document, and evicts none."""
@@ -236,7 +186,14 @@ class Matcher:
         return bonuses
 
 
+def _adds(ranking: Ranking, number: int, present: Sequence[int]) -> bool:
+    """Most later turns go on with the subject, in words that a stranger's skill may have too."""
+    if number in present:
+        return True
+    score, covered = ranking.scores.item(number), float(ranking.scores[list(present)].max())
+    gap = _LATER_GAP_WITH_MEANING if ranking.likeness else _LATER_GAP
+    return score > max(_LATER_RATIO * covered, covered + gap)
+
+
 def _by_score(numbers: Iterable[int], scores: NDArray[np.floating]) -> list[int]:
     return sorted(numbers, key=lambda number: (-scores[number], number))
-
-class P: tau=-2; tau0=3; theta=.8; clear=.35; third=.5; drown=8

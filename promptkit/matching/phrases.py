@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from promptkit.matching.document import Document
 from promptkit.matching.languages import EVERYDAY
-from promptkit.matching.text import fold, is_unspaced, overlapping, runs, words
+from promptkit.matching.text import fold, is_plain, is_unspaced, overlapping, runs, words
 
 PhraseKind = Literal["trigger", "example", "name"]
 Anchor = str | tuple[str, str]
@@ -77,7 +77,7 @@ class Phrases:
             self._by_anchor[_anchor(pattern, parts)].append(phrase)
 
     def find(self, folded: str, query_words: list[str]) -> list[Phrase]:
-        pairs = () if folded.isascii() else _character_pairs(folded)
+        pairs = () if is_plain(folded) else _character_pairs(folded)
         anchors = self._by_anchor.keys() & chain(query_words, pairwise(query_words), pairs, ("",))
         if not anchors:
             return []

@@ -41,17 +41,18 @@ class Query(NamedTuple):
 
 
 def read_query(text: str) -> Query:
-    text = without_host_text(text)
+    if "<" in text or text.startswith(_HOST_MESSAGE):
+        text = without_host_text(text)
     if len(text) <= _MAX_ASK_CHARACTERS and "\n" not in text:
         ask = without_declined(text)
         return Query(ask, "", ask)
-    prose, pasted = _split_lines(ends(text, MAX_SCANNED_CHARACTERS))
+    prose, pasted = _split_lines(_ends(text, MAX_SCANNED_CHARACTERS))
     if not prose:
-        return Query(ends("\n".join(pasted)))
+        return Query(_ends("\n".join(pasted)))
     if sum(map(len, prose)) > _MAX_ASK_CHARACTERS and (asks := _around_a_paste(prose)):
         prose, pasted = asks, prose + pasted
-    letter = without_declined(ends("\n".join(prose), _MAX_LETTER_CHARACTERS))
-    return Query(ends(letter), "\n".join(pasted), letter)
+    letter = without_declined(_ends("\n".join(prose), _MAX_LETTER_CHARACTERS))
+    return Query(_ends(letter), "\n".join(pasted), letter)
 
 
 def without_host_text(text: str) -> str:
@@ -72,7 +73,7 @@ def without_host_text(text: str) -> str:
     return "" if rest.startswith(_HOST_MESSAGE) else rest
 
 
-def ends(text: str, most: int = _MAX_ASK_CHARACTERS) -> str:
+def _ends(text: str, most: int = _MAX_ASK_CHARACTERS) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}\n{text[-most // 2 :]}"
 
 

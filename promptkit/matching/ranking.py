@@ -22,7 +22,11 @@ class Ranking:
     bonuses: list[tuple[Phrase, float]]
     resemblance: Resemblance | None
     likeness: Likeness | None
-    letter: str = ""
+    # The words that were ranked, with a long letter's middle too.
+    letter: str
+
+    def decisive_phrases(self) -> list[Phrase]:
+        return [p for p, _ in self.bonuses if p.decisive and self.scores.item(p.document) > 0]
 
     def without_bonuses(self, number: int) -> float:
         score: float = self.scores.item(number)

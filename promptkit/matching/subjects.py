@@ -1,34 +1,98 @@
-"""Find where a request turns from one subject to another."""
+"""Find the subjects of a request that has several, or the one that a long message buries."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from promptkit.matching.clauses import split_clauses
 from promptkit.matching.index import Index, Scored
+from promptkit.matching.ranking import Mask, Ranking
 
-# Two documents must explain this much more of a request than one does.
-_LEAST_GAIN = 0.15
+# Two documents must explain this much more of a request than one does. With the second gain its
+# subjects are clearly apart, and with the third a side has two subjects itself.
+_LEAST_GAIN, _CLEAR_GAIN, _FURTHER_GAIN = 0.15, 0.3, 0.5
+# A side is a subject of its own when the other's document scores under this share of its best.
+_MOST_SHARED = 0.8
+# The log odds that a clause needs: less beside a subject that fits, and more where it stands
+# alone, since among many clauses one will pass by chance.
+_ODDS_BESIDE, _ODDS_ALONE = -2.5, 3.0
+_FEWEST_WORDS_TO_BURY = 20
 _MAX_CLAUSES = 48
 # The more documents there are, the likelier a few stray words are to fit one. So the rarity that
 # the best document must leave unexplained grows with the library, unless it explains little too.
-_STRAY_RARITY_SIZES, _STRAY_RARITY = (50, 300, 5000), (0.3, 0.8, 2.0)
+_STRAY_RARITY_SIZES, _STRAY_RARITY = (50, 500, 5000), (0.2, 1.5, 2.4)
 _STRAY_SHARE = 0.3
 
 
-class Cut(NamedTuple):
-    """Two sides of a request, and how much more their best documents explain than one does."""
+class Subject(NamedTuple):
+    """Some clauses of a request, ranked apart from the rest."""
 
-    sides: tuple[Sequence[str], Sequence[str]]
-    gain: float
+    ranking: Ranking
+    best: int
+    odds: float
+    # How much more the two sides explained, at the cut that set it apart.
+    gain: float = 0.0
+
+    @property
+    def is_clear(self) -> bool:
+        return self.gain > _CLEAR_GAIN
+
+    def share_of(self, number: int) -> float:
+        return float(self.ranking.scores[number] / self.ranking.scores[self.best])
 
 
 class Subjects:
-    def __init__(self, index: Index) -> None:
-        self._index = index
+    def __init__(
+        self,
+        index: Index,
+        rank: Callable[[str, Mask | None], Ranking],
+        odds: Callable[[Ranking, int], float],
+    ) -> None:
+        self._index, self._rank, self._odds = index, rank, odds
         self._stray = float(np.interp(index.log_size, np.log(_STRAY_RARITY_SIZES), _STRAY_RARITY))
 
-    def leaves_words_over(self, scored: Scored, best: int) -> bool:
+    def several(self, whole: Ranking, best: int, most: int) -> list[Subject]:
+        """Nothing when the request has one subject. `best` fits the whole of it."""
+        if not (whole.likeness or self._leaves_words_over(whole.scored, best)):
+            return []
+        sides = self._sides(whole)
+        if not sides or sides[0].best == sides[1].best:
+            return []
+        found = [
+            side
+            for side, other in (sides, sides[::-1])
+            if side.odds > _ODDS_BESIDE and side.share_of(other.best) < _MOST_SHARED
+        ]
+        if len(found) < 2:
+            is_new = found and found[0].share_of(best) < _MOST_SHARED
+            return [Subject(whole, best, inf), *found] if is_new else []
+        for side in sides:
+            if len(found) < most and side.is_clear:
+                known = {subject.best for subject in found}
+                found += [
+                    part
+                    for part in self.several(side.ranking, side.best, most - 1)
+                    if part.best not in known and part.gain > _FURTHER_GAIN and part.odds > 0
+                ]
+        return found[:most]
+
+    def buried(self, whole: Ranking) -> list[Subject]:
+        """What one clause clearly asks for, in a message that as a whole fits nothing."""
+        scored = whole.scored
+        is_letter = len(whole.letter) > len(scored.ask)
+        if not is_letter and scored.length < _FEWEST_WORDS_TO_BURY:
+            return []
+        clauses = split_clauses(whole.letter)
+        if not clauses:
+            return []
+        strongest = max(clauses, key=lambda clause: self._scores(clause, whole.allowed)[0].max())
+        subject = self._subject([strongest], whole.allowed, 0.0)
+        return [subject] if subject.odds > _ODDS_ALONE else []
+
+    def _leaves_words_over(self, scored: Scored, best: int) -> bool:
         """Whether the request starts or ends with rare words that the best document lacks.
 
         This takes a few microseconds, and spares most requests the search for a cut.
@@ -44,31 +108,37 @@ class Subjects:
         over = max(highest, total - lowest)
         return over > self._stray or over * scored.scale > _STRAY_SHARE * scored.scores.item(best)
 
-    def cut(self, clauses: Sequence[str], by_words_alone: bool) -> Cut | None:
-        """The cut between clauses that gains the most, if that is enough."""
-        clauses = _at_most(clauses)
-        running = np.cumsum([_plain(self._index.score(clause)) for clause in clauses], axis=0)
+    def _sides(self, whole: Ranking) -> list[Subject]:
+        """The two sides of the cut between clauses that gains the most, if that is enough."""
+        clauses = _grouped(split_clauses(whole.letter))
+        if not clauses:
+            return []
+        # Without their scale, scores add up over clauses.
+        scores = [np.divide(*self._scores(clause, whole.allowed)) for clause in clauses]
+        running = np.cumsum(scores, axis=0)
         before, after = running[:-1].max(1), (running[-1] - running[:-1]).max(1)
         gains = (before + after) / max(running[-1].max(), 1e-6) - 1
         at = int(gains.argmax())
         if gains[at] < _LEAST_GAIN:
-            # A side with no known word may still have a meaning.
-            wordless = np.flatnonzero(np.minimum(before, after) < 1e-3)
-            if by_words_alone or not len(wordless):
-                return None
+            # A side with hardly a known word may still have a meaning.
+            wordless = np.flatnonzero(np.minimum(before, after) <= _LEAST_GAIN * running[-1].max())
+            if not (whole.likeness and len(wordless)):
+                return []
             at = int(wordless[np.abs(wordless + 1 - len(clauses) / 2).argmin()])
-        return Cut((clauses[: at + 1], clauses[at + 1 :]), float(gains[at]))
+        sides = clauses[: at + 1], clauses[at + 1 :]
+        return [self._subject(side, whole.allowed, gains.item(at)) for side in sides]
 
-    def strongest(self, clauses: Sequence[str]) -> str:
-        """The clause that fits some document best, such as the point of a long letter."""
-        return max(clauses, key=lambda clause: self._index.score(clause).scores.max())
+    def _scores(self, clause: str, allowed: Mask | None) -> tuple[NDArray[np.floating], float]:
+        scored = self._index.score(clause)
+        return scored.scores if allowed is None else scored.scores * allowed, scored.scale
+
+    def _subject(self, clauses: Sequence[str], allowed: Mask | None, gain: float) -> Subject:
+        ranking = self._rank(". ".join(clauses), allowed)
+        best = int(ranking.scores.argmax())
+        odds = self._odds(ranking, best) if ranking.scores.item(best) > 0 else -inf
+        return Subject(ranking, best, odds, gain)
 
 
-def _plain(scored: Scored) -> np.ndarray:
-    """Scores that add up over clauses."""
-    return scored.scores / scored.scale
-
-
-def _at_most(clauses: Sequence[str]) -> Sequence[str]:
-    size = -(-len(clauses) // _MAX_CLAUSES)
+def _grouped(clauses: Sequence[str]) -> Sequence[str]:
+    size = len(clauses) // _MAX_CLAUSES + 1
     return [". ".join(clauses[start : start + size]) for start in range(0, len(clauses), size)]

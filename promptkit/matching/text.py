@@ -59,7 +59,10 @@ def is_unspaced(word: str) -> bool:
 
 def runs(folded: str) -> list[str]:
     """The stretches of folded text between its spaces and punctuation."""
-    if is_plain(folded) and "c++" not in folded and "c#" not in folded and "f#" not in folded:
+    has_signs = ("#" in folded and ("c#" in folded or "f#" in folded)) or (
+        "+" in folded and "c++" in folded
+    )
+    if is_plain(folded) and not has_signs:
         # The same runs as below, found five times faster.
         return folded.encode("ascii", "replace").translate(_ONLY_ASCII_WORDS).decode().split()
     return _RUN.findall(folded)
@@ -67,7 +70,7 @@ def runs(folded: str) -> list[str]:
 
 def words(folded: str) -> list[str]:
     """The words of folded text, in order. Unspaced scripts give overlapping pieces instead."""
-    if folded.isascii() or not _UNSPACED_RUN.search(folded):
+    if is_plain(folded) or not _UNSPACED_RUN.search(folded):
         return runs(folded)
     found: list[str] = []
     for run in runs(without_courtesies(folded)):

@@ -135,7 +135,7 @@ class WordingIndex:
         return *np.divmod(distinct, width), counts
 
 
-def mean_of_pairs(products: NDArray[np.floating], texts: NDArray[np.intp]) -> Floats:
+def mean_of_pairs(products: NDArray[np.number], texts: NDArray[np.intp]) -> Floats:
     """Each document's mean cosine between two of its texts, given the sum over ordered pairs."""
     pairs = texts * (texts - 1)
     # One or two examples say little, so the library's mean counts as one more pair.

@@ -64,7 +64,8 @@ _COURTESIES = {
     "schön super tschüss wiedersehen",
     "fr": "accord bonjour bonne bonsoir désolé génial journée merci parfait pardon plaît revoir "
     "salut super svp",
-    "pt": "beleza boa desculpa desculpe entendi obrigada obrigado oi olá ótimo perfeito tchau valeu",
+    "pt": "beleza boa desculpa desculpe entendi obrigada obrigado oi olá ótimo perfeito tchau "
+    "valeu",
     "it": "arrivederci buonasera buongiorno ciao grazie perfetto prego salve scusa scusi",
     "nl": "alsjeblieft alstublieft bedankt dank doei goedemorgen hallo hoi prima",
     "ru": "благодарю доброе добрый здравствуй здравствуйте извините ладно отлично пожалуйста "

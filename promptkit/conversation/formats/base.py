@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from attrs import define, field, frozen
 
 from promptkit.errors import ConfigError
+from promptkit.matching.query import without_host_text
 from promptkit.rendering.block import join, split_trailing_block
 
 Request = dict[str, Any]
@@ -32,6 +33,17 @@ class Turn:
     reply: str | None = None
     # The provider drops all that precedes a compaction, injections included.
     follows_compaction: bool = False
+    # The words that the app asked to be matched in place of `text`.
+    query: str | None = None
+
+    @property
+    def words(self) -> str:
+        return without_host_text(self.text) if self.query is None else self.query
+
+    @property
+    def is_from_host(self) -> bool:
+        """A coding agent sends its own notes as the user's messages."""
+        return bool(self.text) and self.query is None and not without_host_text(self.text)
 
 
 @define
@@ -51,6 +63,12 @@ class Transcript:
     @property
     def is_held(self) -> bool:
         return bool(self.previous or self.held_as)
+
+    @property
+    def latest(self) -> int:
+        """The number of the last turn that the user wrote."""
+        numbers = reversed(range(len(self.turns)))
+        return next((n for n in numbers if not self.turns[n].is_from_host), len(self.turns) - 1)
 
 
 class ToolCall(NamedTuple):
