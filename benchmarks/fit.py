@@ -6,22 +6,24 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-import fit_gate
-import fit_ranking
 import numpy as np
 from attrs import asdict, evolve
 from datasets import read_off_topic, read_sets
-from fit_default import default_setting, semantic_closeness
-from fit_ranking import LEXICAL, SEMANTIC
-from trials import Trial, small_sets, whole_sets
+from fitting import gate, ranking
+from fitting.default import AIMS, default_setting
+from fitting.trials import (
+    Trial,
+    people_sets,
+    small_people_sets,
+    small_sets,
+    whole_sets,
+    with_examples,
+)
 
 from promptkit.matching.embeddings import Embedder
-from promptkit.matching.gate import SEMANTIC_SIGNALS, SIGNALS, SMALL_SIGNALS
-from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
-from promptkit.matching.weights import FITTED, WEIGHTS_FILE, Weights
-
-# People turn embeddings on for recall, and that gate has silence to spare.
-_SEMANTIC_SHIFT = 1.2
+from promptkit.matching.gate import SIGNALS
+from promptkit.matching.onnx_model import load_model
+from promptkit.matching.weights import FITTED, WEIGHTS_FILE, GateWeights, Weights
 
 
 def named(names: Iterable[str], values: Iterable[float]) -> dict[str, float]:
@@ -32,84 +34,76 @@ def show(title: str, figures: dict[str, float]) -> None:
     print(f"{title}:", ", ".join(f"{name} {value:.1f}" for name, value in figures.items()))
 
 
-def show_outcomes(title: str, outcomes: dict[tuple[str, str], float]) -> None:
-    for label in dict.fromkeys(label for label, _ in outcomes):
-        show(f"{title}, {label}", {k[1]: value for k, value in outcomes.items() if k[0] == label})
-
-
-def fit_lexical(whole: list[Trial], small: list[Trial], validate: bool) -> Weights:
-    sets = [fit_ranking.examples(trial, FITTED) for trial in whole]
-    fitted = fit_ranking.fit(sets, LEXICAL)
-    weights = evolve(FITTED, **named(LEXICAL, fitted))
+def fit_words(whole: list[Trial], validate: bool) -> Weights:
+    sets = [ranking.examples(trial, FITTED) for trial in whole]
+    fitted = ranking.fit(sets, ranking.LEXICAL)
     show("hit@1, fitted", {each.label: 100 * each.hits(fitted).mean() for each in sets})
-    data = fit_gate.decisions(whole + small, weights)
-    gate, (closeness, when_small) = default_setting(data, fit_gate.fit(data))
-    show_outcomes("fitted", data.outcomes(data.signals @ gate, closeness, when_small))
-    if validate:
-        right = data.right_if(data.signals @ gate > 0, closeness, when_small)
-        for source in fit_gate.repositories(data):
-            unseen, cut = default_setting(data, fit_gate.fit(data, source), source)
-            own = data.sources == source
-            right[own] = data.right_if(data.signals @ unseen > 0, *cut)[own]
-        show_outcomes(
-            "held out", {kind: 100 * right[rows].mean() for kind, rows in data.rows.items()}
-        )
-        odds = fit_gate.held_out_odds(data)
-        for without in ("", *LEXICAL):
-            hits, loss = fit_ranking.held_out(sets, without)
-            show(f"hit@1, held out, without {without or 'nothing'} (loss {loss:.4f})", hits)
-        print(f"gate loss, held out: {fit_gate.mean_loss(data, odds):.4f}")
-        ablations = {
-            signal: [number for number, name in enumerate(fit_gate.COLUMNS) if name == signal]
-            for signal in SIGNALS[1:]
-        }
-        ablations["gate_when_small"] = [*range(len(SIGNALS), len(fit_gate.COLUMNS))]
-        for signal, columns in ablations.items():
-            loss = fit_gate.mean_loss(data, fit_gate.held_out_odds(data, columns))
-            print(f"  without {signal}: {loss:.4f}")
-    return evolve(
-        weights,
-        gate=named(SIGNALS, gate[: len(SIGNALS)]),
-        gate_when_small=named(SMALL_SIGNALS, gate[len(SIGNALS) :]),
-        closeness=closeness,
-        closeness_when_small=when_small,
-    )
+    for without in ("", *ranking.LEXICAL) if validate else ():
+        hits, loss = ranking.held_out(sets, without)
+        show(f"hit@1, held out, without {without or 'nothing'} (loss {loss:.4f})", hits)
+    return evolve(FITTED, **named(ranking.LEXICAL, fitted))
 
 
-def fit_semantic(whole: list[Trial], small: list[Trial], weights: Weights) -> Weights:
-    model = OnnxModel(DEFAULT_MODEL)
-    embed_once = cache(lambda text: model([text])[0])
-    embedder = Embedder(lambda texts: np.array([*map(embed_once, texts)]), None, None)
-    sets = [fit_ranking.examples(trial, weights, embedder) for trial in whole]
-    fitted = fit_ranking.fit(sets, (*SEMANTIC, "words"))
+def fit_meaning(whole: list[Trial], weights: Weights, embedder: Embedder) -> Weights:
+    sets = [ranking.examples(trial, weights, embedder) for trial in whole]
+    fitted = ranking.fit(sets, (*ranking.SEMANTIC, "words"))
     show("hit@1 with embeddings", {each.label: 100 * each.hits(fitted).mean() for each in sets})
-    weights = evolve(weights, **named(SEMANTIC, fitted[:-1] / fitted[-1]))
-    data = fit_gate.decisions(whole + small, weights, embedder)
-    gate = fit_gate.fit(data)
-    gate[0] += _SEMANTIC_SHIFT
-    closeness = semantic_closeness(data, gate)
-    cut = closeness, weights.closeness_when_small
-    show_outcomes("with embeddings", data.outcomes(data.signals @ gate, *cut))
-    return evolve(
-        weights, semantic_gate=named(SEMANTIC_SIGNALS, gate), semantic_closeness=closeness
-    )
+    return evolve(weights, **named(ranking.SEMANTIC, fitted[:-1] / fitted[-1]))
+
+
+def fit_gate(data: gate.Decisions, validate: bool) -> GateWeights:
+    weights, cuts = default_setting(data, gate.fit(data))
+    results = {"fitted": data.right_if(data.speaks(weights), *cuts)}
+    if validate:
+        right = results["held out"] = results["fitted"].copy()
+        for source in gate.repositories(data):
+            unseen, its_cuts = default_setting(data, gate.fit(data, source), source)
+            own = data.sources == source
+            right[own] = data.right_if(data.speaks(unseen), *its_cuts)[own]
+    for label in {**AIMS[data.kind].floors, **AIMS[data.kind].recalls}:
+        for title, right in results.items():
+            groups = {group: rows for (own, group), rows in data.rows.items() if own == label}
+            figures = {group: 100 * right[rows].mean() for group, rows in groups.items()}
+            show(f"{data.kind}, {label}, {title}", figures)
+    names = SIGNALS[data.kind]
+    when_small = named(gate.small_signals(data.kind), weights[len(names) :])
+    return GateWeights(named(names, weights[: len(names)]), when_small, *cuts)
+
+
+def remembering(model: str | bool) -> Embedder:
+    """Every trial embeds the same requests again."""
+    loaded = load_model(model)
+    embed_once = cache(lambda text: loaded([text])[0])
+    return Embedder(lambda texts: np.array([*map(embed_once, texts)]), None, None)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds routing/")
-    parser.add_argument(
-        "--validate", action="store_true", help="leave out repositories and signals"
-    )
-    parser.add_argument("--semantic", action="store_true", help="fit the embedding weights too")
+    parser.add_argument("data", type=Path, help="the folder that holds routing/ and people/")
+    parser.add_argument("--validate", action="store_true", help="leave out each repository")
+    parser.add_argument("--ranking", action="store_true", help="fit the scores' weights too")
+    parser.add_argument("--semantic", action="store_true", help="fit those of embeddings instead")
+    parser.add_argument("--multilingual", default="multilingual", metavar="MODEL")
     parser.add_argument("--write", action="store_true", help="replace the package's weights.json")
     arguments = parser.parse_args()
     sets, off_topic = read_sets(arguments.data), read_off_topic(arguments.data)
+    people = read_sets(arguments.data, "people")
     whole, small = [*whole_sets(sets, off_topic)], [*small_sets(sets, off_topic)]
-    weights = fit_lexical(whole, small, arguments.validate)
+    brief = [trial for trial in small if "no bodies" in trial.label]
+    trials = [*whole, *small, *people_sets(people), *small_people_sets(people, off_topic)]
+    trials += map(with_examples, [*whole, *small[::6], *brief])
+    weights, english, others = FITTED, None, None
     if arguments.semantic:
-        weights = fit_semantic(whole, small, weights)
-    text = json.dumps(asdict(weights), indent=2) + "\n"
+        english, others = remembering(True), remembering(arguments.multilingual)
+        weights = fit_meaning(whole, weights, english) if arguments.ranking else weights
+    elif arguments.ranking:
+        weights = fit_words(whole, arguments.validate)
+    pairs = [(trial, english if trial.is_english else others) for trial in trials]
+    gates = {
+        kind: fit_gate(data, arguments.validate)
+        for kind, data in gate.decisions(pairs, weights).items()
+    }
+    text = json.dumps(asdict(evolve(weights, gates=weights.gates | gates)), indent=2) + "\n"
     if arguments.write:
         WEIGHTS_FILE.write_text(text, encoding="utf-8")
     else:

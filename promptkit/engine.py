@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from attrs import fields_dict, frozen
+from attrs import evolve, fields_dict, frozen
 
 from promptkit.assets.fields import AGENT, SKILL
 from promptkit.assets.loader import Loader
@@ -26,7 +26,7 @@ from promptkit.conversation.stores import MemoryStore, Store
 from promptkit.conversation.turns import TurnPlanner
 from promptkit.errors import ConfigError
 from promptkit.matching.embeddings import Embedder
-from promptkit.matching.matcher import Tuning
+from promptkit.matching.matcher import AGENT_PRIOR, Tuning
 from promptkit.matching.onnx_model import load_model
 from promptkit.rendering.block import Template
 from promptkit.rendering.budget import Renderer, estimate_tokens
@@ -72,7 +72,7 @@ class Engine:
         tuning = Tuning(settings.eagerness, settings.trigger_weight, settings.tag_weight)
         self.live = LiveCatalog(
             Builder(skill_loader, tuning, settings.top_k, cache, embedder),
-            Builder(agent_loader, tuning, 1, cache, embedder),
+            Builder(agent_loader, evolve(tuning, prior=AGENT_PRIOR), 1, cache, embedder),
             watch=settings.reload,
         )
         self.steps: tuple[Step, ...] = (by_matching,)

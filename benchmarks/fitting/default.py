@@ -9,21 +9,19 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from fitting.gate import Decisions, Floats
+from fitting.gate import Decisions, Floats, bounds
 from promptkit.matching.weights import Cut
 
 Cuts = tuple[Cut, Cut]
 _SOFTNESS = 0.3
 # A cut's `when_small` and `slack`: those tried for brief libraries, and those for deep ones.
-_SHAPES = [*product((0.0, 0.4, 0.8, 1.3), (0.0, 0.4, 0.8, 1.2, 2.0, 3.0, 4.0))]
+_SHAPES = [*product((0.0, 0.6, 1.3, 2.0, 3.0), (0.0, 0.5, 1.2, 2.0, 3.0, 4.0, 6.0))]
 _DEEP_SHAPES = defaultdict(lambda: (0.8, 0.0), words=(1.3, 0.0))
-_STEPS = 400
-_USUAL_CUT, _NO_RUNNER_UP = Cut(0.9, 0.8, 0.0), Cut(1.0, 0.0, 0.0)
+_STEPS = 500
+_USUAL_CUT = Cut(0.9, 0.8, 0.0)
 # Keeps the gate near the regression, which saw every library and not only the ones named here.
-_ANCHOR = 2.0
+_ANCHOR = 0.75
 _FLOOR_PULL = 5.0
-# Agents have no runner-up.
-_ONE_PICK = ("agents", "agent-files", "agent-experts")
 
 
 class Aims(NamedTuple):
@@ -35,7 +33,8 @@ class Aims(NamedTuple):
 
 
 _FEW_INTENTS = {
-    f"{size} intents": {"chat": 90.0, "other": 80.0, "follow-up": 93.0} for size in (1, 2, 4, 8, 20)
+    f"{size} intents": {"chat": 90.0, "other": 80.0, "follow-up": 93.0, "long": 80.0}
+    for size in (1, 2, 4, 8, 20)
 }
 _HOMES = ("home-es", "home-de", "home-fr", "home-ru")
 AIMS = {
@@ -43,14 +42,14 @@ AIMS = {
         {
             "authors": {"near": 89.2, "chat": 97.2, "general": 90.8},
             "triggers": {"chat": 96.6},
-            "agents": {"chat": 96.8},
+            "agents": {"chat": 97.0},
             "chinese": {"chinese": 90.0},
-            "agent-files": {"work": 37.0},
             "tools": {"work": 47.0},
+            "agent-files": {"work": 37.0},
             "clinc150, no examples": {"work": 58.0},
             "2 skills": {"other": 88.0},
             "2 skills, no bodies": {"chat": 96.0, "other": 74.0},
-            "8 skills": {"other": 80.5, "chat": 98.7},
+            "8 skills": {"other": 81.0, "chat": 99.0},
             "8 skills, no bodies": {"work": 88.0, "other": 66.0, "chat": 94.0},
             "20 skills, no bodies": {"chat": 94.0},
         },
@@ -61,19 +60,17 @@ AIMS = {
     ),
     "examples": Aims(
         {
-            "banking77": {"work": 83.5, "off-topic": 87.5},
+            "banking77": {"work": 83.5, "off-topic": 87.5, "long": 80.0},
             "clinc150": {"work": 77.0, "off-topic": 73.0},
             "hint3-curekart": {"work": 59.0, "off-topic": 70.0},
             "agent-experts": {"work": 19.0, "off-topic": 83.0},
             **{name: {"work": 82.0, "off-topic": 93.0} for name in _HOMES},
-            "authors, examples": {"chat": 96.0, "general": 90.0},
-            "chinese, examples": {"chinese": 90.0},
-            "8 skills, examples": {"other": 85.0},
+            "home-ja": {"work": 93.0, "off-topic": 93.0},
+            "8 skills, no bodies, examples": {"other": 85.0, "chat": 97.0},
             **_FEW_INTENTS,
         },
-        dict.fromkeys(("authors, examples", "8 skills, examples", *_FEW_INTENTS), 0.2),
-        {"banking77": 1.8, "clinc150": 1.4, "hint3-curekart": 1.42, "8 intents": 1.5}
-        | {"authors, examples": 1.6},
+        dict.fromkeys(("8 skills, no bodies, examples", *_FEW_INTENTS), 0.2),
+        {"banking77": 1.8, "clinc150": 1.4, "hint3-curekart": 1.42, "8 intents": 1.5},
     ),
     "meaning": Aims(
         {
@@ -89,18 +86,16 @@ AIMS = {
     ),
     "examples_and_meaning": Aims(
         {
-            "banking77": {"work": 90.5, "off-topic": 95.5},
-            "clinc150": {"work": 89.5, "off-topic": 83.0},
+            "banking77": {"work": 90.3, "off-topic": 95.0, "long": 80.0},
+            "clinc150": {"work": 89.3, "off-topic": 82.0},
             "hint3-curekart": {"work": 74.0, "off-topic": 60.0},
-            "agent-experts": {"work": 41.0, "off-topic": 85.0},
+            "agent-experts": {"work": 41.0, "off-topic": 82.5},
             **{name: {"work": 90.0, "off-topic": 93.0} for name in _HOMES},
-            "authors, examples": {"chat": 96.0, "general": 88.0},
-            "8 skills, examples": {"other": 82.0},
+            "8 skills, no bodies, examples": {"other": 82.0, "chat": 97.0},
             **_FEW_INTENTS,
         },
-        dict.fromkeys(("authors, examples", "8 skills, examples", *_FEW_INTENTS), 0.2),
-        {"banking77": 1.6, "clinc150": 1.3, "hint3-curekart": 1.5, "8 intents": 1.5}
-        | {"authors, examples": 1.6},
+        dict.fromkeys(("8 skills, no bodies, examples", *_FEW_INTENTS), 0.2),
+        {"banking77": 1.6, "clinc150": 1.3, "hint3-curekart": 1.5, "8 intents": 1.5},
     ),
     "across_languages": Aims(
         {
@@ -113,16 +108,10 @@ AIMS = {
 }
 
 
-def right_if(data: Decisions, speaks: Floats, cut: Cuts) -> Floats:
-    right = data.right_if(speaks, *cut)
-    has_one_pick = np.isin(data.labels, _ONE_PICK)
-    return np.where(has_one_pick, data.right_if(speaks, _NO_RUNNER_UP, _NO_RUNNER_UP), right)
-
-
 def _refine(data: Decisions, start: Floats, cut: Cuts, used: Floats) -> tuple[float, Floats]:
     """Minimise the cost with a soft gate, which has a slope."""
     aims = AIMS[data.kind]
-    if_silent, if_speaking = (right_if(data, np.full(len(used), s), cut) for s in (False, True))
+    if_silent, if_speaking = (data.right_if(np.full(len(used), s), *cut) for s in (False, True))
     gain = if_speaking.astype(float) - if_silent
     spread = np.cov(data.signals.T) + np.outer(*[data.signals.mean(0)] * 2) / 4
     own = {kind: rows[used[rows]] for kind, rows in data.rows.items()}
@@ -130,7 +119,7 @@ def _refine(data: Decisions, start: Floats, cut: Cuts, used: Floats) -> tuple[fl
     def percent(weights: Floats, label: str, group: str) -> tuple[float, Floats]:
         if not len(rows := own.get((label, group), ())):
             return 100.0, np.zeros(len(weights))
-        speaks = expit(data.signals[rows] @ weights / _SOFTNESS)
+        speaks = expit((data.signals[rows] @ weights + data.priors[rows]) / _SOFTNESS)
         slope = (gain[rows] * speaks * (1 - speaks) / _SOFTNESS) @ data.signals[rows] / len(rows)
         return 100 * np.mean(if_silent[rows] + gain[rows] * speaks), 100 * slope
 
@@ -150,7 +139,7 @@ def _refine(data: Decisions, start: Floats, cut: Cuts, used: Floats) -> tuple[fl
                 gradient = gradient - _FLOOR_PULL * short / bent * slope
         return total, gradient
 
-    found = minimize(cost, start, jac=True, method="BFGS", tol=1e-2)
+    found = minimize(cost, start, jac=True, bounds=bounds(data.kind), options={"maxcor": 30})
     return found.fun, found.x
 
 
@@ -161,7 +150,7 @@ def _loosest(
 
     With no `deep` cut yet, this finds that one. With it, this finds the one for brief libraries.
     """
-    speaks, limits = data.signals @ weights > 0, []
+    speaks, limits = data.speaks(weights), []
     for label, most in AIMS[data.kind].most_picked.items():
         rows = data.rows[label, "work"]
         if (data.brevity[rows].mean() > 0.5) == (deep is not None):

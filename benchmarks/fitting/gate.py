@@ -12,6 +12,7 @@ from scipy.special import expit, log_expit
 from fitting.trials import Trial
 from promptkit.matching import gate
 from promptkit.matching.embeddings import Embedder
+from promptkit.matching.matcher import AGENT_PRIOR
 from promptkit.matching.weights import Cut, Weights
 
 # The signals that a small library weighs differently, where a gate has them.
@@ -22,6 +23,9 @@ _WHEN_SMALL = (
     "library_depth",
     "meaning_lead",
 )
+# More evidence must never close the gate, whatever one set of requests suggests.
+_EVIDENCE = ("strongest_word", "other_evidence", "pairs", "author_phrase", "shares_a_subject")
+_EVIDENCE += ("wording", "meaning", "meaning_lead")
 _TOP_K = 3
 _GROUP_IMPORTANCE = {
     "work": 1.0,
@@ -32,6 +36,7 @@ _GROUP_IMPORTANCE = {
     "chinese": 0.7,
     "off-topic": 0.7,
     "general": 0.25,
+    "long": 0.25,
     "follow-up": 0.1,
 }
 Floats = NDArray[np.float64]
@@ -39,6 +44,13 @@ Floats = NDArray[np.float64]
 
 def small_signals(kind: gate.Kind) -> list[str]:
     return [name for name in _WHEN_SMALL if name in gate.SIGNALS[kind]]
+
+
+def bounds(kind: gate.Kind) -> list[tuple[float | None, float | None]]:
+    return [
+        (0.0, None) if name in _EVIDENCE else (None, None)
+        for name in (*gate.SIGNALS[kind], *small_signals(kind))
+    ]
 
 
 @dataclass
@@ -65,12 +77,17 @@ class Decisions:
         self.rows = {
             k: np.flatnonzero((self.labels == k[0]) & (self.groups == k[1])) for k in counts
         }
+        self.is_agent = np.char.startswith(self.labels, "agent")
+        self.priors = AGENT_PRIOR * self.is_agent
         self.wanted = np.char.endswith(self.groups, "work")
         # A handful of rows must not count as much as a whole set.
         importance = np.array([_importance(*kind) / max(counts[kind], 30) for kind in kinds])
         # A labelled query teaches the gate only when its label is about the best document.
         is_labelled = self.wanted | (self.groups == "near")
         self.importance = importance * self.is_gated * (self.listed[:, 0] | ~is_labelled)
+
+    def speaks(self, weights: Floats) -> NDArray[np.bool_]:
+        return self.signals @ weights + self.priors > 0
 
     def picked_if(self, speaks: NDArray[np.bool_], deep: Cut, brief: Cut) -> NDArray[np.bool_]:
         """Which of each query's top documents are selected, when the gate decides like this."""
@@ -79,7 +96,9 @@ class Decisions:
         needed = (closeness - slack / self.best_scores).clip(
             gate.LEAST_CLOSENESS, gate.MOST_CLOSENESS
         )
-        return ((self.shares > needed[:, None]) & speaks[:, None]) | self.named
+        picked = ((self.shares > needed[:, None]) & speaks[:, None]) | self.named
+        picked[self.is_agent, 1:] = False
+        return picked
 
     def right_if(self, speaks: NDArray[np.bool_], *cut: Cut) -> NDArray[np.bool_]:
         """Whether each query ends as its label wants."""
@@ -117,7 +136,7 @@ def decisions(
             unlifted = max(ranking.without_bonuses(best), 1e-9)
             if top and gate.is_direct(index, ranking.scored, best):
                 named.add(best)
-            is_gated = bool(top) and best not in named and gate.may_pass(kind, ranking.scored, best)
+            is_gated = bool(top) and best not in named and gate.may_pass(kind, ranking, best)
             rows[kind].append((
                 trial.label, query.group, query.source or trial.source,
                 signals, is_gated, index.smallness, index.brevity, unlifted,
@@ -144,7 +163,8 @@ def fit(data: Decisions, left_out: str | None = None, without: Sequence[int] = (
     signals = data.signals[used]
     signals[:, list(without)] = 0
     arguments = (signals, np.where(data.wanted[used], 1.0, -1.0), data.importance[used])
-    return minimize(_loss, np.zeros(signals.shape[1]), arguments, jac=True, method="BFGS").x
+    start = np.zeros(signals.shape[1])
+    return minimize(_loss, start, arguments, jac=True, bounds=bounds(data.kind), tol=1e-10).x
 
 
 def repositories(data: Decisions) -> list[str]:

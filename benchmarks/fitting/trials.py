@@ -28,6 +28,20 @@ _FOLLOW_UPS = (
     "|give me an example|same as before|in more detail please|wait a moment|never mind|all set"
 )
 FOLLOW_UPS = _FOLLOW_UPS.split("|")
+_OTHER_FOLLOW_UPS = {
+    "es": "buenos días|gracias por todo|sí, adelante|no, el otro|¿qué quieres decir?|¿quién eres?"
+    "|¿dónde vives?|dame un ejemplo|¿cuál es la capital de Perú?|cuéntame un chiste",
+    "de": "guten Morgen|danke für alles|ja, mach weiter|nein, das andere|was meinst du?"
+    "|wer bist du?|wo wohnst du?|gib mir ein Beispiel|wie hoch ist die Zugspitze?"
+    "|erzähl mir einen Witz",
+    "fr": "bonjour à vous|merci pour tout|oui, vas-y|non, l'autre|que veux-tu dire ?|qui es-tu ?"
+    "|où habites-tu ?|donne-moi un exemple|quelle est la capitale du Pérou ?|raconte une blague",
+    "ru": "доброе утро|спасибо за всё|да, давай|нет, другой|что ты имеешь в виду?|кто ты?"
+    "|где ты живёшь?|приведи пример|какая столица у Перу?|расскажи анекдот",
+    "ja": "おはよう|どうもありがとう|はい、どうぞ|いいえ、別のほう|どういう意味ですか"
+    "|あなたは誰ですか|どこに住んでいますか|例を挙げて"
+    "|ペルーの首都はどこですか|冗談を言って",
+}
 _FRAMES = ("{}", "help me with {}", "a question about {}", "my {} is wrong", "how does {} work?")
 
 
@@ -156,6 +170,13 @@ def _sample(rows: list, most: int, rng: random.Random) -> list:
     return rng.sample(rows, min(len(rows), most))
 
 
+def _long(texts: list[str], count: int, rng: random.Random) -> list[Query]:
+    """Long messages about nothing that is covered, which share many words by chance."""
+    return _silent(
+        [". ".join(_sample(texts, rng.randint(4, 16), rng)) for _ in range(count)], "long"
+    )
+
+
 def _is_english(people: RoutingSet) -> bool:
     return "lang" not in people.queries[0]
 
@@ -173,7 +194,10 @@ def people_sets(sets: dict[str, RoutingSet]) -> Iterator[Trial]:
                 if not _is_english(other)
             ]
         queries = _work(_sample(people.queries, 2000, rng)) + _silent(uncovered, "off-topic")
+        queries += _long(uncovered, 60, rng) if uncovered else []
         documents, source = [*map(_document, people.skills)], people.queries[0]["source"]
+        for code in sorted({row.get("lang") for row in people.queries} & _OTHER_FOLLOW_UPS.keys()):
+            queries += _silent(_OTHER_FOLLOW_UPS[code].split("|"), "chat")
         # A library this wide has skills for small talk itself.
         if len(documents) < 100:
             queries += _silent(FOLLOW_UPS, "follow-up")
@@ -200,10 +224,13 @@ def small_people_sets(
                 others = [each for each in taught if each is not people and _is_english(each)]
                 strangers = [row["query"] for row in rng.choice(others).queries[:2000]]
                 queries += _silent(rng.sample(off_topic["chat"], 16), "chat")
+                queries += _long(off_topic["chat"], 2, rng)
                 queries += _silent(rng.sample(strangers, 8), "other")
                 queries += _silent(rng.sample(FOLLOW_UPS, 2), "follow-up")
             else:
                 queries += _silent([r["query"] for r in _sample(people.off_topic, 16, rng)], "chat")
+                own = _OTHER_FOLLOW_UPS[people.queries[0]["lang"]].split("|")
+                queries += _silent(rng.sample(own, 5), "follow-up")
             documents = [_document(s | {"examples": s["examples"][:kept]}) for s in skills]
             label, source = f"{size} intents", people.queries[0]["source"]
             yield Trial(label, documents, queries, _is_english(people), source)

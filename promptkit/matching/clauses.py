@@ -10,37 +10,54 @@ _BOUNDARY = re.compile(
 _FEWEST_WORDS = 2
 
 # A refusal reaches from its first word to the next punctuation, or to what is wanted instead.
-_PIECE = re.compile(r"((?:[.,!?;:]+(?:\s+|$)|[。，、！？；\n]|\s[-–—]\s|—| but (?!not )))", re.I)
-_LEAD = r"\s*(?:(?:please|and|but|just|so|por favor|bitte|пожалуйста)\s+|请)*"
+_PIECE = re.compile(
+    r"([.,!?;:]+(?:\s+|$)|[。，、！？；\n]|\s[-–—]\s|—| but (?!not )"
+    r"| (?:and|y|et|und) (?=just |s[oó]lo |juste |nur ))",
+    re.I,
+)
+_LEAD = r"\s*+(?:(?:please|and|but|just|so|por favor|bitte|пожалуйста)\s++|请){0,3}"
 _DO_NOT = r"(?:do not|don['’]?t)"
+_IS_NOT = r"(?:(?:i['’]m|i am|we['’]re|we are|it['’]s|it is|this is) not|(?:it|this) isn['’]t|not)"
+# These decline what follows them, or in Japanese and Korean what comes before.
 _ORDER = re.compile(
     rf"{_LEAD}(?:{_DO_NOT} (?!forget|hesitate|know|see|understand|have|get|think|remember|like|want"
     r"|need|recogni[sz]e|disturb|let|you|i\b|we\b)|(?:there(?: is|['’]s) )?no need (?:to|for) "
-    r"|never mind (?:the|about) |no (?:hagas|uses|ejecutes|lances|hace falta) |pas besoin d"
+    rf"|(?:never mind|forget) (?:the|about) |{_IS_NOT} "
+    r"(?:asking (?:for|about)|interested in|about) "
+    r"|no (?:hagas|uses|ejecutes|lances|hace falta) |pas besoin d"
     r"|n['’](?:utilise|ex[ée]cute)z? pas |ne (?:fais|faites|lancez?) pas "
     r"|n[ãa]o (?:fa[çc]a|use|execute|rode) |(?:bitte|mach|mache|nutze|verwende|starte) kein"
     r"|не (?:надо|нужно|\w+[аяу]й(?:те)?) |不要|不用|别|ไม่ต้อง|อย่า(?!ง))"
-    r"|.*(?:(?:は|も)(?:不要|いらない|要らない|しなくて)|しないで|하지 ?(?:마|말)|필요 ?없)",
+    r"|.*(?:[はも](?:不要|いらない|要らない|しなくて)|しないで|하지 ?[마말]|필요 ?없)",
     re.I,
 )
-# These are often a complaint, so they decline only beside something that is wanted instead.
+# These decline when another clause follows. Alone they are often a complaint or a request.
 _WISH = re.compile(
-    rf"{_LEAD}(?:(?:i |we )?{_DO_NOT} (?:want|need) |(?:i['’]m |i am )?not (?:asking|looking) "
-    r"|no (?!one\b)|not (?:an?|the|for|about) |skip |n[ãa]o (?:quero|preciso) |ich \w+ kein|kein"
-    r"|je (?:ne veux|n['’]ai) pas |pas d|(?:я |мне )?не (?:хочу|нуж\w+) )",
+    rf"{_LEAD}(?:(?:i |we )?{_DO_NOT} (?:want|need) |{_IS_NOT} (?:an?|looking for) "
+    r"|(?:rather than|instead of) |leave .{1,60} (?:out|alone)\b|n[ãa]o (?:quero|preciso) "
+    r"|no (?:necesito|quiero) |ich (?:will|brauche|möchte) kein|je ne veux pas "
+    r"|(?:я |мне )?не (?:хочу|нуж\w+) )",
     re.I,
 )
+# And these only before what is wanted instead, or before thanks.
+_BARE = re.compile(rf"{_LEAD}(?:no (?!one\b)|not (?:the|for) |skip |kein|pas d)", re.I)
 _INSTEAD = re.compile(
-    r"\s*(?:just|only|instead|(?:i|we) (?:just|only|want|need|would)|s[oó]lo|sino|quiero|nur"
-    r"|sondern|juste|seulement|je veux|s[óo]|apenas|quero|просто|только)\b",
+    r"\s*+(?:just|only|instead|thanks?|(?:i|we)(?: just| only| want| need| would|['’]d)"
+    r"|s[oó]lo|sino|quiero|nur|sondern|juste|seulement|je veux|s[óo]|apenas|quero"
+    r"|просто|только)\b",
     re.I,
 )
-_CONTRAST = re.compile(r"\s*(?:but )?not (?:an?|the) ", re.I)
-_WITHOUT = re.compile(r" (?:but not|without (?:using|running|doing)) .*", re.I)
-# "Don't renew my plan" is all that its writer asks, and a skill may be meant for just that.
-_ABOUT_THE_WRITER = re.compile(r"\b(?:me|my|us|our)\b", re.I)
+_AFTER_A_COMMA = re.compile(r"\s*+(?:(?:but )?not (?:an?|the)|without) ", re.I)
+_WITHIN = re.compile(
+    r" (?:but not|without (?:using|running|doing)) .*|^\s*+skip the .{1,60}? and "
+    r"|^\s*+no (?!one\b).{1,60} thank(?:s| you)$",
+    re.I,
+)
+# "Don't renew my plan" is what its writer asks, and a skill may be meant for just that.
+_ABOUT_THE_WRITER = re.compile(r"\b(?:me|my|us|our|any ?more|mi|mein\w*|mon|ma|meu|minha)\b", re.I)
 # A quick look for any of the above. A pattern that starts with one fixed letter is the quickest.
 _NOT = re.compile(r"n(?:ot? |'t |t (?<=dont )|ever |ao )")
+_OTHER_WORDS = ("without ", "skip ", "forget ", "rather ", "instead ", "leave ", "pas ", "kein")
 _OTHER_NOT = re.compile(r"n’t |não |не |[不别]|ない|なく|없|하지|ไม่|อย่า")
 
 
@@ -62,17 +79,25 @@ def without_declined(ask: str) -> str:
     is_alone = sum(len(clause.split()) > 1 for clause in clauses) <= 1
     for number, clause in enumerate(clauses):
         following = clauses[number + 1] if number + 1 < len(clauses) else ""
-        if _ORDER.match(clause):
-            is_declined = not (is_alone and _ABOUT_THE_WRITER.search(clause))
-        elif number and pieces[2 * number - 1].startswith(",") and _CONTRAST.match(clause):
-            is_declined = True
-        else:
-            is_declined = bool(_WISH.match(clause) and _INSTEAD.match(following))
-        pieces[2 * number] = "" if is_declined else _WITHOUT.sub("", clause)
+        follows_a_comma = number > 0 and pieces[2 * number - 1].startswith(",")
+        is_declined = _declines(clause, following, is_alone) or (
+            follows_a_comma and _AFTER_A_COMMA.match(clause)
+        )
+        pieces[2 * number] = "" if is_declined else _WITHIN.sub("", clause)
     return "".join(pieces)
 
 
+def _declines(clause: str, following: str, is_alone: bool) -> bool:
+    if _ORDER.match(clause):
+        return not (is_alone and _ABOUT_THE_WRITER.search(clause))
+    if not following.strip():
+        return False
+    if _WISH.match(clause):
+        return bool(_INSTEAD.match(following) or not _ABOUT_THE_WRITER.search(clause))
+    return bool(_BARE.match(clause) and _INSTEAD.match(following))
+
+
 def _has_negation(text: str) -> bool:
-    if "without " in text or "skip " in text or "pas " in text or "kein" in text:
+    if any(map(text.__contains__, _OTHER_WORDS)):
         return True
     return bool(_NOT.search(text) or (not text.isascii() and _OTHER_NOT.search(text)))

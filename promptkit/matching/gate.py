@@ -31,7 +31,7 @@ _WORD_SIGNALS = (
     "library_depth",
 )
 _STRONGEST_WORD = _WORD_SIGNALS.index("strongest_word")
-_EXAMPLE_SIGNALS = ("wording", "familiar", "has_subject", "alike_wording")
+_EXAMPLE_SIGNALS = ("wording", "familiar", "alike_wording", "shares_a_subject", "shortness")
 _MEANING_SIGNALS = ("meaning", "meaning_lead", "usual_meaning")
 # In the order in which `signals` returns them.
 SIGNALS: dict[Kind, tuple[str, ...]] = {
@@ -47,7 +47,10 @@ SIGNALS: dict[Kind, tuple[str, ...]] = {
 # A few documents lack most words of even a fitting query, so some signals weigh differently
 # there: fully up to the first size, and not at all from the second.
 _SMALL_TO_LARGE = (8, 100)
+# In longer documents the examples are a small part, and the gates for words do better.
+_LEAST_BREVITY = 0.25
 _RIVALS = 4
+_SAME_WORDING, _SAME_MEANING = 0.2, 0.45
 # Labelled requests are whole sentences that avoid their skill's name, so the fit learns nothing
 # about "sql indexes" or "help me with docker". A rule gives those these log odds.
 _DIRECT_ODDS = 2.0
@@ -60,7 +63,11 @@ _UNSEGMENTED, _JAPANESE = re.compile(f"[{HAN}{THAI}]"), re.compile(f"[{HIRAGANA}
 
 def kind_of(index: Index, ranking: Ranking, document: int) -> Kind:
     likeness = ranking.likeness
-    has_examples = ranking.resemblance is not None and index.has_examples[document]
+    has_examples = (
+        ranking.resemblance is not None
+        and index.has_examples[document]
+        and index.brevity > _LEAST_BREVITY
+    )
     if not (likeness and likeness.read[document]):
         return "examples" if has_examples else "words"
     if likeness.across_languages[document]:
@@ -75,8 +82,9 @@ def signals(kind: Kind, index: Index, ranking: Ranking, document: int) -> list[f
     else:
         values = _word_signals(index, scored, document)
     if resemblance and kind in ("examples", "examples_and_meaning"):
-        values += [resemblance.values.item(document), resemblance.familiar, has_subject(scored)]
-        values.append(resemblance.alike.item(document))
+        values += [resemblance.values.item(document), resemblance.familiar]
+        values += [resemblance.alike.item(document), shares_a_subject(scored, document)]
+        values.append(1 / max(scored.length + 1, 2))
     if likeness and kind not in ("words", "examples"):
         meaning = likeness.values.item(document)
         usual = (float(likeness.values.sum()) - meaning) / index.size
@@ -131,11 +139,16 @@ def shares_a_subject(scored: Scored, document: int) -> bool:
     )
 
 
-def may_pass(kind: Kind, scored: Scored, document: int) -> bool:
-    """Everyday words alone select nothing, unless examples show that a document is for them."""
+def may_pass(kind: Kind, ranking: Ranking, document: int) -> bool:
+    """Everyday words alone select nothing, unless a document's examples say just that."""
     if kind == "words":
-        return shares_a_subject(scored, document)
-    return kind in ("examples", "examples_and_meaning") or has_subject(scored)
+        return shares_a_subject(ranking.scored, document)
+    if has_subject(ranking.scored):
+        return True
+    resemblance, likeness = ranking.resemblance, ranking.likeness
+    if kind == "examples_and_meaning" and likeness:
+        return likeness.values.item(document) > _SAME_MEANING
+    return bool(resemblance and resemblance.values.item(document) > _SAME_WORDING)
 
 
 def is_direct(index: Index, scored: Scored, document: int) -> bool:
@@ -207,6 +220,6 @@ class Gate:
         values = signals(kind, self._index, ranking, document)
         # A word in the summary is a subject already, which saves looking.
         is_about_it = kind == "words" and values[_STRONGEST_WORD]
-        if not (is_about_it or may_pass(kind, ranking.scored, document)):
+        if not (is_about_it or may_pass(kind, ranking, document)):
             return -inf
         return float(sum(map(mul, values, self._weights[kind])))

@@ -11,6 +11,7 @@ import Stemmer
 
 from promptkit.matching.text import HIRAGANA, characters, fold, is_plain, is_unspaced, runs, words
 from promptkit.matching.wordlists import (
+    CONVERSATION_WORDS,
     COURTESIES,
     ENGLISH_MARKERS,
     EVERYDAY_WORDS,
@@ -106,7 +107,8 @@ class Language(dict[str, int]):
 
     @cached_property
     def _everyday_stems(self) -> frozenset[str]:
-        common = (self.listed - self._stop_words) | EVERYDAY_WORDS
+        common = {*(self.listed - self._stop_words), *EVERYDAY_WORDS}
+        common.update(map(fold, CONVERSATION_WORDS.get(self.code, ())))
         return frozenset(self._stem(word) for word in common if not word.isdigit())
 
     def _stem(self, word: str) -> str:

@@ -30,8 +30,10 @@ _EAGER_ODDS = 4.0
 _EAGER_CLOSENESS = 0.2
 # How far a later turn's document must be ahead of those that the conversation has, and the log
 # odds above which it brings its runners-up.
-_LATER_RATIO, _LATER_GAP, _LATER_GAP_WITH_MEANING = 1.3, 0.75, 1.4
+_LATER_RATIO, _LATER_GAP, _LATER_GAP_WITH_MEANING = 1.4, 0.85, 1.4
 _SURE_OF_A_NEW_SUBJECT = 6.0
+# Agents divide all of the work among them, where skills cover a few parts of it.
+AGENT_PRIOR = 1.0
 # Below this share of documents with examples, comparing their wording is not worth its time.
 _FEWEST_WITH_EXAMPLES = 0.2
 
@@ -41,6 +43,8 @@ class Tuning:
     eagerness: float = 0.5
     trigger_weight: float = 1.0
     tag_weight: float = 1.0
+    # Log odds in favour of some document fitting, before the query is read.
+    prior: float = 0.0
 
     def tables(self, profiles: Sequence[Profile], weights: Weights = FITTED) -> Tables:
         return build_tables(profiles, evolve(weights, tag=weights.tag * self.tag_weight))
@@ -74,7 +78,7 @@ class Matcher:
             "name": weights.phrase * _NAME_SHARE,
         }
         lean = 2 * tuning.eagerness - 1
-        self._needed_odds = -_EAGER_ODDS * lean
+        self._needed_odds = -_EAGER_ODDS * lean - tuning.prior
         self._eager_closeness = _EAGER_CLOSENESS * lean
         taught = sum(self.index.has_examples) / max(len(documents), 1)
         self._wording = WordingIndex(documents) if taught >= _FEWEST_WITH_EXAMPLES else None

@@ -12,6 +12,7 @@ from promptkit.matching.document import Document, spaced_name, split_exclusions
 from promptkit.matching.embeddings import MAX_TEXT_CHARACTERS, Embedder, Vectors, scale_of, unit
 from promptkit.matching.languages import ENGLISH, detect
 from promptkit.matching.wording import mean_of_pairs
+from promptkit.matching.wordlists import ENGLISH_MARKERS
 
 _LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _OTHER_SCRIPT = re.compile(r"[^\W\d\x00-\u024f\u1e00-\u1eff]")
@@ -136,7 +137,10 @@ def _language(text: str) -> str:
     sample = text[:MAX_TEXT_CHARACTERS]
     others = [] if sample.isascii() else _OTHER_SCRIPT.findall(sample)
     # Chinese is dense and borrows English terms, so a few of its characters outweigh many letters.
-    if others and len(_LATIN.findall(sample)) < 8 * len(others):
+    # That is not so where English grammar holds the terms together.
+    latin = len(_LATIN.findall(sample))
+    is_english = latin > len(others) > 0 and not ENGLISH_MARKERS.isdisjoint(sample.lower().split())
+    if latin < 8 * len(others) and not is_english:
         script = unicodedata.name(others[len(others) // 2], "CJK").split()[0]
         return "CJK" if "HIRAGANA" in script or "KATAKANA" in script else script
     return _ENGLISH if detect(sample) is ENGLISH else _OTHER_LATIN

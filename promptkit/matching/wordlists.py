@@ -72,6 +72,17 @@ _COURTESIES = {
     "понятно привет продолжай продолжайте свидания спасибо хорошо",
 }
 COURTESIES = {code: set(text.split()) for code, text in _COURTESIES.items()}
+# Their words for help, needing, wanting, knowing, asking and going on. These are everyday words.
+_CONVERSATION = {
+    "es": "ayuda ayudar continúa entiendo gustaría necesito pregunta problema quiero quisiera",
+    "de": "brauche frage helfen hilfe problem verstanden verstehe",
+    "fr": "aide aider aimerais besoin compris continue problème question veux voudrais",
+    "pt": "ajuda ajudar continue dúvida gostaria pergunta preciso problema queria quero",
+    "it": "aiutare aiuto bisogno capito domanda problema voglio vorrei",
+    "nl": "helpen hulp nodig probleem vraag",
+    "ru": "вопрос нужен подскажите помогите помочь помощь проблема хочу",
+}
+CONVERSATION_WORDS = {code: set(text.split()) for code, text in _CONVERSATION.items()}
 UNSPACED_COURTESIES = frozenset(
     """
     ありがとう ありがとうございます ありがとうございました 有難う よろしく 宜しく お願いします
@@ -80,8 +91,9 @@ UNSPACED_COURTESIES = frozenset(
     承知しました 分かりました わかりました 助かりました 大丈夫です 続けて 教えて もう一度
     감사합니다 감사해요 감사드립니다 고맙습니다 고마워요 고마워 죄송합니다 죄송해요 미안합니다
     미안해요 안녕하세요 안녕하십니까 안녕히 알겠습니다 알겠어요 괜찮습니다 괜찮아요 수고하셨습니다
-    부탁드립니다 부탁합니다 부탁해요 좋습니다 좋아요
+    부탁드립니다 부탁합니다 부탁해요 좋습니다 좋아요 알려 도와
     สวัสดี ขอบคุณ ขอบใจ ขอโทษ ครับ ค่ะ นะคะ หน่อย กรุณา ลาก่อน ตกลง โอเค เข้าใจแล้ว ไม่เป็นไร
+    ช่วย
     """.split()  # noqa: SIM905
 )
 # Particles, and the endings that make a noun a verb or a request polite.
