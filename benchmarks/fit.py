@@ -13,6 +13,7 @@ from fitting import gate, ranking
 from fitting.default import AIMS, default_setting
 from fitting.trials import (
     Trial,
+    one_line,
     people_sets,
     small_people_sets,
     small_sets,
@@ -92,6 +93,7 @@ def main() -> None:
     brief = [trial for trial in small if "no bodies" in trial.label]
     trials = [*whole, *small, *people_sets(people), *small_people_sets(people, off_topic)]
     trials += map(with_examples, [*whole, *small[::6], *brief])
+    trials += [with_examples(one_line(trial)) for trial in whole]
     weights, english, others = FITTED, None, None
     if arguments.semantic:
         english, others = remembering(True), remembering(arguments.multilingual)

@@ -36,6 +36,11 @@ _FEW_INTENTS = {
     f"{size} intents": {"chat": 90.0, "other": 80.0, "follow-up": 93.0, "long": 80.0}
     for size in (1, 2, 4, 8, 20)
 }
+_WITH_EXAMPLES = (
+    "8 skills, no bodies, examples",
+    "authors, one line, examples",
+    "chinese, one line, examples",
+)
 _HOMES = ("home-es", "home-de", "home-fr", "home-ru")
 AIMS = {
     "words": Aims(
@@ -68,8 +73,10 @@ AIMS = {
             "home-ja": {"work": 93.0, "off-topic": 93.0},
             "8 skills, no bodies, examples": {"other": 85.0, "chat": 97.0},
             **_FEW_INTENTS,
+            "authors, one line, examples": {"chat": 96.0},
+            "chinese, one line, examples": {"chinese": 90.0},
         },
-        dict.fromkeys(("8 skills, no bodies, examples", *_FEW_INTENTS), 0.2),
+        dict.fromkeys((*_WITH_EXAMPLES, *_FEW_INTENTS), 0.2),
         {"banking77": 1.8, "clinc150": 1.4, "hint3-curekart": 1.42, "8 intents": 1.5},
     ),
     "meaning": Aims(
@@ -93,9 +100,11 @@ AIMS = {
             **{name: {"work": 90.0, "off-topic": 93.0} for name in _HOMES},
             "8 skills, no bodies, examples": {"other": 82.0, "chat": 97.0},
             **_FEW_INTENTS,
+            "authors, one line, examples": {"chat": 96.0},
+            "chinese, one line, examples": {"chinese": 90.0},
         },
-        dict.fromkeys(("8 skills, no bodies, examples", *_FEW_INTENTS), 0.2),
-        {"banking77": 1.6, "clinc150": 1.3, "hint3-curekart": 1.5, "8 intents": 1.5},
+        dict.fromkeys((*_WITH_EXAMPLES, *_FEW_INTENTS), 0.2),
+        {"banking77": 1.64, "clinc150": 1.3, "hint3-curekart": 1.5, "8 intents": 1.5},
     ),
     "across_languages": Aims(
         {

@@ -18,6 +18,7 @@ from promptkit.matching.matcher import Matcher
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import Weights
 
+_ONE_LINE = 60
 SMALL_SIZES = (1, 2, 4, 8, 20)
 # Model-written. Public small talk is all questions, and conversations are full of these too.
 _FOLLOW_UPS = (
@@ -248,3 +249,11 @@ def with_examples(trial: Trial, count: int = 3) -> Trial:
             kept.append(query)
     documents = [evolve(each, examples=tuple(moved[each.name])) for each in trial.documents]
     return Trial(f"{trial.label}, examples", documents, kept, trial.is_english, trial.source)
+
+
+def one_line(trial: Trial) -> Trial:
+    """The trial with only the start of each description, as in a library of support intents."""
+    documents = [
+        evolve(each, description=each.description[:_ONE_LINE], body="") for each in trial.documents
+    ]
+    return Trial(f"{trial.label}, one line", documents, trial.queries, trial.is_english)
