@@ -4,6 +4,7 @@ import json
 import re
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from promptkit.errors import ConfigError, needs_extra
+from promptkit.forking import after_fork
 
 Vectors = NDArray[np.float32]
 
@@ -21,8 +23,13 @@ _USUAL_TOKENS, _MOST_TOKENS = 256, 512
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
-_LENGTH = "sentence_bert_config.json"
+_READING = "sentence_bert_config.json"
+_TOKENIZER_CONFIG = "tokenizer_config.json"
 _PROMPTS = "config_sentence_transformers.json"
+_CONFIGS = (_POOLING, _READING, _TOKENIZER_CONFIG, _PROMPTS)
+# A graph with this output has done its own pooling, and has run any layers that follow it.
+_POOLED_OUTPUT = "sentence_embedding"
+_HUB_PATIENCE_SECONDS = 2
 _POOLINGS: dict[str, Callable[[Vectors], Any]] = {
     "mean": lambda states: states.mean(axis=0),
     # It differs from the mean only in length, which a cosine ignores.
@@ -42,17 +49,27 @@ _UNSTATED_PREFIXES = (
     ),
 )
 
-_loaded: WeakValueDictionary[str, "OnnxModel"] = WeakValueDictionary()
-_loading = threading.Lock()
+
+class _Shared:
+    def __init__(self) -> None:
+        self.models: WeakValueDictionary[str, OnnxModel] = WeakValueDictionary()
+        self.unlock()
+        after_fork(self, _Shared.unlock)
+
+    def unlock(self) -> None:
+        self.loading = threading.Lock()
+
+
+_shared = _Shared()
 
 
 def load_model(model: str | Path | bool) -> "OnnxModel":
     """The model that a `semantic` setting names. All who ask for the same files share one."""
     name = {True: DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}.get(model, model)
     folder = _folder(name if isinstance(name, Path) else str(name))
-    with _loading:
-        stamp = _stamp(folder)
-        loaded = _loaded[stamp] = _loaded.get(stamp) or OnnxModel(folder, str(name))
+    key = _identity(folder, str(name))
+    with _shared.loading:
+        loaded = _shared.models[key] = _shared.models.get(key) or OnnxModel(folder, str(name))
     return loaded
 
 
@@ -69,19 +86,20 @@ class OnnxModel:
                 f'The embedding model "{name}" needs {_TOKENIZER} and {" or ".join(_GRAPHS)}.'
             )
         try:
-            pooling = _pooling(_config(folder / _POOLING))
             prefixes = _prefixes(_config(folder / _PROMPTS), name)
-            length = _config(folder / _LENGTH).get("max_seq_length") or _USUAL_TOKENS
-            self._encode = _encoder(folder / _TOKENIZER, min(length, _MOST_TOKENS))
+            self._pool = _POOLINGS[_pooling(_config(folder / _POOLING), any(prefixes))]
+            self._lowers = bool(_config(folder / _READING).get("do_lower_case"))
+            self._encode = _encoder(folder / _TOKENIZER, _length(folder))
             self._session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
         except ConfigError:
             raise
         except Exception as error:  # Both libraries raise plain Exception subclasses.
             raise ConfigError(f'The embedding model "{name}" cannot be loaded: {error}') from error
-        self._pool = _POOLINGS[pooling]
         self._query_prefix, self._passage_prefix = prefixes
         self._inputs = [node.name for node in self._session.get_inputs()]
-        self.cache_key = repr((_stamp(folder), prefixes))
+        outputs = [node.name for node in self._session.get_outputs()]
+        self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
+        self.cache_key = _identity(folder, name)
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
         # Batches gain nothing on a CPU, and their padding would make vectors depend on neighbours.
@@ -91,10 +109,14 @@ class OnnxModel:
         return np.array([self._embed(self._passage_prefix + text) for text in texts], np.float32)
 
     def _embed(self, text: str) -> Any:
-        ids = np.array([self._encode(text)], dtype=np.int64)
-        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+        ids = np.array([self._encode(text.lower() if self._lowers else text)], dtype=np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "position_ids": np.arange(ids.size, dtype=np.int64)[None],
+        }
         states = self._session.run(
-            None, {name: feed.get(name, np.zeros_like(ids)) for name in self._inputs}
+            [self._output], {name: feed.get(name, np.zeros_like(ids)) for name in self._inputs}
         )[0][0]
         return self._pool(states) if states.ndim > 1 else states
 
@@ -117,7 +139,16 @@ def _config(file: Path) -> dict[str, Any]:
     return dict(json.loads(file.read_bytes())) if file.is_file() else {}
 
 
-def _pooling(config: dict[str, Any]) -> str:
+def _length(folder: Path) -> int:
+    """sentence-transformers once saved it among its own settings, and now with the tokenizer's."""
+    length = _config(folder / _READING).get("max_seq_length")
+    # In other libraries' folders, the tokenizer's limit is not the length that was trained on.
+    if not length and (folder / _READING).is_file():
+        length = _config(folder / _TOKENIZER_CONFIG).get("model_max_length")
+    return int(min(length or _USUAL_TOKENS, _MOST_TOKENS))
+
+
+def _pooling(config: dict[str, Any], has_prefix: bool) -> str:
     """Older files have a flag for each mode, and newer ones name it."""
     flags = [key for key, is_on in config.items() if key.startswith("pooling_mode_") and is_on]
     flagged = [flag.removeprefix("pooling_mode_") for flag in flags]
@@ -128,25 +159,35 @@ def _pooling(config: dict[str, Any]) -> str:
             f"its pooling is {' and '.join(modes)}, and promptkit supports one of mean, cls, max "
             "and lasttoken. Pass a function that embeds with it instead."
         )
+    if has_prefix and not config.get("include_prompt", True):
+        raise ValueError(
+            "its pooling leaves out the prompt, which promptkit does not support. "
+            "Pass a function that embeds with it instead."
+        )
     return str(modes[0])
 
 
 def _prefixes(config: dict[str, Any], name: str) -> tuple[str, str]:
     prompts = config.get("prompts") or {}
     passage = prompts.get("document") or prompts.get("passage") or prompts.get("corpus") or ""
-    if prompts.get("query") or passage:
-        return prompts.get("query") or "", passage
+    usual = prompts.get(config.get("default_prompt_name")) or ""
+    stated = prompts.get("query") or usual, passage or usual
+    return stated if any(stated) else _unstated_prefixes(name)
+
+
+def _unstated_prefixes(name: str) -> tuple[str, str]:
     for family, query, passage in _UNSTATED_PREFIXES:
         if family.search(name.lower()):
             return query, passage
     return "", ""
 
 
-def _stamp(folder: Path) -> str:
-    """Changes whenever one of the model's files does."""
-    files = [folder / name for name in (*_GRAPHS, _TOKENIZER, _POOLING, _LENGTH, _PROMPTS)]
+def _identity(folder: Path, name: str) -> str:
+    """Changes whenever one of the model's files does, or what its name implies."""
+    files = [folder / file for file in (*_GRAPHS, _TOKENIZER, *_CONFIGS)]
     found = [(file.resolve(), file.stat()) for file in files if file.is_file()]
-    return repr([(str(path), status.st_size, status.st_mtime_ns) for path, status in found])
+    stamps = [(str(path), status.st_size, status.st_mtime_ns) for path, status in found]
+    return repr((stamps, _unstated_prefixes(name)))
 
 
 def _graph(folder: Path) -> Path | None:
@@ -162,24 +203,50 @@ def _folder(model: str | Path) -> Path:
 def _download(name: str) -> Path:
     with needs_extra("semantic"):
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
-        from huggingface_hub.errors import EntryNotFoundError
 
+    # The default model has no settings to fetch.
+    configs = () if name == DEFAULT_MODEL else _CONFIGS
     try:
-        # The hub's cache also remembers which files a model lacks, so one that is already here
-        # starts with no network call.
         known = try_to_load_from_cache(name, _TOKENIZER)
-        is_known = isinstance(known, str)
-        folder = Path(str(known) if is_known else hf_hub_download(name, _TOKENIZER)).parent
-        for file in (_POOLING, _LENGTH, _PROMPTS, *_GRAPHS):
-            is_needed = not (file in _GRAPHS and _graph(folder))
-            try:
-                if is_needed and try_to_load_from_cache(name, file) is None:
-                    hf_hub_download(name, file)
-            except EntryNotFoundError:
-                continue
+        folder = Path(known if isinstance(known, str) else hf_hub_download(name, _TOKENIZER)).parent
+        if _graph(folder):
+            _complete(name, folder, configs)
+            return folder
+        for file in (*configs, *_GRAPHS):
+            if not _graph(folder):
+                _fetch(name, folder, file)
     except Exception as error:  # The hub client raises from three unrelated families.
         cause = str(error).strip().partition("\n")[0]
         raise ConfigError(
             f'The embedding model "{name}" is not a folder and cannot be downloaded: {cause}'
         ) from error
     return folder
+
+
+def _complete(name: str, folder: Path, files: Sequence[str]) -> None:
+    """Fetch what an earlier download left out. The model must load without the hub too."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+    # The hub's cache also remembers which files a model lacks, so this is usually empty.
+    unknown = [file for file in files if try_to_load_from_cache(name, file) is None]
+    if unknown:
+        with suppress(Exception):
+            # This fails at once, where a download would go on retrying.
+            get_hf_file_metadata(hf_hub_url(name, _TOKENIZER), timeout=_HUB_PATIENCE_SECONDS)
+            for file in unknown:
+                _fetch(name, folder, file)
+
+
+def _fetch(name: str, folder: Path, file: str) -> None:
+    """Download a file if the model has it."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        # The folder is named after its commit. A newer one's files would land in another.
+        hf_hub_download(name, file, revision=folder.name)
+    except Exception as error:
+        # The client raises "entry not found" when it cannot connect too, so the status decides.
+        # Some mirrors answer 403 for a file that they lack.
+        responses = [getattr(each, "response", None) for each in (error, error.__cause__)]
+        if not any(getattr(response, "status_code", 0) in (403, 404) for response in responses):
+            raise

@@ -3,13 +3,13 @@ import pytest
 from support import SQL, names, starter_kit, three_skills, unavailable
 
 from promptkit import ConfigError, Kit, Skill
-from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
+from promptkit.matching.onnx_model import load_model
 
 
 @pytest.fixture(scope="module")
 def model():
     try:
-        return OnnxModel(DEFAULT_MODEL)
+        return load_model(True)
     except ConfigError as error:
         unavailable(str(error))
 
@@ -36,6 +36,34 @@ def test_meaning_finds_what_words_miss(model):
 def test_an_english_model_has_no_vote_on_chinese(model):
     query = "帮我润色这份 API 中文技术文档"
     assert starter_kit(semantic=model).skills.rank(query) == starter_kit().skills.rank(query)
+
+
+def test_an_english_model_has_no_vote_on_spanish(model):
+    query = "¿por qué es tan lenta esta consulta de PostgreSQL con los índices que tengo?"
+    counting = Counting(model, None)
+    kit = Kit.load(three_skills(), semantic=counting)
+    assert kit.skills.rank(query) == Kit.load(three_skills()).skills.rank(query) != []
+    assert query not in counting.texts
+
+
+def test_each_example_has_its_own_vector(model):
+    examples = ["my dog keeps scratching", "the roof is leaking", "I lost my passport abroad"]
+    counting = Counting(model, None)
+    desk = Skill("desk", "The help desk.", examples=examples)
+    kit = Kit.load([*three_skills(), desk], semantic=counting)
+    assert [counting.texts.count(example) for example in examples] == [1, 1, 1]
+    match = kit.skills.rank("puppy has itchy skin")[0]
+    assert (match.name, match.evidence[0].source) == ("desk", "meaning")
+
+
+def test_skills_and_agents_share_one_forward_pass(model):
+    counting = Counting(model, model.cache_key)
+    kit = starter_kit(semantic=counting)
+    assert len(kit.skills) and len(kit.agents)
+    kit.build("hello")
+    counting.texts.clear()
+    assert kit.build("why is this PostgreSQL query so slow?").skills
+    assert len(counting.texts) == 1
 
 
 def test_the_scale_of_a_models_cosines_does_not_matter(model):
