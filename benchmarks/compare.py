@@ -157,7 +157,7 @@ def across_scripts(sets: dict[str, RoutingSet], off_topic: OffTopic, model: str)
     for skills in (twins, english):
         for label, semantic in (("no model", False), ("multilingual", function)):
             selector = methods.promptkit(skills, semantic=semantic)
-            routing = RoutingSet("across scripts", skills, queries, [])
+            routing = RoutingSet("across scripts", skills, queries, [], [], [])
             figures = selection(selector, routing, {"chinese": off_topic["chinese"]})
             first = {"Hit@1": hit_at_1(selector, queries)}
             rows[f"{len(skills)} skills, {label}"] = cells(first | figures, without=("Time",))

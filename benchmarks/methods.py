@@ -1,6 +1,7 @@
 """promptkit and its peers behind one interface, each given the same skills."""
 
 import asyncio
+import os
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import Stemmer
 from datasets import Row, write_skills
 
 from promptkit import Kit
-from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel
+from promptkit.matching.onnx_model import DEFAULT_MODEL, load_model
 
 TOP_K = 3
 Search = Callable[[str], list[str]]
@@ -40,30 +41,28 @@ def promptkit(skills: list[Row], **options: Any) -> Selector:
 
 
 class Bm25s:
-    """bm25s with its default scoring, English stop words and a stemmer."""
+    """bm25s with its default scoring, and the language's stop words and stemmer."""
 
-    def __init__(self, texts: list[str]) -> None:
-        self._stemmer = Stemmer.Stemmer("english")
+    def __init__(self, texts: list[str], language: str = "en") -> None:
+        self._reading = {"stopwords": language, "stemmer": Stemmer.Stemmer(language)}
         self._index = bm25s.BM25()
         self._index.index(self._tokenize(texts, return_ids=True), show_progress=False)
         self._limit = min(TOP_K, len(texts))
 
     def _tokenize(self, texts: list[str], return_ids: bool) -> Any:
-        return bm25s.tokenize(
-            texts, stopwords="en", stemmer=self._stemmer, return_ids=return_ids, show_progress=False
-        )
+        return bm25s.tokenize(texts, **self._reading, return_ids=return_ids, show_progress=False)
 
     def search(self, query: str) -> Any:
         tokens = self._tokenize([query], return_ids=False)
         return self._index.retrieve(tokens, k=self._limit, show_progress=False)
 
 
-def bm25(skills: list[Row], with_body: bool) -> Selector:
-    texts = [
-        " ".join([s["name"], s["description"], *s["tags"], *s["triggers"], s["body"] * with_body])
-        for s in skills
-    ]
-    index = Bm25s(texts)
+def bm25(skills: list[Row], with_body: bool, language: str = "en") -> Selector:
+    def text(skill: Row) -> str:
+        hints = [*skill["tags"], *skill["triggers"], *skill.get("examples", [])]
+        return " ".join([skill["name"], skill["description"], *hints, skill["body"] * with_body])
+
+    index = Bm25s([*map(text, skills)], language)
 
     def select(query: str) -> list[str]:
         numbers, scores = index.search(query)
@@ -115,7 +114,7 @@ class _MiniLm:
     embedder_id = DEFAULT_MODEL
 
     def __init__(self) -> None:
-        self._model = OnnxModel(DEFAULT_MODEL)
+        self._model = load_model(DEFAULT_MODEL)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         return self._model(texts).tolist()
@@ -142,6 +141,23 @@ def agentskills(skills: list[Row], runner: asyncio.Runner, semantic: bool) -> Se
         return best[query]
 
     return Selector(select, rank)
+
+
+def semantic_router(skills: list[Row], model: Callable[[list[str]], Any]) -> Selector:
+    """A route for each skill, whose utterances are its description and its examples."""
+    # Its optional LiteLLM would fetch these two files when imported.
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+    os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
+    from semantic_router import IndexedRouter, Route
+    from semantic_router.encoders import DenseEncoder
+
+    class Encoder(DenseEncoder):
+        def __call__(self, docs: list[str]) -> list[list[float]]:
+            return model(docs).tolist()
+
+    routes = [Route(name=s["name"], utterances=[s["description"], *s["examples"]]) for s in skills]
+    router = IndexedRouter(Encoder(name="local"), routes)
+    return Selector(lambda query: [name] if (name := router(query).name) else [])
 
 
 def sentence_transformer(name: str) -> Callable[[list[str]], Any]:

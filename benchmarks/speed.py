@@ -17,7 +17,7 @@ from methods import Bm25s
 from report import duration, environment, print_table
 
 from promptkit import Kit
-from promptkit.matching.text import TERMS
+from promptkit.matching.languages import ENGLISH
 
 _QUERIES = 1000
 _FIRST_QUERY = "review this pull request"
@@ -61,7 +61,7 @@ def start_bm25s(root: Path) -> Bm25s:
 
 def start_kit(root: Path, cache: Path | bool) -> Kit:
     # A new process would remember no stems.
-    TERMS.clear()
+    ENGLISH.clear()
     kit = Kit.load(root, cache=cache)
     kit.skills.select(_FIRST_QUERY)
     return kit

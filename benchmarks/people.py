@@ -1,0 +1,175 @@
+"""Compare promptkit with its peers on requests in end users' own words."""
+
+import argparse
+import random
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache, partial
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import mean, median
+
+import methods
+import numpy as np
+from datasets import RoutingSet, Row, read_sets, write_skills
+from methods import Method, Selector
+from report import duration, environment, percent, print_table
+
+from promptkit import ConfigError, Kit
+from promptkit.matching.onnx_model import OnnxModel, Vectors, load_model
+
+_SAMPLE, _TIMED = 1000, 300
+_AGENTS, _OTHER_LANGUAGES = "agent-", "home-"
+_BM25S_LANGUAGES = ("de", "es", "fr", "ru")
+
+
+class Remembering:
+    """A model that embeds each text once, whichever method asks."""
+
+    def __init__(self, model: OnnxModel) -> None:
+        self._request = cache(lambda text: model([text])[0])
+        self._passage = cache(lambda text: model.passages([text])[0])
+
+    def __call__(self, texts: list[str]) -> Vectors:
+        return np.array([*map(self._request, texts)])
+
+    def passages(self, texts: list[str]) -> Vectors:
+        return np.array([*map(self._passage, texts)])
+
+
+class Counting:
+    """A model that counts the requests that it embeds."""
+
+    def __init__(self, model: OnnxModel) -> None:
+        self._model, self.passages, self.count = model, model.passages, 0
+
+    def __call__(self, texts: list[str]) -> Vectors:
+        self.count += len(texts)
+        return self._model(texts)
+
+
+def sample(rows: list[Row]) -> list[Row]:
+    return random.Random(0).sample(rows, min(_SAMPLE, len(rows)))
+
+
+def load_kit(rows: list[Row], as_agents: bool, semantic: Callable | bool) -> Kit:
+    with tempfile.TemporaryDirectory() as scratch:
+        root = write_skills(rows, Path(scratch))
+        if not as_agents:
+            return Kit.load(root, cache=False, semantic=semantic)
+        for file in [*root.glob("*/SKILL.md")]:
+            file.rename(root / f"{file.parent.name}.md")
+        return Kit.load(agents=root, cache=False, semantic=semantic)
+
+
+def promptkit(rows: list[Row], as_agents: bool, semantic: Callable | bool = False) -> Selector:
+    kit = load_kit(rows, as_agents, semantic)
+    library = kit.agents if as_agents else kit.skills
+
+    def select(query: str) -> list[str]:
+        prompt = kit.build(query)
+        return [each.name for each in (*prompt.skills, prompt.agent) if each]
+
+    return Selector(select, lambda query: [match.name for match in library.rank(query, 1)])
+
+
+def contenders(name: str, model: Remembering) -> dict[str, Method]:
+    ours = partial(promptkit, as_agents=name.startswith(_AGENTS))
+    code = name.removeprefix(_OTHER_LANGUAGES)
+    language = code if code in _BM25S_LANGUAGES else "en"
+    found: dict[str, Method] = {
+        "promptkit": ours,
+        "promptkit, semantic": partial(ours, semantic=model),
+        "bm25s": partial(methods.bm25, with_body=True, language=language),
+    }
+    if find_spec("semantic_router"):
+        found["semantic-router"] = partial(methods.semantic_router, model=model)
+    return found
+
+
+def measure(selector: Selector, people: RoutingSet) -> tuple[str, str]:
+    """The cells of the two tables."""
+    rows = sample(people.queries)
+    picks = [selector.select(row["query"]) for row in rows]
+    ranks = [selector.rank(row["query"]) for row in rows] if selector.rank else picks
+
+    def share_right(found: list[list[str]]) -> str:
+        pairs = zip(found, rows, strict=True)
+        return f"{percent(bool({*names} & {*row['relevant']}) for names, row in pairs):.1f}"
+
+    silences = [not selector.select(row["query"]) for row in sample(people.off_topic)]
+    silent = f"{percent(silences):.1f}" if silences else "–"
+    first = share_right([names[:1] for names in ranks])
+    return first, f"{share_right(picks)} / {mean(map(len, picks)):.2f} / {silent}"
+
+
+def time_build(people: RoutingSet, model: OnnxModel) -> dict[str, str]:
+    """Each request is new to the kit, and is embedded alone too, so a busy moment slows both."""
+    counting = Counting(model)
+    kit = load_kit(people.skills, people.name.startswith(_AGENTS), counting)
+    queries = [*dict.fromkeys(row["query"] for row in sample(people.queries))][:_TIMED]
+    builds, forwards, passes = [], [], []
+    for number, query in enumerate(queries):
+        steps = [(builds, partial(kit.build, query)), (forwards, partial(model, [query]))]
+        counting.count = 0
+        # Whichever goes second finds the processor's caches warm.
+        for seconds, step in steps[:: 1 if number % 2 else -1]:
+            started = time.perf_counter()
+            step()
+            seconds.append(time.perf_counter() - started)
+        passes.append(counting.count)
+    return {
+        "`build`": duration(median(builds)),
+        "Forward pass": duration(median(forwards)),
+        "Ratio": f"{median(builds) / median(forwards):.2f}",
+        "Embedded once, %": f"{percent(count == 1 for count in passes):.1f}",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds people/")
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="default: all")
+    parser.add_argument(
+        "--multilingual",
+        metavar="MODEL",
+        default="multilingual",
+        help=f'the model for the {_OTHER_LANGUAGES}* sets; default: semantic="multilingual"',
+    )
+    parser.add_argument(
+        "--speed", action="store_true", help="instead, time build beside the model's forward pass"
+    )
+    arguments = parser.parse_args()
+    sets = read_sets(arguments.data, "people")
+    names = arguments.sets or list(sets)
+    if unknown := [name for name in names if name not in sets]:
+        parser.error(f"{arguments.data} has no people/{unknown[0]}/skills.jsonl")
+    try:
+        models = {
+            name: load_model(arguments.multilingual if name.startswith(_OTHER_LANGUAGES) else True)
+            for name in names
+        }
+    except ConfigError as error:
+        parser.error(str(error))
+    print(environment("onnxruntime", "tokenizers", "bm25s", "semantic-router"))
+    if arguments.speed:
+        print_table("Median", {name: time_build(sets[name], models[name]) for name in names})
+        return
+    if not find_spec("semantic_router"):
+        print("semantic-router is not installed, so it is left out.")
+    remembering = {model: Remembering(model) for model in models.values()}
+    hits, selections = defaultdict(dict), defaultdict(dict)
+    for name in names:
+        print(f"Measuring {name}", file=sys.stderr)
+        for label, method in contenders(name, remembering[models[name]]).items():
+            cells = measure(method(sets[name].skills), sets[name])
+            hits[name][label], selections[name][label] = cells
+    print_table("Hit@1", hits)
+    print_table("Recall / picked / silent", selections)
+
+
+if __name__ == "__main__":
+    main()
