@@ -8,18 +8,9 @@ from pathlib import Path
 
 import numpy as np
 from attrs import asdict, evolve
-from datasets import read_off_topic, read_sets
 from fitting import gate, ranking
 from fitting.default import AIMS, default_setting
-from fitting.trials import (
-    Trial,
-    one_line,
-    people_sets,
-    small_people_sets,
-    small_sets,
-    whole_sets,
-    with_examples,
-)
+from fitting.trials import Trial, all_trials
 
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.gate import SIGNALS
@@ -87,13 +78,7 @@ def main() -> None:
     parser.add_argument("--multilingual", default="multilingual", metavar="MODEL")
     parser.add_argument("--write", action="store_true", help="replace the package's weights.json")
     arguments = parser.parse_args()
-    sets, off_topic = read_sets(arguments.data), read_off_topic(arguments.data)
-    people = read_sets(arguments.data, "people")
-    whole, small = [*whole_sets(sets, off_topic)], [*small_sets(sets, off_topic)]
-    brief = [trial for trial in small if "no bodies" in trial.label]
-    trials = [*whole, *small, *people_sets(people), *small_people_sets(people, off_topic)]
-    trials += map(with_examples, [*whole, *small[::6], *brief])
-    trials += [with_examples(one_line(trial)) for trial in whole]
+    whole, trials = all_trials(arguments.data)
     weights, english, others = FITTED, None, None
     if arguments.semantic:
         english, others = remembering(True), remembering(arguments.multilingual)

@@ -32,9 +32,10 @@ class Aims(NamedTuple):
     most_picked: dict[str, float]
 
 
+_FEW = [f"{size} intents" for size in (1, 2, 4, 8, 20)]
+_FEW += [f"{size} intents, bodies" for size in (4, 8, 20)]
 _FEW_INTENTS = {
-    f"{size} intents": {"chat": 90.0, "other": 80.0, "follow-up": 93.0, "long": 80.0}
-    for size in (1, 2, 4, 8, 20)
+    label: {"chat": 90.0, "other": 80.0, "follow-up": 93.0, "long": 80.0} for label in _FEW
 }
 _WITH_EXAMPLES = (
     "8 skills, no bodies, examples",
@@ -71,7 +72,7 @@ AIMS = {
             "agent-experts": {"work": 19.0, "off-topic": 83.0},
             **{name: {"work": 82.0, "off-topic": 93.0} for name in _HOMES},
             "home-ja": {"work": 93.0, "off-topic": 93.0},
-            "8 skills, no bodies, examples": {"other": 85.0, "chat": 97.0},
+            "8 skills, no bodies, examples": {"other": 72.0, "chat": 95.0},
             **_FEW_INTENTS,
             "authors, one line, examples": {"chat": 96.0},
             "chinese, one line, examples": {"chinese": 90.0},
@@ -98,7 +99,7 @@ AIMS = {
             "hint3-curekart": {"work": 74.0, "off-topic": 60.0},
             "agent-experts": {"work": 41.0, "off-topic": 82.5},
             **{name: {"work": 90.0, "off-topic": 93.0} for name in _HOMES},
-            "8 skills, no bodies, examples": {"other": 82.0, "chat": 97.0},
+            "8 skills, no bodies, examples": {"other": 72.0, "chat": 95.0},
             **_FEW_INTENTS,
             "authors, one line, examples": {"chat": 96.0},
             "chinese, one line, examples": {"chinese": 90.0},

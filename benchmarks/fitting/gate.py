@@ -21,6 +21,7 @@ _WHEN_SMALL = (
     "unknown_words",
     "query_length",
     "library_depth",
+    "wording_depth",
     "meaning_lead",
 )
 # More evidence must never close the gate, whatever one set of requests suggests.
@@ -47,10 +48,13 @@ def small_signals(kind: gate.Kind) -> list[str]:
 
 
 def bounds(kind: gate.Kind) -> list[tuple[float | None, float | None]]:
-    return [
-        (0.0, None) if name in _EVIDENCE else (None, None)
-        for name in (*gate.SIGNALS[kind], *small_signals(kind))
-    ]
+    limits = dict.fromkeys(_EVIDENCE, (0.0, None))
+    if kind.startswith("examples"):
+        # The large sets with examples have no bodies. Left free, this weight would only tell those
+        # sets apart, and silence any large library that has both.
+        limits["library_depth"] = (-1.0, 1.0)
+    names = (*gate.SIGNALS[kind], *small_signals(kind))
+    return [limits.get(name, (None, None)) for name in names]
 
 
 @dataclass

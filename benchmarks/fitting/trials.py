@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 from attrs import evolve
-from datasets import RoutingSet, Row
+from datasets import RoutingSet, Row, read_off_topic, read_sets
 
 from promptkit.matching.build import build_tables
 from promptkit.matching.document import Document, make_profile
@@ -18,7 +19,8 @@ from promptkit.matching.matcher import Matcher
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import Weights
 
-_ONE_LINE = 60
+# In characters.
+_ONE_LINE, _PARAGRAPHS = 60, (300, 500, 700)
 SMALL_SIZES = (1, 2, 4, 8, 20)
 # Model-written. Public small talk is all questions, and conversations are full of these too.
 _FOLLOW_UPS = (
@@ -257,3 +259,31 @@ def one_line(trial: Trial) -> Trial:
         evolve(each, description=each.description[:_ONE_LINE], body="") for each in trial.documents
     ]
     return Trial(f"{trial.label}, one line", documents, trial.queries, trial.is_english)
+
+
+def with_bodies(trials: list[Trial], bodies: list[str]) -> Iterator[Trial]:
+    """Each trial with a paragraph in each skill. Instructions share few words with customers, so
+    any skill's will do."""
+    rng = random.Random(5)
+    for trial in trials:
+        size = rng.choice(_PARAGRAPHS)
+        documents = [evolve(each, body=rng.choice(bodies)[:size]) for each in trial.documents]
+        label = f"{trial.label}, bodies"
+        yield Trial(label, documents, trial.queries, trial.is_english, trial.source)
+
+
+def all_trials(data: Path) -> tuple[list[Trial], list[Trial]]:
+    """The whole routing sets, and those with every other trial."""
+    sets, people, off_topic = read_sets(data), read_sets(data, "people"), read_off_topic(data)
+    whole, small = [*whole_sets(sets, off_topic)], [*small_sets(sets, off_topic)]
+    brief = [trial for trial in small if "no bodies" in trial.label]
+    intents = [*small_people_sets(people, off_topic)]
+    bodies = [skill["body"] for skill in sets["authors"].skills]
+    return whole, [
+        *whole,
+        *small,
+        *people_sets(people),
+        *intents,
+        *with_bodies([trial for trial in intents if len(trial.documents) > 3], bodies),
+        *map(with_examples, [*whole, *small[::6], *brief, *map(one_line, whole)]),
+    ]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from promptkit.assets.fields import is_kebab_case
 from promptkit.assets.model import Skill
@@ -40,8 +41,9 @@ def routing_findings(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iter
         for example in source.asset.examples:
             ranking = matcher.rank(example)
             # Its exact words always select the skill. The question is who gets a near wording.
-            rival = max(ranking.best(_LISTED), key=ranking.without_bonuses, default=number)
-            if ranking.without_bonuses(rival) > ranking.without_bonuses(number):
+            score = partial(matcher.without_own_wording, ranking)
+            rival = max(ranking.best(_LISTED), key=score, default=number)
+            if score(rival) > score(number):
                 message = (
                     f'requests like "{example[:80]}" go to {sources[rival].asset.name}. '
                     "Add what sets them apart to this description, or move the example."

@@ -11,7 +11,7 @@ _FEWEST_WORDS = 2
 
 # A refusal reaches from its first word to the next punctuation, or to what is wanted instead.
 _PIECE = re.compile(
-    r"([.,!?;:]+(?:\s+|$)|[。，、！？；\n]|\s[-–—]\s|—| but (?!not )"
+    r"((?<![.,!?;:])[.,!?;:]++(?:\s++|$)|[。，、！？；\n]|\s[-–—]\s|—| but (?!not )"
     r"| (?:and|y|et|und) (?=just |s[oó]lo |juste |nur ))",
     re.I,
 )

@@ -31,7 +31,14 @@ _WORD_SIGNALS = (
     "library_depth",
 )
 _STRONGEST_WORD = _WORD_SIGNALS.index("strongest_word")
-_EXAMPLE_SIGNALS = ("wording", "familiar", "alike_wording", "shares_a_subject", "shortness")
+_EXAMPLE_SIGNALS = (
+    "wording",
+    "familiar",
+    "alike_wording",
+    "shares_a_subject",
+    "shortness",
+    "wording_depth",
+)
 _MEANING_SIGNALS = ("meaning", "meaning_lead", "usual_meaning")
 # In the order in which `signals` returns them.
 SIGNALS: dict[Kind, tuple[str, ...]] = {
@@ -84,7 +91,7 @@ def signals(kind: Kind, index: Index, ranking: Ranking, document: int) -> list[f
     if resemblance and kind in ("examples", "examples_and_meaning"):
         values += [resemblance.values.item(document), resemblance.familiar]
         values += [resemblance.alike.item(document), shares_a_subject(scored, document)]
-        values.append(1 / max(scored.length + 1, 2))
+        values += [1 / max(scored.length + 1, 2), resemblance.depth]
     if likeness and kind not in ("words", "examples"):
         meaning = likeness.values.item(document)
         usual = (float(likeness.values.sum()) - meaning) / index.size

@@ -119,7 +119,8 @@ class Matcher:
         best = int(scores.argmax())
         phrases = ranking.decisive_phrases() if ranking.bonuses else []
         if self._fits(ranking, best, phrases):
-            close = ranking.best(top_k, self.needed_to_follow(ranking, best)) or [best]
+            most = top_k + len(phrases)
+            close = ranking.best(most, self.needed_to_follow(ranking, best)) or [best]
             subjects = self._subjects.several(ranking, best, top_k) if top_k > 1 else []
         else:
             close, subjects = [], self._subjects.buried(ranking)
@@ -131,8 +132,9 @@ class Matcher:
             return close
         firm = _by_score({phrase.document for phrase in phrases if phrase.firm}, scores)
         leaders = [subject.best for subject in subjects]
-        # A one-word trigger has no better claim to a place than its document's score gives it.
-        rest = _by_score({*close, *(phrase.document for phrase in phrases)}, scores)
+        # A common word as a trigger gives no claim to a place over a document that fits better.
+        others = sorted({*close, *(phrase.document for phrase in phrases)})
+        rest = sorted(others, key=lambda n: (n != best, -ranking.without_bonuses(n)))
         runners_up = [] if present else self._runners_up(subjects, top_k)
         claims = [*firm, *leaders, *rest[:1], *runners_up, *rest]
         return _by_score([*dict.fromkeys(claims)][:top_k], scores)
@@ -162,6 +164,12 @@ class Matcher:
         """The score that a runner-up must pass. A trigger adds its document, and evicts none."""
         closeness = self._gate.closeness(ranking, best) - self._eager_closeness
         return max(closeness * ranking.without_bonuses(best), 0.0)
+
+    def without_own_wording(self, ranking: Ranking, number: int) -> float:
+        """The score less what a document gets when the query is one of its own examples."""
+        resemblance = ranking.resemblance
+        wording = self.wording_weight * resemblance.values.item(number) if resemblance else 0.0
+        return ranking.without_bonuses(number) - wording
 
     def margin(self, ranking: Ranking, number: int) -> float:
         """By how much the document clears the gate, in log odds. Below 0 it does not fit."""

@@ -23,11 +23,10 @@ _DIFF = re.compile(
 )
 # The tags in which Claude Code and Codex put their own text into a user's message.
 _HOST_TAG = re.compile(
-    r"(?:^# AGENTS\.md instructions for [^\n]{0,1000}+\s{0,9}+<(INSTRUCTIONS)"
-    r"|<(system-reminder|environment_context|user_instructions|skill|ide_opened_file|ide_selection"
-    r"|local-command-stdout|local-command-caveat|turn_aborted))>",
-    re.M,
+    r"<(system-reminder|environment_context|user_instructions|INSTRUCTIONS|skill|ide_opened_file"
+    r"|ide_selection|local-command-stdout|local-command-caveat|turn_aborted)>"
 )
+_LONGEST_HEADING = 1000
 _HOST_MESSAGE = "# AGENTS.md instructions for "
 _SALUTATION = re.compile(r".{0,60}[,!、，！]|(?:hi|hello|hey|dear|good)\b.{0,40}", re.I)
 _POINTS_TO_A_PASTE = re.compile(r"[:：]$|\b(?:th(?:is|ese)|following|below|above|attached)\b", re.I)
@@ -61,13 +60,16 @@ def without_host_text(text: str) -> str:
         return "" if text.startswith(_HOST_MESSAGE) else text
     kept, start, unclosed = [], 0, set()
     for tag in _HOST_TAG.finditer(text):
-        closing = f"</{tag[1] or tag[2]}>"
-        if tag.start() < start or closing in unclosed:
+        closing, opening = f"</{tag[1]}>", tag.start()
+        if tag[1] == "INSTRUCTIONS":
+            # People use this tag too. Codex's has its heading above it.
+            opening = text.rfind(_HOST_MESSAGE, max(opening - _LONGEST_HEADING, 0), opening)
+        if opening < start or closing in unclosed:
             continue
         if (end := text.find(closing, tag.end())) < 0:
             unclosed.add(closing)
         else:
-            kept.append(text[start : tag.start()])
+            kept.append(text[start:opening])
             start = end + len(closing)
     rest = "\n".join([*kept, text[start:]]).strip() if kept else text
     return "" if rest.startswith(_HOST_MESSAGE) else rest

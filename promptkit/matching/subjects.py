@@ -20,7 +20,7 @@ _MOST_SHARED = 0.8
 # alone, since among many clauses one will pass by chance.
 _ODDS_BESIDE, _ODDS_ALONE = -2.5, 3.0
 _FEWEST_WORDS_TO_BURY = 20
-_MAX_CLAUSES = 48
+_MAX_CUTS, _MAX_LETTER_CLAUSES = 48, 200
 # The more documents there are, the likelier a few stray words are to fit one. So the rarity that
 # the best document must leave unexplained grows with the library, unless it explains little too.
 _STRAY_RARITY_SIZES, _STRAY_RARITY = (50, 500, 5000), (0.2, 1.5, 2.4)
@@ -85,7 +85,7 @@ class Subjects:
         is_letter = len(whole.letter) > len(scored.ask)
         if not is_letter and scored.length < _FEWEST_WORDS_TO_BURY:
             return []
-        clauses = split_clauses(whole.letter)
+        clauses = _grouped(split_clauses(whole.letter), _MAX_LETTER_CLAUSES)
         if not clauses:
             return []
         strongest = max(clauses, key=lambda clause: self._scores(clause, whole.allowed)[0].max())
@@ -110,7 +110,7 @@ class Subjects:
 
     def _sides(self, whole: Ranking) -> list[Subject]:
         """The two sides of the cut between clauses that gains the most, if that is enough."""
-        clauses = _grouped(split_clauses(whole.letter))
+        clauses = _grouped(split_clauses(whole.letter), _MAX_CUTS)
         if not clauses:
             return []
         # Without their scale, scores add up over clauses.
@@ -139,6 +139,6 @@ class Subjects:
         return Subject(ranking, best, odds, gain)
 
 
-def _grouped(clauses: Sequence[str]) -> Sequence[str]:
-    size = len(clauses) // _MAX_CLAUSES + 1
+def _grouped(clauses: Sequence[str], most: int) -> Sequence[str]:
+    size = len(clauses) // most + 1
     return [". ".join(clauses[start : start + size]) for start in range(0, len(clauses), size)]

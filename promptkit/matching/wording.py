@@ -38,6 +38,8 @@ class Resemblance(NamedTuple):
     familiar: float
     # How alike each document's own texts are, which is how like them a request can be.
     alike: Floats
+    # The log of how many pieces a document usually has: more of them match by chance.
+    depth: float
 
 
 def _units(folded: str) -> list[Unit]:
@@ -86,6 +88,7 @@ class WordingIndex:
         mean = np.bincount(features, self._values) / (size + _UNSEEN_DOCUMENTS)
         shared = np.bincount(self._documents, self._values * mean[features], size)
         self._spreads = np.sqrt((1 - 2 * shared + mean @ mean).clip(min=1e-3)).astype(np.float32)
+        self._depth = log(1 + len(postings) / size)
         self._known: dict[Unit, bytes] = {}
         self._most_known = _MAX_REMEMBERED_BYTES // (4 * size + 200)
 
@@ -97,7 +100,9 @@ class WordingIndex:
         total = np.frombuffer(rows, np.float32).reshape(-1, self._size + 3).sum(0)
         mean, familiar, squared_length = total[self._size :].tolist()
         values = (total[: self._size] - mean) / (self._spreads * sqrt(squared_length))
-        return Resemblance(np.maximum(values, 0), familiar / squared_length, self._alike)
+        return Resemblance(
+            np.maximum(values, 0), familiar / squared_length, self._alike, self._depth
+        )
 
     def _row(self, unit: Unit) -> bytes:
         """A unit's product with each centroid and their mean, then its known and whole squares."""

@@ -73,3 +73,36 @@ def test_a_hosted_tool_goes_by_its_type_and_an_mcp_server_by_its_label():
 def test_the_skill_tools_are_kept_for_any_agent(kit, api):
     schemas = SkillTools(kit).schemas(api)
     assert narrowed(api, ["look"], tools=[{"name": "erase"}, *schemas])["tools"] == schemas
+
+
+@pytest.mark.parametrize(
+    "hosted", [{"type": "file_search"}, {"type": "mcp", "server_label": "wiki"}]
+)
+def test_a_forced_hosted_tool_goes_with_the_tool(hosted):
+    look = flat_tool("function")("look")
+    prepared = narrowed("responses", ["look"], tools=[look, hosted], tool_choice=hosted)
+    assert prepared["tools"] == [look]
+    assert "tool_choice" not in prepared
+
+
+def test_a_forced_tool_of_a_kept_mcp_server_stays_forced():
+    server, erase = {"type": "mcp", "server_label": "wiki"}, flat_tool("function")("erase")
+    choice = server | {"name": "ask"}
+    prepared = narrowed("responses", ["wiki"], tools=[server, erase], tool_choice=choice)
+    assert prepared["tool_choice"] == choice
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_list_of_allowed_tools_is_narrowed_too(api):
+    tool = (chat_tool if api == "chat" else flat_tool)("function")
+
+    def allowing(*names):
+        listed = {"mode": "required", "tools": [*map(tool, names)]}
+        return {"type": "allowed_tools"} | ({"allowed_tools": listed} if api == "chat" else listed)
+
+    def choice(*names):
+        tools = [tool("look"), tool("erase")]
+        return narrowed(api, ["look"], tools=tools, tool_choice=allowing(*names))["tool_choice"]
+
+    assert choice("look", "erase") == allowing("look")
+    assert choice("erase") == "none"

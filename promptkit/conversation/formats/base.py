@@ -212,15 +212,35 @@ class Format(ABC):
         """Remove the other tools, and any setting that a provider would refuse without them."""
         if not request.get("tools"):
             return
-        kept = [tool for tool in parts_of(request["tools"]) if is_kept(self.tool_name(tool))]
+        offered = parts_of(request["tools"])
+        removed = {name for name in map(self.tool_name, offered) if not is_kept(name)}
+        kept = [tool for tool in offered if self.tool_name(tool) not in removed]
         request["tools"] = kept
-        forced = request.get("tool_choice")
-        is_forced = get(forced, "name") or get(forced, "function") or get(forced, "custom")
-        if is_forced and self.tool_name(forced) not in map(self.tool_name, kept):
-            del request["tool_choice"]
+        if removed and not isinstance(request.get("tool_choice"), str | None):
+            request["tool_choice"] = self._choice_without(request["tool_choice"], removed)
+            if not request["tool_choice"]:
+                del request["tool_choice"]
         if not kept:
             for key in ("tools", "tool_choice", "parallel_tool_calls"):
                 request.pop(key, None)
+
+    def _choice_without(self, choice: Any, removed: set[str]) -> Any:
+        """A `tool_choice` less the tools that are gone, or None when nothing of it is left."""
+        if get(choice, "type") != "allowed_tools":
+            return None if self._chosen_name(choice) in removed else choice
+        # Chat nests the list, and Responses does not.
+        nested = get(choice, "allowed_tools")
+        listed = parts_of(get(nested or choice, "tools"))
+        kept = [tool for tool in listed if self._chosen_name(tool) not in removed]
+        narrowed = replaced(nested or choice, "tools", kept)
+        if not kept:
+            # Dropping the list would allow the tools that the app left off it.
+            return "none"
+        return replaced(choice, "allowed_tools", narrowed) if nested else narrowed
+
+    def _chosen_name(self, choice: Any) -> str:
+        """A choice of one tool on an MCP server names both, and the request lists the server."""
+        return str(get(choice, "server_label") or self.tool_name(choice))
 
     def _said(self, content: Any) -> str:
         summaries = [get(part, "content") for part in parts_of(content) if _is_compaction(part)]
