@@ -56,8 +56,12 @@ _WITHIN = re.compile(
 # "Don't renew my plan" is what its writer asks, and a skill may be meant for just that.
 _ABOUT_THE_WRITER = re.compile(r"\b(?:me|my|us|our|any ?more|mi|mein\w*|mon|ma|meu|minha)\b", re.I)
 # A quick look for any of the above. A pattern that starts with one fixed letter is the quickest.
-_NOT = re.compile(r"n(?:ot? |'t |t (?<=dont )|ever |ao )")
-_OTHER_WORDS = ("without ", "skip ", "forget ", "rather ", "instead ", "leave ", "pas ", "kein")
+_NOT = re.compile(
+    r"n(?:o |ot (?:(?<=do not )|(?<=but not )|an? |the |for |asking |interested |about |looking )"
+    r"|'t (?:(?<=don't )|(?<=isn't ))|t (?<=dont )|ever mind |ao )"
+)
+_OTHER_WORDS = ("skip ", "forget ", "rather than ", "instead of ", "leave ", "pas ", "kein")
+_WITHOUT = re.compile(r"without (?:(?<![a-z] without )|using |running |doing )")
 _OTHER_NOT = re.compile(r"n’t |não |не |[不别]|ない|なく|없|하지|ไม่|อย่า")
 
 
@@ -98,6 +102,8 @@ def _declines(clause: str, following: str, is_alone: bool) -> bool:
 
 
 def _has_negation(text: str) -> bool:
-    if any(map(text.__contains__, _OTHER_WORDS)):
+    if _NOT.search(text) or any(map(text.__contains__, _OTHER_WORDS)):
         return True
-    return bool(_NOT.search(text) or (not text.isascii() and _OTHER_NOT.search(text)))
+    if "without " in text and _WITHOUT.search(text):
+        return True
+    return not text.isascii() and _OTHER_NOT.search(text) is not None

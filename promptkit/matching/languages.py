@@ -9,7 +9,7 @@ from hashlib import blake2b
 
 import Stemmer
 
-from promptkit.matching.text import HIRAGANA, characters, fold, is_plain, is_unspaced, runs, words
+from promptkit.matching.text import characters, fold, is_grammar, is_plain, is_unspaced, runs, words
 from promptkit.matching.wordlists import (
     CONVERSATION_WORDS,
     COURTESIES,
@@ -25,7 +25,6 @@ LATIN = ("es", "de", "fr", "pt", "it", "nl", "sv", "da", "no", "fi", "tr", "id",
 _SCRIPTS = re.compile(
     "(?P<el>[\u0370-\u03ff])|(?P<ru>[\u0400-\u04ff])|(?P<ar>[\u0600-\u06ff])|(?P<hi>[\u0900-\u097f])"
 )
-_HIRAGANA = re.compile(f"[{HIRAGANA}]")
 # A term with this bit stands for an everyday word. The tables keep the bits above it and below.
 EVERYDAY = 1 << 40
 # The lists mix grammar with common nouns, such as "cuenta" and "деньги". The short entries are
@@ -77,8 +76,7 @@ class Language(dict[str, int]):
         else:
             stem = self._stem(word)
         term = int.from_bytes(blake2b(stem.encode(), digest_size=8).digest()) | EVERYDAY | 1
-        # Japanese writes its grammar in hiragana, and few of its subjects.
-        is_everyday = stem in self._everyday_stems or (stem > "\u3040" and _HIRAGANA.match(stem))
+        is_everyday = stem in self._everyday_stems or (stem > "\u3040" and is_grammar(stem))
         return term if is_everyday else term ^ EVERYDAY
 
     def terms(self, folded_words: Iterable[str]) -> list[int]:

@@ -79,7 +79,7 @@ class MeaningIndex:
             return None
         query = self._whitened(self._embedder.of_request(ask))
         # Not `@`: the BLAS threads that it wakes would spin, and slow the model's next run.
-        found = self._scale(np.einsum("dv,v->d", self._vectors, query))
+        found = self._scale(np.vecdot(self._vectors, query))
         size, taught = len(self._readable), self._taught
         values = found[:size]
         if self._breadths is not None:
@@ -95,7 +95,7 @@ class MeaningIndex:
         """Less of the ways in which one document's examples differ, such as tone and length."""
         if not len(self._directions):
             return vectors
-        along = np.einsum("...v,dv->...d", vectors, self._directions) * self._shrinkage
+        along = np.vecdot(vectors[..., None, :], self._directions) * self._shrinkage
         return unit(vectors - np.einsum("...d,dv->...v", along, self._directions))
 
 

@@ -57,6 +57,13 @@ def is_unspaced(word: str) -> bool:
     return word >= "\u0e00" and _UNSPACED_RUN.match(word) is not None
 
 
+def is_grammar(piece: str) -> bool:
+    """Japanese writes its grammar in hiragana, and few of its subjects. Chinese has a list."""
+    script = _ONE_SCRIPT.match(piece)
+    name = script.lastgroup if script else None
+    return name == "hiragana" or (name == "han" and piece in _stop_words("zh"))
+
+
 def runs(folded: str) -> list[str]:
     """The stretches of folded text between its spaces and punctuation."""
     has_signs = ("#" in folded and ("c#" in folded or "f#" in folded)) or (

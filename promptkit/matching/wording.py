@@ -24,6 +24,7 @@ _PIECE_SIZES, _UNSPACED_PIECE_SIZES = (3, 4), (1, 2, 3)
 # A pair is of its words' starts, which stand in for their stems.
 _START_CHARACTERS = 4
 _PAIR_WEIGHT = 1.5
+_POSTING = np.dtype([("document", np.intp), ("product", np.float32)], align=True)
 _DIGITS = re.compile(r"\d+")
 _MAX_TEXT_CHARACTERS = 2000
 _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
@@ -70,24 +71,30 @@ class WordingIndex:
         view, feature, counts = self._count([text for _, text in views])
         owner = np.array([number for number, _ in views])[view]
         postings, posting = np.unique(feature * size + owner, return_inverse=True)
-        features, self._documents = np.divmod(postings, size)
+        features, owners = np.divmod(postings, size)
         holders = np.bincount(features, minlength=len(self._numbers))
-        self._offsets: list[int] = [0, *holders.cumsum().tolist()]
+        self._offsets: list[int] = [0, *(holders.cumsum() * _POSTING.itemsize).tolist()]
         is_pair = np.array([isinstance(each, tuple) for each in self._numbers], dtype=bool)
-        self._weights = (1 + np.log((1 + size) / (1 + holders))) * np.where(
-            is_pair, _PAIR_WEIGHT, 1
-        )
+        weights = (1 + np.log((1 + size) / (1 + holders))) * np.where(is_pair, _PAIR_WEIGHT, 1)
         self._unseen_weight = 1 + log(1 + size)
-        values = _unit_length((1 + np.log(counts)) * self._weights[feature], view)
+        values = _unit_length((1 + np.log(counts)) * weights[feature], view)
         sums = np.bincount(posting, values)
-        self._values = _unit_length(sums, self._documents)
+        centroids = _unit_length(sums, owners)
         texts = np.bincount(owner[np.unique(view, return_index=True)[1]], minlength=size)
-        products = np.bincount(self._documents, sums**2, size) - texts
+        products = np.bincount(owners, sums**2, size) - texts
         self._alike = np.sqrt(mean_of_pairs(products, texts).clip(min=0))
         # Rocchio's rule: a document is its centroid less the mean of them all.
-        mean = np.bincount(features, self._values) / (size + _UNSEEN_DOCUMENTS)
-        shared = np.bincount(self._documents, self._values * mean[features], size)
+        mean = np.bincount(features, centroids) / (size + _UNSEEN_DOCUMENTS)
+        shared = np.bincount(owners, centroids * mean[features], size)
         self._spreads = np.sqrt((1 - 2 * shared + mean @ mean).clip(min=1e-3)).astype(np.float32)
+        rows = np.empty(len(postings), _POSTING)
+        rows["document"], rows["product"] = owners, centroids * weights[features]
+        self._bytes = rows.tobytes()
+        self._means: list[float] = (mean * weights).tolist()
+        self._squares: list[float] = (weights**2).tolist()
+        unseen_pair = np.zeros(size + 3, np.float32)
+        unseen_pair[-1] = (_PAIR_WEIGHT * self._unseen_weight) ** 2
+        self._unseen_pair = unseen_pair.tobytes()
         self._depth = log(1 + len(postings) / size)
         self._known: dict[Unit, bytes] = {}
         self._most_known = _MAX_REMEMBERED_BYTES // (4 * size + 200)
@@ -106,15 +113,17 @@ class WordingIndex:
 
     def _row(self, unit: Unit) -> bytes:
         """A unit's product with each centroid and their mean, then its known and whole squares."""
-        row, size = np.zeros(self._size + 3, np.float32), self._size
-        for feature in _features(unit):
-            if (number := self._numbers.get(feature)) is None:
-                row[-1] += (self._unseen_weight * (1 if feature is not unit else _PAIR_WEIGHT)) ** 2
-            else:
-                weight, own = self._weights[number], slice(*self._offsets[number : number + 2])
-                row[self._documents[own]] += weight * self._values[own]
-                row[-2:] += weight**2
-        row[size] = row[:size].sum() / (size + _UNSEEN_DOCUMENTS)
+        size, features = self._size, _features(unit)
+        numbers = [n for n in map(self._numbers.get, features) if n is not None]
+        if not numbers and isinstance(unit, tuple):
+            return self._unseen_pair
+        postings = b"".join([self._bytes[self._offsets[n] : self._offsets[n + 1]] for n in numbers])
+        rows = np.frombuffer(postings, _POSTING)
+        row = np.zeros(size + 3, np.float32)
+        np.add.at(row, rows["document"], rows["product"])
+        familiar = sum([self._squares[n] for n in numbers])
+        unseen = (len(features) - len(numbers)) * self._unseen_weight**2
+        row[size:] = sum([self._means[n] for n in numbers]), familiar, familiar + unseen
         if len(self._known) >= self._most_known:
             self._known = {}
         found = row.tobytes()

@@ -1,7 +1,9 @@
 """What part of a message is the request, and how many subjects it has."""
 
+from unittest import mock
+
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import names
 
@@ -186,3 +188,18 @@ def test_any_message_gives_a_short_ask_and_at_most_top_k_skills(skills, text):
     chosen = names(skills.select(text, top_k=2, exclude="bread"))
     assert len(set(chosen)) == len(chosen) <= 2
     assert "bread" not in chosen
+
+
+REFUSALS = """do not|don't|dont|don’t|no|not|no need to|there is no need for|
+never mind the|forget about|
+i'm not|it isn't|this is not|asking for|interested in|about|a|the|for|looking for|rather than|
+instead of|leave|out|skip|but|but not|without|using|just|only|thanks|and|please|want|,|.|tests"""
+
+
+@given(st.lists(st.sampled_from(REFUSALS.replace("\n", "").split("|")), max_size=7))
+@settings(max_examples=1500)
+def test_the_quick_look_for_a_negation_misses_no_refusal(pieces):
+    ask = " ".join([*pieces, "sql"]).replace(" ,", ",").replace(" .", ".")
+    with mock.patch("promptkit.matching.clauses._has_negation", return_value=True):
+        thorough = without_declined(ask)
+    assert without_declined(ask) == thorough
