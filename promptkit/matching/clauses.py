@@ -8,6 +8,9 @@ _BOUNDARY = re.compile(
     r"|，(?:另外|还有|同时|并且|然后)|、(?:それと|あと|そして)| 그리고 |และ"
 )
 _FEWEST_WORDS = 2
+# ASCII text has a boundary only with one of these, which are far quicker to look for.
+_JOINING_WORDS = frozenset([*_AND.split("|"), "well", "along"])
+_INNER_STOP = re.compile(r"[.!?;\n](?:(?<=\n)|[\"')]?\s)")
 
 # A refusal reaches from its first word to the next punctuation, or to what is wanted instead.
 _PIECE = re.compile(
@@ -55,7 +58,13 @@ _WITHIN = re.compile(
 )
 # "Don't renew my plan" is what its writer asks, and a skill may be meant for just that.
 _ABOUT_THE_WRITER = re.compile(r"\b(?:me|my|us|our|any ?more|mi|mein\w*|mon|ma|meu|minha)\b", re.I)
-# A quick look for any of the above. A pattern that starts with one fixed letter is the quickest.
+# Two quick looks for any of the above. ASCII text has a refusal only with one of these words.
+_CUES = frozenset(
+    """
+    no not don dont isn never without skip forget rather instead leave nao pas kein keine keinem
+    keinen keiner keines keinerlei keins
+    """.split()  # noqa: SIM905
+)
 _NOT = re.compile(
     r"n(?:o |ot (?:(?<=do not )|(?<=but not )|an? |the |for |asking |interested |about |looking )"
     r"|'t (?:(?<=don't )|(?<=isn't ))|t (?<=dont )|ever mind |ao )"
@@ -65,6 +74,12 @@ _WITHOUT = re.compile(r"without (?:(?<![a-z] without )|using |running |doing )")
 _OTHER_NOT = re.compile(r"n’t |não |не |[不别]|ない|なく|없|하지|ไม่|อย่า")
 
 
+def may_have_clauses(ask: str, its_words: list[str]) -> bool:
+    return not (ask.isascii() and _JOINING_WORDS.isdisjoint(its_words)) or bool(
+        _INNER_STOP.search(ask)
+    )
+
+
 def split_clauses(ask: str) -> tuple[str, ...]:
     """Nothing when the request is all one."""
     parts = _BOUNDARY.split(ask)
@@ -72,6 +87,11 @@ def split_clauses(ask: str) -> tuple[str, ...]:
         return ()
     clauses = [part for part in parts if part.count(" ") + 1 >= _FEWEST_WORDS or not part.isascii()]
     return tuple(dict.fromkeys(clauses)) if len(clauses) > 1 else ()
+
+
+def may_decline(ask: str, its_words: list[str]) -> bool:
+    """False for most requests, in a fraction of a microsecond."""
+    return not (ask.isascii() and _CUES.isdisjoint(its_words))
 
 
 def without_declined(ask: str) -> str:

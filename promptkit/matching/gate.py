@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from promptkit.matching.build import IN_BODY, PAIR_OR_EXCLUSION
 from promptkit.matching.index import Index, Scored
+from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.ranking import Ranking
 from promptkit.matching.text import HAN, HIRAGANA, THAI, words
 from promptkit.matching.weights import Cut, Weights
@@ -160,7 +161,7 @@ def may_pass(kind: Kind, ranking: Ranking, document: int) -> bool:
 
 def is_direct(index: Index, scored: Scored, document: int) -> bool:
     """The summary has every telling word, and the query is very short or uses the name."""
-    telling = [word for word in scored.words if not word.is_everyday]
+    telling = [word for word in scored.words if not word.term & EVERYDAY]
     if not 0 < len(telling) <= _DIRECT_WORDS or any(w.typed in REACTIONS for w in scored.words):
         return False
     in_summary = sum(

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import log, log1p, sqrt
+from typing import NamedTuple
 
 import numpy as np
-from attrs import define, evolve, field
+from attrs import define, evolve
 from numpy.typing import NDArray
 
 from promptkit.matching.build import (
@@ -27,11 +28,19 @@ from promptkit.matching.build import (
 from promptkit.matching.document import FIRST_BITS, Document, spaced_name
 from promptkit.matching.languages import ENGLISH, EVERYDAY, Language, all_terms, language, likeliest
 from promptkit.matching.phrases import Phrase, Phrases
+from promptkit.matching.query import Query
 from promptkit.matching.text import Speller, characters, fold, is_unspaced, words
 from promptkit.matching.weights import Weights
 from promptkit.matching.wordlists import ENGLISH_MARKERS
 
-Dense = tuple[NDArray[np.int16], NDArray[np.int8]]
+
+class Dense(NamedTuple):
+    """A common word's score in every document. A memoryview gives one value faster."""
+
+    steps: NDArray[np.int16]
+    steps_view: memoryview
+    places: memoryview
+
 
 _MAX_REMEMBERED_WORDS = 20_000
 _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
@@ -39,16 +48,23 @@ _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
 _ONE_LINE_TERMS, _SKILL_TERMS = 20, 200
 # A language of fewer than one document in this many is tried only for words that others lack.
 _RARE_LANGUAGE = 100
+_FLOAT32 = np.dtype(np.float32)
 _FLOAT32_STEP = np.float32(DENSE_STEP)
 _LEAST_RARITY = 0.45
 _MAX_PASTED_WORDS = 24
 _PASTED_SAMPLE_CHARACTERS = 4000
 
 Postings = memoryview | bytes
+Columns = tuple[Sequence[float], Sequence[float]]
 
 
 def _as_bytes(rows: Rows) -> memoryview:
     return rows.reshape(-1).view(np.uint8).data
+
+
+def _columns(rows: Rows) -> Columns:
+    values = _as_bytes(rows).cast("f")
+    return values[DOCUMENT::3], values[SCORE::3]
 
 
 class PairPostings:
@@ -65,11 +81,14 @@ class PairPostings:
 class WordPostings:
     def __init__(self, tables: Tables) -> None:
         self.bytes = _as_bytes(tables.rows)
+        self.columns = _columns(tables.rows)
         self.offsets = tables.offsets.data
         self.followers_start = tables.followers_start.data
         self.followers_end = tables.followers_end.data
-        spread = zip(tables.dense_steps, tables.dense_places, strict=True)
-        self.dense: dict[int, Dense] = dict(zip(tables.dense_terms.tolist(), spread, strict=True))
+        spread = zip(
+            tables.dense_terms.tolist(), tables.dense_steps, tables.dense_places, strict=True
+        )
+        self.dense = {at: Dense(steps, steps.data, places.data) for at, steps, places in spread}
         largest = max(
             int(tables.dense_steps.max(initial=1)), -int(tables.dense_steps.min(initial=0))
         )
@@ -99,16 +118,23 @@ class Word:
     followers_start: int = 0
     followers_end: int = 0
     as_follower: int = 0
+    # Where `score_in` finds its postings. Most words share the columns of the whole table.
+    columns: Columns = ((), ())
+    first_row: int = 0
+    end_row: int = 0
     corrected: str = ""
-    _columns: tuple[Sequence[float], Sequence[float]] | None = field(default=None, init=False)
 
     def score_in(self, document: int) -> float:
-        if not self._columns:
-            values = memoryview(self.postings).cast("f")
-            self._columns = values[DOCUMENT::3], values[SCORE::3]
-        documents, scores = self._columns
-        at = bisect_left(documents, document)
-        return scores[at] if at < len(documents) and documents[at] == document else 0.0
+        documents, scores = self.columns
+        at = bisect_left(documents, document, self.first_row, self.end_row)
+        return scores[at] if at < self.end_row and documents[at] == document else 0.0
+
+    def with_rows(self, rows: Rows) -> "Word":
+        """The same word with postings of its own."""
+        postings, columns = rows.tobytes(), _columns(rows)
+        return evolve(
+            self, postings=postings, dense=None, columns=columns, first_row=0, end_row=len(rows)
+        )
 
     @property
     def is_everyday(self) -> bool:
@@ -137,8 +163,8 @@ class Scored:
 
     def postings_of(self, document: int) -> list[list[float]]:
         found: list[list[float]] = self.rows.compress(self.documents == document, 0).tolist()
-        for scores, places in self.dense:
-            found.append([document, scores.item(document) * DENSE_STEP, places.item(document)])
+        for _, steps, places in self.dense:
+            found.append([document, steps[document] * DENSE_STEP, places[document]])
         return found
 
 
@@ -182,10 +208,10 @@ class Index:
         at, offsets = self._words.number(term), self._words.offsets
         return (offsets[at + 1] - offsets[at]) // ROW_BYTES if at >= 0 else 0
 
-    def score(self, ask: str, pasted: str = "") -> Scored:
-        folded = fold(ask)
-        typed = words(folded)
-        spoken = self._language_of(typed) if len(self.languages) > 1 else ENGLISH
+    def score(self, query: Query) -> Scored:
+        ask, folded, typed, pasted, _ = query
+        is_english = len(self.languages) == 1 or (not self._is_mixed and folded.isascii())
+        spoken = ENGLISH if is_english else self._language_of(typed)
         known, look_up = self._known[spoken.code].get, self._word
         sequence = [word for text in typed if (word := known(text) or look_up(text, spoken)).term]
         distinct = {word.term: word for word in sequence}
@@ -208,7 +234,8 @@ class Index:
                 postings.append(word.postings)
             else:
                 unknown += word.weight
-        rows = np.frombuffer(b"".join(postings), np.float32).reshape(-1, 3)
+        joined = b"".join(postings)
+        rows: Rows = np.ndarray((len(joined) // ROW_BYTES, 3), _FLOAT32, joined)
         documents = rows[:, DOCUMENT].astype(np.intp)
         scores = self._dense_scores(dense) if dense else np.zeros(self.size, np.float32)
         np.add.at(scores, documents, rows[:, SCORE])
@@ -231,9 +258,9 @@ class Index:
         )
 
     def _dense_scores(self, dense: list[Dense]) -> NDArray[np.float32]:
-        most, steps = self._words.most_dense_in_a_sum, dense[0][0].copy()
-        for more, _ in dense[1:most]:
-            steps += more
+        most, steps = self._words.most_dense_in_a_sum, dense[0].steps.copy()
+        for more in dense[1:most]:
+            steps += more.steps
         scores: NDArray[np.float32] = steps * _FLOAT32_STEP
         return scores + self._dense_scores(dense[most:]) if len(dense) > most else scores
 
@@ -296,6 +323,9 @@ class Index:
             table.followers_start[at],
             table.followers_end[at],
             term >> self._pairs.second_shift,
+            table.columns,
+            start // ROW_BYTES,
+            end // ROW_BYTES,
         )
 
     def _in_other_ways(self, word: Word, spoken: Language) -> Word:
@@ -335,15 +365,9 @@ def _each_document_once(word: Word, also: Word) -> Word:
     rows = as_rows(b"".join([word.postings, also.postings]))
     rows = rows[(-rows[:, SCORE]).argsort(kind="stable")]
     rows = rows[np.unique(rows[:, DOCUMENT], return_index=True)[1]]
-    return evolve(word, postings=rows.tobytes(), dense=None)
+    return word.with_rows(rows)
 
 
 def _weighted(word: Word, factor: float) -> Word:
     rows = as_rows(word.postings) * np.array([1, factor, factor], np.float32)
-    return evolve(
-        word,
-        weight=word.weight * factor,
-        rarity=word.rarity * factor,
-        postings=rows.tobytes(),
-        dense=None,
-    )
+    return evolve(word.with_rows(rows), weight=word.weight * factor, rarity=word.rarity * factor)

@@ -91,9 +91,9 @@ class Matcher:
             + weights.meaning_with_examples * brevity * taught
         )
 
-    def rank(self, query: str, allowed: Mask | None = None) -> Ranking:
-        ask, pasted, letter = read_query(query)
-        scored = self.index.score(ask, pasted)
+    def rank(self, text: str, allowed: Mask | None = None) -> Ranking:
+        query = read_query(text)
+        scored = self.index.score(query)
         scores = scored.scores
         bonuses = self._bonuses(scored.phrases) if scored.phrases else []
         for phrase, bonus in bonuses:
@@ -101,12 +101,12 @@ class Matcher:
         resemblance = self._wording.resemblance(scored.folded) if self._wording else None
         if resemblance:
             scores += self.wording_weight * resemblance.values
-        likeness = self._meaning.likeness(ask) if self._meaning else None
+        likeness = self._meaning.likeness(query.ask) if self._meaning else None
         if likeness:
             scores += self.meaning_weight * likeness.values
         if allowed is not None:
             scores *= allowed
-        return Ranking(scores, allowed, scored, bonuses, resemblance, likeness, letter)
+        return Ranking(scores, allowed, scored, bonuses, resemblance, likeness, query)
 
     def select(self, ranking: Ranking, top_k: int, present: Sequence[int] = ()) -> list[int]:
         """Each subject's best document, any that a phrase names, and those close to the best.

@@ -66,23 +66,26 @@ class Phrases:
         self._look_up = look_up
         self._most_holders = max(_MOST_OWNERS, _COMMON_SHARE * len(documents))
         self._few_holders = max(_MOST_OWNERS, _RARE_SHARE * len(documents))
-        # A phrase is only looked for when the query has its anchor.
-        self._by_anchor: dict[Anchor, list[Phrase]] = defaultdict(list)
+        # A phrase is only looked for when the query has its anchor, and its longest other word.
+        self._by_anchor: dict[Anchor, list[tuple[str, Phrase]]] = defaultdict(list)
         for number, kind, text, pattern in listed:
             parts = words(pattern)
             is_own = owners[kind, pattern] == 1
             decisive = owners[kind, pattern] <= _MOST_OWNERS and self.is_specific(pattern, parts)
             firm = decisive and (len(parts) != 1 or (is_own and self._is_rare(parts)))
             phrase = Phrase(number, kind, text, pattern, decisive, firm)
-            self._by_anchor[_anchor(pattern, parts)].append(phrase)
+            longest = max(parts[:-2], key=len, default="") if pattern.isascii() else ""
+            self._by_anchor[_anchor(pattern, parts)].append((longest, phrase))
 
     def find(self, folded: str, query_words: list[str]) -> list[Phrase]:
-        pairs = () if is_plain(folded) else _character_pairs(folded)
+        pairs = () if folded.isascii() or is_plain(folded) else _character_pairs(folded)
         anchors = self._by_anchor.keys() & chain(query_words, pairwise(query_words), pairs, ("",))
         if not anchors:
             return []
-        text = as_pattern(folded)
-        candidates = [phrase for anchor in anchors for phrase in self._by_anchor[anchor]]
+        candidates = [
+            phrase for each in anchors for word, phrase in self._by_anchor[each] if word in folded
+        ]
+        text = as_pattern(folded) if candidates else ""
         return sorted([phrase for phrase in candidates if _occurs(phrase.pattern, text)])
 
     def _is_rare(self, parts: list[str]) -> bool:

@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from promptkit.markdown import lines_with_code_flag
-from promptkit.matching.clauses import without_declined
+from promptkit.matching.clauses import may_decline, without_declined
 from promptkit.matching.languages import EVERYDAY, terms
+from promptkit.matching.text import fold, words
 
 MAX_SCANNED_CHARACTERS = 128 * 1024
 _MAX_ASK_CHARACTERS = 2000
@@ -34,24 +35,33 @@ _POINTS_TO_A_PASTE = re.compile(r"[:：]$|\b(?:th(?:is|ese)|following|below|abov
 
 class Query(NamedTuple):
     ask: str
-    pasted: str = ""
+    folded: str
+    words: list[str]
+    pasted: str
     # All of the person's own words, of which a long letter's `ask` has only the ends.
-    letter: str = ""
+    letter: str
+
+
+def as_query(ask: str, pasted: str = "", letter: str = "") -> Query:
+    """For text that is all request."""
+    folded = fold(ask)
+    return Query(ask, folded, words(folded), pasted, letter)
 
 
 def read_query(text: str) -> Query:
     if "<" in text or text.startswith(_HOST_MESSAGE):
         text = without_host_text(text)
     if len(text) <= _MAX_ASK_CHARACTERS and "\n" not in text:
-        ask = without_declined(text)
-        return Query(ask, "", ask)
+        query = as_query(text, "", text)
+        ask = without_declined(text) if may_decline(text, query.words) else text
+        return query if ask == text else as_query(ask, "", ask)
     prose, pasted = _split_lines(_ends(text, MAX_SCANNED_CHARACTERS))
     if not prose:
-        return Query(_ends("\n".join(pasted)))
+        return as_query(_ends("\n".join(pasted)))
     if sum(map(len, prose)) > _MAX_ASK_CHARACTERS and (asks := _around_a_paste(prose)):
         prose, pasted = asks, prose + pasted
     letter = without_declined(_ends("\n".join(prose), _MAX_LETTER_CHARACTERS))
-    return Query(_ends(letter), "\n".join(pasted), letter)
+    return as_query(_ends(letter), "\n".join(pasted), letter)
 
 
 def without_host_text(text: str) -> str:

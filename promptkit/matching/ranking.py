@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 from promptkit.matching.index import Scored
 from promptkit.matching.meaning import Likeness
 from promptkit.matching.phrases import Phrase
+from promptkit.matching.query import Query
 from promptkit.matching.wording import Resemblance
 
 Mask = NDArray[np.bool_]
+_FEW = 16
 
 
 @define(eq=False)
@@ -22,8 +24,7 @@ class Ranking:
     bonuses: list[tuple[Phrase, float]]
     resemblance: Resemblance | None
     likeness: Likeness | None
-    # The words that were ranked, with a long letter's middle too.
-    letter: str
+    query: Query
 
     def decisive_phrases(self) -> list[Phrase]:
         return [p for p, _ in self.bonuses if p.decisive and self.scores.item(p.document) > 0]
@@ -38,7 +39,8 @@ class Ranking:
     def best(self, limit: int, at_least: float = 0.0) -> list[int]:
         """The numbers of the top documents. Ties go to the earlier one."""
         numbers = (self.scores > at_least).nonzero()[0]
-        if len(numbers) > 1:
-            numbers = numbers[(-self.scores[numbers]).argsort(kind="stable")[:limit]]
-        found: list[int] = numbers.tolist()
-        return found[:limit]
+        if len(numbers) <= _FEW:
+            # Python sorts a few numbers in less time than NumPy takes to start.
+            return sorted(numbers.tolist(), key=self.scores.item, reverse=True)[:limit]
+        found: list[int] = numbers[(-self.scores[numbers]).argsort(kind="stable")[:limit]].tolist()
+        return found

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.matching.clauses import split_clauses
+from promptkit.matching.clauses import may_have_clauses, split_clauses
 from promptkit.matching.index import Index, Scored
+from promptkit.matching.query import as_query
 from promptkit.matching.ranking import Mask, Ranking
 
 # Two documents must explain this much more of a request than one does. With the second gain its
@@ -56,6 +57,8 @@ class Subjects:
 
     def several(self, whole: Ranking, best: int, most: int) -> list[Subject]:
         """Nothing when the request has one subject. `best` fits the whole of it."""
+        if not may_have_clauses(whole.query.ask, whole.query.words):
+            return []
         if not (whole.likeness or self._leaves_words_over(whole.scored, best)):
             return []
         sides = self._sides(whole)
@@ -82,10 +85,10 @@ class Subjects:
     def buried(self, whole: Ranking) -> list[Subject]:
         """What one clause clearly asks for, in a message that as a whole fits nothing."""
         scored = whole.scored
-        is_letter = len(whole.letter) > len(scored.ask)
+        is_letter = len(whole.query.letter) > len(scored.ask)
         if not is_letter and scored.length < _FEWEST_WORDS_TO_BURY:
             return []
-        clauses = _grouped(split_clauses(whole.letter), _MAX_LETTER_CLAUSES)
+        clauses = _grouped(split_clauses(whole.query.letter), _MAX_LETTER_CLAUSES)
         if not clauses:
             return []
         strongest = max(clauses, key=lambda clause: self._scores(clause, whole.allowed)[0].max())
@@ -110,7 +113,7 @@ class Subjects:
 
     def _sides(self, whole: Ranking) -> list[Subject]:
         """The two sides of the cut between clauses that gains the most, if that is enough."""
-        clauses = _grouped(split_clauses(whole.letter), _MAX_CUTS)
+        clauses = _grouped(split_clauses(whole.query.letter), _MAX_CUTS)
         if not clauses:
             return []
         # Without their scale, scores add up over clauses.
@@ -129,7 +132,7 @@ class Subjects:
         return [self._subject(side, whole.allowed, gains.item(at)) for side in sides]
 
     def _scores(self, clause: str, allowed: Mask | None) -> tuple[NDArray[np.floating], float]:
-        scored = self._index.score(clause)
+        scored = self._index.score(as_query(clause))
         return scored.scores if allowed is None else scored.scores * allowed, scored.scale
 
     def _subject(self, clauses: Sequence[str], allowed: Mask | None, gain: float) -> Subject:

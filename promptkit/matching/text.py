@@ -44,7 +44,7 @@ def is_plain(text: str) -> bool:
 
 def fold(text: str) -> str:
     """Lower case, with one spelling for accented and full-width letters."""
-    if is_plain(text):
+    if text.isascii() or is_plain(text):
         return text.lower()
     return _LATIN_EXTENDED.sub(_without_accents, unicodedata.normalize("NFKC", text).casefold())
 
@@ -69,7 +69,7 @@ def runs(folded: str) -> list[str]:
     has_signs = ("#" in folded and ("c#" in folded or "f#" in folded)) or (
         "+" in folded and "c++" in folded
     )
-    if is_plain(folded) and not has_signs:
+    if (folded.isascii() or is_plain(folded)) and not has_signs:
         # The same runs as below, found five times faster.
         return folded.encode("ascii", "replace").translate(_ONLY_ASCII_WORDS).decode().split()
     return _RUN.findall(folded)
@@ -77,7 +77,7 @@ def runs(folded: str) -> list[str]:
 
 def words(folded: str) -> list[str]:
     """The words of folded text, in order. Unspaced scripts give overlapping pieces instead."""
-    if is_plain(folded) or not _UNSPACED_RUN.search(folded):
+    if folded.isascii() or is_plain(folded) or not _UNSPACED_RUN.search(folded):
         return runs(folded)
     found: list[str] = []
     for run in runs(without_courtesies(folded)):

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from support import names
 
 from promptkit import Kit, Skill
-from promptkit.matching.clauses import without_declined
+from promptkit.matching.clauses import may_have_clauses, split_clauses, without_declined
 from promptkit.matching.query import read_query, without_host_text
+from promptkit.matching.text import words
 
 KILN = "program the kiln for a stoneware glaze firing"
 BREAD = "feed my sourdough starter before baking loaves"
@@ -202,4 +203,11 @@ def test_the_quick_look_for_a_negation_misses_no_refusal(pieces):
     ask = " ".join([*pieces, "sql"]).replace(" ,", ",").replace(" .", ".")
     with mock.patch("promptkit.matching.clauses._has_negation", return_value=True):
         thorough = without_declined(ask)
-    assert without_declined(ask) == thorough
+    assert read_query(ask).ask == thorough
+
+
+@given(st.lists(st.sampled_from(["a b", "and", "as well as", "e", *".?;\n\")'\t ,"]), max_size=8))
+@settings(max_examples=1000)
+def test_the_quick_look_for_clauses_misses_none(pieces):
+    for ask in ("".join(pieces), " ".join(pieces)):
+        assert may_have_clauses(ask, words(ask)) or not split_clauses(ask)
