@@ -27,6 +27,10 @@ class NotFoundError(PromptkitError, KeyError):
         return str(self.args[0])
 
 
+class TemplateError(PromptkitError):
+    """A body with `template: true` cannot be rendered. The message names the file and the fault."""
+
+
 @frozen
 class Diagnostic:
     """Something to know about one file or definition. `str()` gives it as one line.

@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from attrs import frozen
 
+from promptkit.assets.condition_keys import read_paths, read_when
 from promptkit.assets.files import FileProblem, Note
 from promptkit.assets.model import Agent, Asset, Skill
 from promptkit.assets.values import (
@@ -22,16 +23,18 @@ from promptkit.assets.values import (
 from promptkit.errors import ConfigError, nearest, suggest
 
 _SHARED_KEYS = {"name", "description", "tags", "triggers", "examples", "whentouse"}
+_SHARED_KEYS |= {"when", "paths", "template"}
 SKILL_KEYS = frozenset(
     _SHARED_KEYS
     | {"version", "author", "prerequisites", "allowedtools", "metadata"}
-    | {"disablemodelinvocation", "userinvocable"}
+    | {"disablemodelinvocation", "userinvocable", "always"}
 )
 AGENT_KEYS = frozenset(
     _SHARED_KEYS
     | {"tools", "allowedtools", "disallowedtools", "model", "permissionmode", "color", "skills"}
 )
 _SYNONYMS = {"keywords": "tags", "tag": "tags", "trigger": "triggers", "tool": "tools"}
+_HOSTS_KEYS = {"license", "compatibility", "argumenthint", "context", "agent", "hooks"}
 _EXAMPLE_KEYS = ("user", "query", "prompt", "input", "request")
 
 MODEL_ALIASES = ("sonnet", "opus", "haiku", "fable", "inherit")
@@ -48,6 +51,7 @@ class Header:
     def __init__(self, entries: list[Entry], known: frozenset[str]) -> None:
         self.notes: list[Note] = []
         self._known = known
+        self._given = entries
         self._entries: dict[str, Entry] = {}
         self._read: set[str] = set()
         for entry in entries:
@@ -98,6 +102,39 @@ class Header:
             self.notes.append(Note("bad-value", self.lines.get(name, 1), message))
         return flag
 
+    def kept(self, name: str) -> list[Entry]:
+        """Each use of the key, at the top level and under `metadata`. It stays in `unread`."""
+        found = []
+        for number, entry in enumerate(self._given):
+            key = canonical_key(entry.key)
+            if key == name:
+                found.append(self._with_unindented(entry, self._given[number + 1 : number + 2]))
+            elif key == "metadata" and isinstance(entry.value, Mapping):
+                inner = (Entry(*pair, entry.line) for pair in entry.value.items())
+                found += [each for each in inner if canonical_key(each.key) == name]
+        return found
+
+    def _with_unindented(self, entry: Entry, following: list[Entry]) -> Entry:
+        """An empty key right above an unknown one is a mapping that lost its indent."""
+        if entry.value is None and following:
+            name = canonical_key(following[0].key)
+            if name not in SKILL_KEYS | AGENT_KEYS | _HOSTS_KEYS and name not in _SYNONYMS:
+                return entry._replace(value=[{following[0].key: following[0].value}])
+        return entry
+
+    def is_true(self, name: str) -> bool:
+        """Other hosts give these keys text, so nothing but "true" switches one on."""
+        entries = self.kept(name)
+        # The last at the top level wins, as for any key, and `metadata` comes after it.
+        entry = self._entries.get(name) or (entries[0] if entries else None)
+        if entry is None or not isinstance(entry.value, str | bool):
+            return False
+        word = as_text(entry.value).lower()
+        if word != "true" and as_flag(word):
+            message = f'"{entry.key}: {word}" has no effect. Write "{entry.key}: true".'
+            self.notes.append(Note("bad-value", entry.line, message))
+        return word == "true"
+
     def unread(self) -> dict[str, Any]:
         extra = {}
         for name, entry in self._entries.items():
@@ -123,6 +160,7 @@ def skill_fields(header: Header, body: str) -> dict[str, Any]:
         "when_to_use": header.text("whentouse"),
         "disable_model_invocation": header.flag("disablemodelinvocation", False),
         "user_invocable": header.flag("userinvocable", True),
+        "always": header.is_true("always"),
     }
     fields["examples"] += user_lines(fields["description"])
     return fields | {"extra": header.unread()}
@@ -159,6 +197,9 @@ def _shared_fields(header: Header) -> dict[str, Any]:
         "tags": header.items("tags", vendors=True),
         "triggers": header.items("triggers", vendors=True),
         "examples": [text for value in header.everywhere("examples") for text in _examples(value)],
+        "when": read_when(header.kept("when"), header.notes),
+        "paths": read_paths(header.kept("paths"), header.notes),
+        "template": header.is_true("template"),
     }
 
 
@@ -238,6 +279,9 @@ def agents_from_definitions(definitions: Mapping[str, Any]) -> list[Agent]:
             fields = agent_fields(header, prompt)
         except FileProblem as problem:
             raise ConfigError(f'The agent "{name}" needs a "description".') from problem
+        for note in header.notes:
+            if note.code in ("bad-when", "bad-paths"):
+                raise ConfigError(f'In the agent "{name}", {note.message}')
         fields.update(name=name, system_prompt=prompt)
         agents.append(Agent(**fields))
     return agents

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
+from promptkit.assets.condition_keys import resembles_condition
 from promptkit.assets.files import FileProblem, Note
 from promptkit.assets.values import Entry, canonical_key, closed_examples
 from promptkit.assets.yaml import YamlSyntaxError, parse_yaml
@@ -20,6 +21,10 @@ _DIALOGUE = re.compile(r"<example>(?:\s|\\n)*+(?:<|\**+\w++\**+ *+:)", re.I)
 _PROSE_KEYS = {"description", "whentouse"}
 _HASH_IS_TEXT = _PROSE_KEYS | {"tags", "triggers"}
 _TOOL_KEYS = {"tools", "allowedtools", "disallowedtools"}
+# Keys that also start sentences, and "when" with its colon forgotten.
+_EVERYDAY_KEYS = {"when", "always", "template", "paths"}
+_BARE_WHEN = re.compile(r"()(when) *+=?+ *+(\{.*|)$")
+_RUN_ON_WHEN = re.compile(r"when *+[:：={]", re.I)
 _DIALOGUE_KEYS = {"user", "assistant", "context", "commentary", "example"}
 _KEY_LINE = re.compile(r"""([ \t]*+)["']?+([^\W\d][\w.-]*+(?: \w++){0,2}+)["']?+ *+[:：](.*)""")
 _COMMENT = re.compile(r"(?:^|(?<=\s))#(?:\s.*)?$")
@@ -106,6 +111,10 @@ def _as_yaml(header: str, first_line: int) -> list[Entry]:
     if not parsed.pairs:
         raise YamlSyntaxError("invalid-yaml", "no keys", first_line)
     entries = [Entry(*pair, line) for pair, line in zip(parsed.pairs, parsed.places, strict=True)]
+    for entry in entries:
+        # YAML reads "when:{plan: pro}" as the key "when:{plan", which would limit nothing.
+        if _RUN_ON_WHEN.match(entry.key):
+            raise YamlSyntaxError("invalid-yaml", 'no ": " after "when"', entry.line)
     if "<<" in header:
         entries = _with_merge_keys(entries)
     if "</example>" in header:
@@ -167,6 +176,9 @@ def _recover(
     entries, notes = [], []
     for key, offset, lines in _chunks(header, known_keys):
         line = first_line + offset
+        if canonical_key(key) == "when":
+            entries.append(Entry(key, _recover_condition(lines, line), line))
+            continue
         is_prose = canonical_key(key) in _PROSE_KEYS
         stray = [] if is_prose else _stray_lines(lines, has_key=bool(key))
         if stray:
@@ -199,7 +211,7 @@ def _chunks(header: str, known_keys: Container[str]) -> Iterator[tuple[str, int,
     dialogue = _lines_inside_examples(header)
     key, offset, lines = "", 0, list[str]()
     for number, line in enumerate(header.split("\n")):
-        found = None if number in dialogue else _KEY_LINE.match(line)
+        found = None if number in dialogue else _KEY_LINE.match(line) or _BARE_WHEN.match(line)
         if found and _starts_key(found, key, lines[0] if lines else "", known_keys):
             yield key, offset, lines
             key, offset, lines = found[2], number, [found[3]]
@@ -216,7 +228,13 @@ def _starts_key(found: re.Match[str], current: str, opening: str, known: Contain
         opening = opening.strip()
         if not opening or _BLOCK_SCALAR.match(opening):
             return not current
+        if name == "when":
+            return resembles_condition(rest) or (key == "when" and not rest.strip())
+        if name in _EVERYDAY_KEYS:
+            return False
         return name in known and (name in _TOOL_KEYS or (key[0].islower() and len(indent) == 1))
+    if name in _EVERYDAY_KEYS and key[0].isupper() and canonical_key(current) in _PROSE_KEYS:
+        return rest.strip().lower() in ("", "true") or resembles_condition(rest)
     if name in known:
         return True
     if rest[:1] not in ("", " ", "\t") or " " in key:
@@ -225,16 +243,27 @@ def _starts_key(found: re.Match[str], current: str, opening: str, known: Contain
     return not in_prose or (key[0].islower() and name not in _DIALOGUE_KEYS)
 
 
+def _own_yaml(lines: list[str], line: int) -> list[tuple[str, Any]]:
+    """The pairs that one key's lines give when they are parsed alone, or none."""
+    indented = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), text) for text in lines[1:]]
+    try:
+        return parse_yaml("\n".join([f"key: {lines[0].strip()}", *indented]), line).pairs
+    except YamlSyntaxError:
+        return []
+
+
+def _recover_condition(lines: list[str], line: int) -> Any:
+    """A guess could drop part of a condition, so what is not valid by itself stays text."""
+    pairs = _own_yaml(lines, line)
+    return pairs[0][1] if len(pairs) == 1 else _plain_text(lines)
+
+
 def _recover_value(lines: list[str], line: int, is_prose: bool) -> Any:
     opening = lines[0].strip()
     if not is_prose or opening[:1] in ("'", '"', "|", ">"):
-        indented = [re.sub(r"^\t+", lambda tabs: "  " * len(tabs[0]), text) for text in lines[1:]]
-        try:
-            pairs = parse_yaml("\n".join([f"key: {opening}", *indented]), line).pairs
-            if len(pairs) == 1 and not (opening and isinstance(pairs[0][1], dict) and is_prose):
-                return pairs[0][1]
-        except YamlSyntaxError:
-            pass
+        pairs = _own_yaml(lines, line)
+        if len(pairs) == 1 and not (opening and isinstance(pairs[0][1], dict) and is_prose):
+            return pairs[0][1]
     if _BLOCK_SCALAR.match(opening):
         return "\n".join(text.strip() for text in lines[1:]).strip()
     if not is_prose and not opening and (nested := _recover_nested(lines[1:])):
@@ -252,9 +281,12 @@ def _recover_nested(lines: list[str]) -> dict[str, str] | list[str]:
         return [_plain_text([text.removeprefix("-")]) for text in filled]
     values: dict[str, list[str]] = {}
     current: list[str] = []
-    for text in filled:
+    for number, text in enumerate(filled):
         if found := _KEY_LINE.match(text):
             current = values[found[2]] = [found[3]]
+            if canonical_key(found[2]) == "when" and not _plain_text(current):
+                # Its keys are flattened here, and it must still be seen to be a condition.
+                current += filled[number + 1 : number + 2]
         else:
             current.append(text)
     return {key: _plain_text(value) for key, value in values.items()}

@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 from attrs import Attribute, field, frozen
 
+from promptkit.assets.conditions import When, as_when
 from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.patterns import as_patterns
 from promptkit.assets.values import split_list, split_tools
 from promptkit.errors import ConfigError, NotFoundError, not_found
 
@@ -30,6 +32,16 @@ def _tools_or_all(value: str | Iterable[str] | None) -> tuple[str, ...] | None:
 
 def _path(value: str | Path | None) -> Path | None:
     return Path(value) if isinstance(value, str) else value
+
+
+def _version(value: str | float | None) -> str | None:
+    return None if value is None else str(value)
+
+
+def _switch(asset: object, attribute: "Attribute[bool]", value: object) -> None:
+    if not isinstance(value, bool):
+        kind = type(asset).__name__
+        raise ConfigError(f"{kind}.{attribute.name} must be True or False, not {value!r}.")
 
 
 def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
@@ -58,17 +70,21 @@ class Skill:
         disable_model_invocation: Only "/name" selects it.
         user_invocable: Whether "/name" may select it.
         resources: Its bundled files, as paths from its folder.
-        extra: The frontmatter keys that have no field here.
+        extra: The frontmatter keys that have no field here, and the next four as written.
+        when: For each key, the values of which a request's context must have one.
+        paths: Gitignore patterns. It is chosen unasked only when a matching file is in play.
+        always: Whether it is in every prompt.
+        template: Whether the body is sandboxed Jinja over the context.
 
     Raises:
-        ConfigError: The name or the description is blank.
+        ConfigError: The name or the description is blank, or `when` cannot be understood.
     """
 
     name: str = field(validator=_filled)
     description: str = field(validator=_filled)
     instructions: str = field(default="", repr=False)
     path: Path | None = field(default=None, converter=_path, kw_only=True)
-    version: str | None = field(default=None, kw_only=True)
+    version: str | None = field(default=None, converter=_version, kw_only=True)
     author: str | None = field(default=None, kw_only=True)
     tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
@@ -82,6 +98,10 @@ class Skill:
     # Whether anything else in its folder may matter, in or outside the folders of `resources`.
     _has_files: bool = field(default=False, kw_only=True, repr=False, alias="_has_files")
     extra: Mapping[str, Any] = field(factory=dict, kw_only=True, hash=False)
+    when: When = field(default=None, converter=as_when, kw_only=True)
+    paths: tuple[str, ...] = field(default=(), converter=as_patterns, kw_only=True)
+    always: bool = field(default=False, validator=_switch, kw_only=True)
+    template: bool = field(default=False, validator=_switch, kw_only=True)
 
     def resource_path(self, name: str) -> Path:
         """The full path of one of `resources`, such as "references/api.md".
@@ -133,10 +153,13 @@ class Agent:
         examples: Requests that it is meant for, in users' words.
         tags: Words that attract requests.
         triggers: Words or phrases that choose it when a request holds them.
-        extra: The frontmatter keys that have no field here.
+        extra: The frontmatter keys that have no field here, and the next three as written.
+        when: For each key, the values of which a request's context must have one.
+        paths: Gitignore patterns. It is chosen unasked only when a matching file is in play.
+        template: Whether the system prompt is sandboxed Jinja over the context.
 
     Raises:
-        ConfigError: The name or the description is blank.
+        ConfigError: The name or the description is blank, or `when` cannot be understood.
     """
 
     name: str = field(validator=_filled)
@@ -153,6 +176,9 @@ class Agent:
     tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     extra: Mapping[str, Any] = field(factory=dict, kw_only=True, hash=False)
+    when: When = field(default=None, converter=as_when, kw_only=True)
+    paths: tuple[str, ...] = field(default=(), converter=as_patterns, kw_only=True)
+    template: bool = field(default=False, validator=_switch, kw_only=True)
 
 
 Asset = TypeVar("Asset", Skill, Agent)

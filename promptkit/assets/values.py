@@ -30,6 +30,10 @@ class Entry(NamedTuple):
     line: int
 
 
+class RepeatedKeys(dict[str, Any]):
+    """A mapping whose source gave a key twice, so that a value is lost."""
+
+
 def canonical_key(key: str) -> str:
     """One spelling for allowed-tools, allowedTools and Allowed_Tools."""
     return key.lower().replace("-", "").replace("_", "").replace(" ", "")

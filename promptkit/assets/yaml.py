@@ -7,6 +7,7 @@ import yaml
 from attrs import define, field
 
 from promptkit.assets.files import FileProblem
+from promptkit.assets.values import RepeatedKeys
 
 MAX_DEPTH = 32
 MAX_ALIAS_EXPANSION = 1_000_000
@@ -97,7 +98,8 @@ class _Builder:
             pairs.append((key or "", self._node(next(self._events), depth + 1)))
         if depth == 0:
             self._parsed.pairs = pairs
-        return dict(pairs)
+        mapping = dict(pairs)
+        return mapping if len(mapping) == len(pairs) else RepeatedKeys(mapping)
 
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:

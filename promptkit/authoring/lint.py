@@ -19,6 +19,7 @@ CODES = (
     *("no-frontmatter", "missing-fence", "unclosed-frontmatter", "unusable-frontmatter"),
     *("no-description", "invalid-yaml", "stray-text", "duplicate-key", "misspelt-key", "bad-value"),
     *("no-tools", "name-style", "name-folder", "shadowed", "dangling-link", "resource-link"),
+    *("bad-when", "bad-paths"),
     *("too-many-resources", "unknown-model", "unknown-permission-mode", "unknown-skill"),
     *("prerequisite-cycle", "missing-prerequisite", "missing-file", "shared-trigger"),
     *("common-trigger", "over-budget", "look-alike", "loses-example", "invisible-text"),
