@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from promptkit.assets.model import Agent, Skill
+    from promptkit.catalog.judge import Candidate
     from promptkit.catalog.library import Library, Match
-    from promptkit.conversation.options import overrides
-    from promptkit.errors import ConfigError, Diagnostic, NotFoundError, PromptkitError
+    from promptkit.errors import ConfigError, Diagnostic, NotFoundError, PromptkitError, TemplateError
+    from promptkit.integrations.model_judge import ModelJudge
     from promptkit.integrations.sdk import wrap
-    from promptkit.kit import Kit
+    from promptkit.kit import Kit, overrides
     from promptkit.rendering.prompt import Prompt
     from promptkit.skill_tools import SkillTools
     from promptkit.usage.log import UsageLog
@@ -19,16 +20,19 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Agent",
+    "Candidate",
     "ConfigError",
     "Diagnostic",
     "Kit",
     "Library",
     "Match",
+    "ModelJudge",
     "NotFoundError",
     "Prompt",
     "PromptkitError",
     "Skill",
     "SkillTools",
+    "TemplateError",
     "Usage",
     "UsageLog",
     "overrides",
@@ -38,19 +42,22 @@ __all__ = [
 # Names load on first use, so that the command line pays only for what a command needs.
 _HOMES = {
     "Agent": "assets.model",
+    "Candidate": "catalog.judge",
     "ConfigError": "errors",
     "Diagnostic": "errors",
     "Kit": "kit",
     "Library": "catalog.library",
     "Match": "catalog.library",
+    "ModelJudge": "integrations.model_judge",
     "NotFoundError": "errors",
     "Prompt": "rendering.prompt",
     "PromptkitError": "errors",
     "Skill": "assets.model",
     "SkillTools": "skill_tools",
+    "TemplateError": "errors",
     "Usage": "usage.record",
     "UsageLog": "usage.log",
-    "overrides": "conversation.options",
+    "overrides": "kit",
     "wrap": "integrations.sdk",
 }
 

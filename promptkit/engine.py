@@ -3,67 +3,64 @@
 `Kit` shows users some of this. The hook, the servers and the adapters use the engine itself.
 """
 
+import copy
+import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from attrs import evolve, fields_dict, frozen
+from attrs import evolve, fields_dict
 
 from promptkit.assets.fields import AGENT, SKILL
 from promptkit.assets.loader import Loader
+from promptkit.assets.model import Agent, Skill
 from promptkit.assets.permissions import ToolAliases, permits
-from promptkit.assets.sources import AgentSources, SkillSources, resolve_sources
+from promptkit.assets.sources import AgentSources, SkillSources, Source, resolve_sources
 from promptkit.cache import DiskCache, default_folder
+from promptkit.callbacks import in_thread
 from promptkit.catalog.builder import Builder
 from promptkit.catalog.catalog import Catalog, LiveCatalog
-from promptkit.catalog.selection import Rules, Selector, Step, Tools, by_matching
+from promptkit.catalog.filters import EVERY_SKILL, Fence, Filters
+from promptkit.catalog.judge import JudgeStep, is_judging
+from promptkit.catalog.library import Library, narrowed
+from promptkit.catalog.selection import Rules, Selector, Tools
 from promptkit.conversation.formats import Api, format_for
-from promptkit.conversation.formats.base import Format, Request, Transcript
-from promptkit.conversation.replay import Replay, link
-from promptkit.conversation.state import IN_SYSTEM, State
+from promptkit.conversation.formats.base import Format, Request
+from promptkit.conversation.loading import LOAD_TOOL, READ_TOOL, SKILL_TOOLS
+from promptkit.conversation.options import current_overrides
+from promptkit.conversation.prepared import Prepared
+from promptkit.conversation.replay import Replay
+from promptkit.conversation.state import State
 from promptkit.conversation.stores import MemoryStore, Store
+from promptkit.conversation.transcript import Transcript
 from promptkit.conversation.turns import TurnPlanner
 from promptkit.errors import ConfigError
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import AGENT_PRIOR, Tuning
 from promptkit.matching.onnx_model import load_model
+from promptkit.rendering.assembly import Assembler
 from promptkit.rendering.block import Template
 from promptkit.rendering.budget import Renderer, estimate_tokens
 from promptkit.rendering.prompt import Prompt, make_prompt, prompt_usage
 from promptkit.settings import Settings
-from promptkit.usage.record import Observers, Usage
+from promptkit.usage.record import Observers
 
-SEARCH_TOOL, LOAD_TOOL, READ_TOOL = "search_skills", "load_skill", "read_skill_file"
+Result = TypeVar("Result")
 _RULE_NAMES = frozenset(fields_dict(Rules))
+# The rules whose defaults are settings of the same name.
+_SET_RULES = ("budget", "menu", "forget_after", "switch_agent", "match_tool_results")
 # Unless it is set, a whole conversation may spend this many budgets.
 _BUDGETS_IN_A_CONVERSATION = 3
-
-
-@frozen
-class Prepared:
-    request: Request
-    state: State
-    transcript: Transcript
-    store: Store
-    form: Format
-    # Whether the server will hold the exchange, so that its id is worth remembering.
-    will_be_held: bool = False
-
-    @property
-    def skills(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(s.name for s in self.state.sent if s.form != "dropped"))
-
-    def remember(self, identifier: str | None) -> None:
-        """Call with the response's id, so that a request which continues it can be followed."""
-        name = self.transcript.held_as or identifier
-        if name and self.state.started:
-            link(self.store, name, self.state, self.transcript.keeps_system)
+_logger = logging.getLogger("promptkit")
 
 
 class Engine:
+    """A view's engine is a copy with another fence, so all else is shared."""
+
     def __init__(self, skills: SkillSources, agents: AgentSources, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.fence, self._filters = settings, Fence(), Filters()
+        self._defaults = {name: getattr(settings, name) for name in _SET_RULES}
         skill_loader = Loader(SKILL, resolve_sources(SKILL, skills))
         agent_loader = Loader(AGENT, resolve_sources(AGENT, agents))
         self.renderer = Renderer(Template(settings.template), settings.count_tokens)
@@ -75,74 +72,140 @@ class Engine:
             Builder(agent_loader, evolve(tuning, prior=AGENT_PRIOR), 1, cache, embedder),
             watch=settings.reload,
         )
-        self.steps: tuple[Step, ...] = (by_matching,)
-        self.store = _store(settings)
+        sources = [*skill_loader.sources, *agent_loader.sources]
+        self.store = _store(settings, sources, self.live, self.renderer)
         self.observers = Observers(settings.observers)
         # These run the app's code, a model or I/O, none of which belongs on an event loop.
         has_own_counter = settings.count_tokens is not estimate_tokens
-        self.may_block = bool(embedder or settings.observers or settings.store or has_own_counter)
+        self.may_block = bool(
+            embedder or settings.observers or settings.store or settings.judge or has_own_counter
+        )
+        if settings.always:
+            self.check({})
 
     @property
     def catalog(self) -> Catalog:
+        """All that is loaded, whatever the fence."""
         return self.live.current
+
+    @property
+    def skills(self) -> Library[Skill]:
+        skills = self.catalog.skills
+        return self.fence.skills(skills, self._filters) if self.fence else skills
+
+    @property
+    def agents(self) -> Library[Agent]:
+        agents = self.catalog.agents
+        return narrowed(agents, None, self.fence.context) if self.fence.context else agents
+
+    def view(self, fence: Fence) -> "Engine":
+        """Raises for a name in the fence that is not loaded."""
+        named = [*fence.exclude, *(name for names in fence.only for name in names)]
+        named += [name for name in fence.always if name != EVERY_SKILL]
+        self._filters.check(self.skills, named)
+        return self._fenced(self.fence.around(fence))
+
+    def overridden(
+        self, options: Mapping[str, Any], takes_any_kit: bool = False
+    ) -> tuple["Engine", Mapping[str, Any]]:
+        """The engine and options of a call inside `overrides`, which never gets past this fence.
+
+        A call on a kit itself follows only a view of that kit.
+        """
+        if not (values := current_overrides()):
+            return self, options
+        other: Engine | None = values.get("kit")
+        if other is None or not (takes_any_kit or other.live is self.live):
+            return self, {**options, **values}
+        engine = other._fenced(self.fence.around(other.fence)) if self.fence else other
+        return engine, {**options, **values}
 
     def selector(self, options: Mapping[str, Any], tools: frozenset[str] = frozenset()) -> Selector:
         """The current catalog under a request's options, with the settings as their defaults."""
-        given = {name: value for name, value in options.items() if name in _RULE_NAMES}
-        if given.get("budget") is None:
-            given["budget"] = self.settings.budget
-        cap = given.get("conversation_budget", self.settings.conversation_budget)
+        settings, fence, catalog = self.settings, self.fence, self.catalog
+        given = self._defaults | {
+            name: value
+            for name, value in options.items()
+            if value is not None and name in _RULE_NAMES
+        }
+        cap = given.get("conversation_budget", settings.conversation_budget)
         given["conversation_budget"] = (
             _BUDGETS_IN_A_CONVERSATION * given["budget"] if cap is None else cap
         )
+        if fence.context:
+            given["context"] = {**given.get("context", {}), **fence.context}
         if tools:
             given["offered"] = Tools(*(n if n in tools else None for n in (LOAD_TOOL, READ_TOOL)))
-        return Selector(self.catalog, Rules(**given), self.steps)
+        judge = None
+        if settings.judge and not is_judging.get():
+            judge = JudgeStep(settings.judge, settings.judge_always, settings.judge_timeout)
+        libraries, always = (catalog.skills, catalog.agents), settings.always + fence.always
+        return Selector(
+            *libraries, Rules(**given), settings.top_k, fence, self._filters, always, judge
+        )
 
     def check(self, options: Mapping[str, Any]) -> None:
-        """Raise for a name that is not loaded, and do now what would slow the first request."""
-        self.selector(options).check()
-        self.renderer.template.warm_up()
+        """Raise for a name that is not loaded now."""
+        if named := [*(options.get("only") or ()), *(options.get("exclude") or ())]:
+            self._filters.check(self.skills, named)
+        if isinstance(agent := options.get("agent"), str):
+            self.agents[agent]
+        if self.settings.always:
+            self._filters.names(self.catalog.skills, self.settings.always, "always")
 
     def build(self, query: str, system: str, options: Mapping[str, Any]) -> Prompt:
-        started, selector = time.perf_counter(), self.selector(options)
-        selector.check()
-        choice = selector.choose(query, selector.rules.agent)
-        block = self.renderer.render(choice.picks, query, selector.rules.budget)
-        prompt = make_prompt(system, choice, block, selector.rules.budget)
+        started = time.perf_counter()
+        self.check(options)
+        selector = self.selector(options)
+        choice = selector.choose(query, selector.rules.agent, "new")
+        prompt = make_prompt(system, query, choice, Assembler(selector, self.renderer))
         if self.observers:
-            self.observers.notify(prompt_usage(prompt, query, started))
+            self.observers.notify(prompt_usage(prompt, query, selector.rules.context, started))
         return prompt
 
     def prepare(
-        self, request: Mapping[str, Any], api: Api, options: Mapping[str, Any], observe: bool = True
+        self,
+        request: Mapping[str, Any],
+        api: Api,
+        options: Mapping[str, Any],
+        observe: bool = True,
+        is_lenient: bool = False,
     ) -> Prepared:
         """Read the request, replay its conversation, and write the result into a copy."""
         started, form = time.perf_counter(), format_for(api)
         if not isinstance(request, Mapping):
             raise ConfigError(f"The request must be a dict, not {type(request).__name__}.")
-        if options.get("enabled") is not None and not options["enabled"]:
+        if is_judging.get() or (options.get("enabled") is not None and not options["enabled"]):
             return Prepared(dict(request), State(), Transcript(), self.store, form)
         transcript = form.read(request)
         if transcript.turns and options.get("query") is not None:
             transcript.turns[transcript.latest].query = options["query"]
-        planner = TurnPlanner(self.selector(options, transcript.tools), self.renderer)
-        conversation = options.get("conversation")
+        selector, conversation = self.selector(options, transcript.tools), options.get("conversation")
+        planner = TurnPlanner(Assembler(selector, self.renderer, is_lenient))
+        replay = Replay(self.store, planner, conversation)
         attached: dict[int, str] = {}
-        if options.get("placement") == "rewrite" and planner.can_rewrite(transcript):
-            state = planner.latest(transcript)
-        else:
-            state, attached = Replay(self.store, planner, conversation).run(transcript)
+        state = replay.rewrite(transcript) if options.get("placement") == "rewrite" else None
+        if state is None:
+            state, attached = replay.run(transcript)
         result = form.write(request, state.persona, state.system_block, attached)
         if state.agent:
             _apply_agent(form, result, state, options.get("models"), options.get("tools"))
         will_be_held = observe and form.will_be_held(request)
         prepared = Prepared(result, state, transcript, self.store, form, will_be_held)
         if conversation and form.can_hold and observe:
-            link(self.store, conversation, state, transcript.keeps_system)
+            replay.link(state, transcript)
         if observe and self.observers:
-            self.observers.notify(_usage(prepared, api, options, started))
+            self.observers.notify(prepared.usage(selector, conversation, started))
         return prepared
+
+    async def beside_loop(self, work: Callable[[], Result], is_long: bool = False) -> Result:
+        """Do the work in a thread, unless it is sure to take less time than starting one."""
+        return await in_thread(work) if self.may_block or is_long else work()
+
+    def _fenced(self, fence: Fence) -> "Engine":
+        engine = copy.copy(self)
+        engine.fence = fence
+        return engine
 
 
 def _apply_agent(
@@ -159,33 +222,9 @@ def _apply_agent(
         form.keep_tools(
             request,
             lambda name: (
-                name in (SEARCH_TOOL, LOAD_TOOL, READ_TOOL)
-                or permits(name, state.agent_tools, state.agent_denied, aliases)
+                name in SKILL_TOOLS or permits(name, state.agent_tools, state.agent_denied, aliases)
             ),
         )
-
-
-def _usage(prepared: Prepared, api: str, options: Mapping[str, Any], started: float) -> Usage:
-    state, transcript = prepared.state, prepared.transcript
-    turns = transcript.turns
-    this_turn = last = transcript.latest
-    is_opening = not transcript.is_held and all(turn.is_from_host for turn in turns[:last])
-    if is_opening or options.get("placement") == "rewrite":
-        this_turn = IN_SYSTEM
-    is_new_turn = bool(turns) and turns[-1].reply is None
-    added = [s for s in state.sent if is_new_turn and s.turn == this_turn and s.form != "dropped"]
-    latest = {sent.name: sent for sent in state.sent}
-    return Usage(
-        source=api,
-        query=turns[last].words if turns else "",
-        agent=state.agent,
-        skills=prepared.skills,
-        added=tuple(sent.name for sent in added),
-        scores={name: sent.score for name, sent in latest.items() if sent.score is not None},
-        reductions={name: sent.form for name, sent in latest.items() if sent.form != "whole"},
-        tokens=state.tokens,
-        duration_ms=round(1000 * (time.perf_counter() - started), 3),
-    )
 
 
 def _disk_cache(settings: Settings) -> DiskCache | None:
@@ -203,9 +242,26 @@ def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:
     return Embedder(model if callable(model) else load_model(model), cache, settings.progress)
 
 
-def _store(settings: Settings) -> Store:
+def _store(
+    settings: Settings, sources: list[Source], live: LiveCatalog, renderer: Renderer
+) -> Store:
     if not settings.store:
         return MemoryStore()
+    from promptkit.conversation.namespaces import default_namespace, is_own_text, names_are_known
     from promptkit.conversation.redis_store import RedisStore
 
-    return RedisStore(settings.store, settings.store_expiry)
+    store = RedisStore(
+        settings.store,
+        settings.store_expiry,
+        settings.namespace or default_namespace(sources),
+        # Two apps may keep different skills at one path, each on its own machine.
+        may_use=lambda state: bool(settings.namespace) or names_are_known(state, live.current),
+        may_adopt=lambda state: is_own_text(state, live.current, renderer),
+    )
+    if not settings.namespace:
+        _logger.warning(
+            "The store has no namespace, so this kit's records are kept by where its skills are. "
+            "Set namespace, or --namespace, to keep them when they move and apart from another "
+            "app's that uses the same paths."
+        )
+    return store

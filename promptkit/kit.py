@@ -1,14 +1,18 @@
 """What users see of the engine."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self, Unpack
 
+from promptkit.assets.conditions import Context, plain_context
 from promptkit.assets.model import Agent, Skill
 from promptkit.assets.sources import AgentSources, PathLike, SkillSources
+from promptkit.catalog.filters import Fence, selectors
 from promptkit.catalog.library import Library, Names
 from promptkit.catalog.selection import AgentChoice
 from promptkit.conversation.formats import Api
-from promptkit.conversation.options import RequestOptions, checked, with_overrides
+from promptkit.conversation.options import RequestOptions, checked, overridden
 from promptkit.discovery import discover_arguments
 from promptkit.engine import Engine
 from promptkit.errors import ConfigError, Diagnostic
@@ -73,12 +77,12 @@ class Kit:
     @property
     def skills(self) -> Library[Skill]:
         """The skills as they are now. A reload makes a new `Library`, and leaves this one alone."""
-        return self._engine.catalog.skills
+        return self._engine.skills
 
     @property
     def agents(self) -> Library[Agent]:
         """The agents as they are now. A reload makes a new `Library`, and leaves this one alone."""
-        return self._engine.catalog.agents
+        return self._engine.agents
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
@@ -88,6 +92,39 @@ class Kit:
     def reload(self) -> None:
         """Read changed files now. Requests in other threads go on with the earlier snapshot."""
         self._engine.live.reload()
+
+    def view(
+        self,
+        *,
+        only: Names = None,
+        exclude: Names = None,
+        context: Context | None = None,
+        always: Names = None,
+    ) -> Self:
+        """Make a kit that shares this one's files, index and store, and that shows fewer skills.
+
+        Nothing gets past a view: no argument, override, command, pin, prerequisite, menu, judge or
+        skill tool. A view of a view can only narrow it further.
+
+        Args:
+            only: The view has only these names, and tags written as "tag:NAME".
+            exclude: The view does not have these.
+            context: Values for every request, which a call can add to but not replace.
+            always: More skills for every prompt: names, tags, or "*" for all that the view has.
+
+        Raises:
+            ConfigError: An argument cannot be used.
+            NotFoundError: A name or tag is not loaded.
+        """
+        fence = Fence(
+            () if only is None else (selectors("only", only),),
+            () if exclude is None else selectors("exclude", exclude),
+            () if always is None else selectors("always", always),
+            plain_context(context),
+        )
+        view = copy.copy(self)
+        view._engine = self._engine.view(fence)
+        return view
 
     def build(
         self,
@@ -99,6 +136,7 @@ class Kit:
         budget: int | None = None,
         only: Names = None,
         exclude: Names = None,
+        context: Context | None = None,
     ) -> Prompt:
         """Make a system prompt: `system`, then the agent's prompt, then the skills that fit.
 
@@ -110,6 +148,7 @@ class Kit:
             budget: The most tokens that the skills may take. The default is the kit's setting.
             only: Select only from these names, and tags written as "tag:NAME".
             exclude: Never include these names or tags.
+            context: What the app knows about the request, for `when`, `paths` and templates.
 
         Returns:
             The prompt's text, with what went into it and why.
@@ -117,9 +156,19 @@ class Kit:
         Raises:
             ConfigError: An argument cannot be used.
             NotFoundError: `agent`, `only` or `exclude` names nothing that is loaded.
+            TemplateError: A template needs a value that `context` lacks.
         """
         given = {"agent": agent, "top_k": top_k, "budget": budget, "only": only, "exclude": exclude}
-        return self._engine.build(query, system or "", checked(given))
+        engine, overriding = self._engine.overridden({})
+        given["context"] = overriding.get("context", context)
+        return engine.build(query, system or "", checked(given))
+
+    async def build_async(self, query: str, system: str = "", **options: Any) -> Prompt:
+        """`build`, for async code. Waiting for a judge or a model leaves the event loop free.
+
+        The arguments, result and errors are those of `build`.
+        """
+        return await self._engine.beside_loop(lambda: self.build(query, system, **options))
 
     def inject(
         self,
@@ -130,6 +179,7 @@ class Kit:
         budget: int | None = None,
         only: Names = None,
         exclude: Names = None,
+        context: Context | None = None,
     ) -> str:
         """Add the skills that fit to a system prompt, with no agent.
 
@@ -139,9 +189,8 @@ class Kit:
             `system` with the block of skills, which replaces any block that it had. With no
             `system` that is the block alone, or "" when nothing fits.
         """
-        return self.build(
-            query, system, agent=False, top_k=top_k, budget=budget, only=only, exclude=exclude
-        ).text
+        limits: dict[str, Any] = {"top_k": top_k, "budget": budget, "context": context}
+        return self.build(query, system, agent=False, only=only, exclude=exclude, **limits).text
 
     def prepare(
         self, request: Mapping[str, Any], api: Api = "chat", **options: Unpack[RequestOptions]
@@ -154,11 +203,12 @@ class Kit:
         Args:
             request: The keyword arguments or JSON body of the call. It is left unchanged.
             api: The request's format: "chat", "responses" or "anthropic".
-            **options: `agent`, `top_k`, `budget`, `only` and `exclude` as for `build`;
+            **options: `agent`, `top_k`, `budget`, `only`, `exclude` and `context` as for `build`;
                 `placement="rewrite"` to choose afresh on each turn; `conversation`, the app's id
                 for it; `models` and `tools`, which map the names in agent files to the app's;
                 `query`, the words to match in place of the last user turn; `enabled=False` to
-                change nothing.
+                change nothing; `menu`, `forget_after`, `switch_agent` and `match_tool_results`
+                in place of the kit's settings.
 
         Returns:
             A new request.
@@ -166,14 +216,42 @@ class Kit:
         Raises:
             ConfigError: The request does not fit `api`, or an option cannot be used.
             NotFoundError: An option names nothing that is loaded.
+            TemplateError: A template needs a value that `context` lacks.
         """
-        given = with_overrides(checked(options))
+        engine, given = self._engine.overridden(checked(options))
         if given.get("only") or given.get("exclude"):
-            self._engine.check(given)
-        return self._engine.prepare(request, api, given).request
+            engine.check(given)
+        return engine.prepare(request, api, given).request
+
+    async def prepare_async(
+        self, request: Mapping[str, Any], api: Api = "chat", **options: Unpack[RequestOptions]
+    ) -> dict[str, Any]:
+        """`prepare`, for async code. Waiting for a judge or a store leaves the event loop free.
+
+        The arguments, result and errors are those of `prepare`.
+        """
+        return await self._engine.beside_loop(lambda: self.prepare(request, api, **options))
 
     def __repr__(self) -> str:
         return f"<Kit of {len(self.skills)} skills and {len(self.agents)} agents>"
+
+
+@contextmanager
+def overrides(*, kit: Kit | None = None, **options: Unpack[RequestOptions]) -> Iterator[None]:
+    """Change the options of the calls made inside a `with` block, in this thread or task only.
+
+    Args:
+        kit: The kit or view that wrapped clients, adapters and skill tools use in place of their
+            own. If their own is a view, its fence still holds.
+        **options: Any option of `Kit.prepare`. Each replaces the one that the call or the wrapped
+            client has. `enabled=False` lets requests through unchanged. `build`, `inject` and the
+            skill tools take only `context`.
+
+    Raises:
+        ConfigError: An option is unknown, or its value cannot be used.
+    """
+    with overridden(checked(options) | ({} if kit is None else {"kit": engine_of(kit)})):
+        yield
 
 
 def engine_of(kit: Kit) -> Engine:

@@ -9,13 +9,16 @@ from attrs import Attribute, field, fields_dict, frozen
 from attrs.validators import optional
 
 from promptkit.assets.files import FileProblem, read_text
+from promptkit.catalog.filters import selectors
+from promptkit.catalog.judge import Judge
+from promptkit.catalog.library import Names
 from promptkit.errors import ConfigError, check_count, short_path, suggest
 from promptkit.matching.embeddings import EmbeddingFunction, Progress
 from promptkit.rendering.budget import estimate_tokens
 from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]
-_CODE_ONLY = ("count_tokens", "progress", "observers")
+_CODE_ONLY = ("count_tokens", "progress", "observers", "judge")
 _FILE_ONLY = ("skills", "agents", "enable_user")
 
 
@@ -35,6 +38,15 @@ class Options(TypedDict, total=False):
     store_expiry: int
     progress: Progress | None
     observers: Iterable[Observer]
+    always: Names
+    menu: bool
+    judge: Judge | None
+    judge_always: bool
+    judge_timeout: float
+    forget_after: int | None
+    switch_agent: bool
+    match_tool_results: bool
+    namespace: str | None
 
 
 def _must_be(what: str, is_valid: Callable[[Any], bool]) -> Validator:
@@ -57,7 +69,12 @@ def _as_observers(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) else (value,)
 
 
+def _as_selectors(value: Any) -> tuple[str, ...]:
+    return () if value is None else selectors("always", value)
+
+
 _WEIGHT = _must_be("a number, 0 or more", _is_number)
+_SWITCH = _must_be("true or false", lambda v: isinstance(v, bool))
 _PATH = (str, os.PathLike)
 
 
@@ -78,9 +95,7 @@ class Settings:
             lambda v: isinstance(v, (bool, *_PATH)) or callable(v),
         ),
     )
-    reload: bool = field(
-        default=False, validator=_must_be("true or false", lambda v: isinstance(v, bool))
-    )
+    reload: bool = field(default=False, validator=_SWITCH)
     cache: bool | str | Path = field(
         default=True,
         validator=_must_be("true, false or a folder", lambda v: isinstance(v, (bool, *_PATH))),
@@ -110,6 +125,20 @@ class Settings:
         default=(),
         converter=_as_observers,
         validator=_must_be("a list of functions", lambda v: all(map(callable, v))),
+    )
+    always: tuple[str, ...] = field(default=(), converter=_as_selectors)
+    menu: bool = field(default=False, validator=_SWITCH)
+    judge: Judge | None = field(default=None, validator=optional(_must_be("a function", callable)))
+    judge_always: bool = field(default=False, validator=_SWITCH)
+    judge_timeout: float = field(
+        default=5.0, validator=_must_be("seconds above 0", lambda v: _is_number(v) and v > 0)
+    )
+    forget_after: int | None = field(default=None, validator=optional(_count))
+    switch_agent: bool = field(default=False, validator=_SWITCH)
+    match_tool_results: bool = field(default=False, validator=_SWITCH)
+    namespace: str | None = field(
+        default=None,
+        validator=optional(_must_be("a name", lambda v: isinstance(v, str) and bool(v.strip()))),
     )
 
 

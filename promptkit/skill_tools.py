@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
+from promptkit.assets.conditions import Context
 from promptkit.assets.model import Skill
-from promptkit.catalog.library import Names
+from promptkit.catalog.library import Names, is_loaded
+from promptkit.catalog.selection import Selector
 from promptkit.conversation.formats import Api, format_for
 from promptkit.conversation.formats.base import parse_arguments
+from promptkit.conversation.loading import LOAD_TOOL, READ_TOOL, SEARCH_TOOL
 from promptkit.conversation.options import checked
-from promptkit.engine import LOAD_TOOL, READ_TOOL, SEARCH_TOOL
 from promptkit.errors import ConfigError, PromptkitError, not_found
 from promptkit.kit import Kit, engine_of
 from promptkit.rendering.arguments import filled_instructions
@@ -17,11 +19,15 @@ from promptkit.rendering.block import defuse
 
 PAGE_CHARACTERS = 60_000
 _RESULTS = 5
+SKILLS_ON_A_PAGE = 40
 _LISTED_FILES = 100
 _NAME = {"type": "string", "description": "The skill's name."}
 _OFFSET = {"type": "integer", "description": "Where to continue a long text. Leave out at first."}
 _PARAMETERS: dict[str, dict[str, dict[str, str]]] = {
-    SEARCH_TOOL: {"query": {"type": "string", "description": "The task, in a few words."}},
+    SEARCH_TOOL: {
+        "query": {"type": "string", "description": "The task in a few words, or empty to list all."},
+        "offset": _OFFSET,
+    },
     LOAD_TOOL: {"name": _NAME, "offset": _OFFSET},
     READ_TOOL: {
         "name": _NAME,
@@ -41,29 +47,45 @@ class SkillTools:
         kit: Where the skills come from.
         only: The model can reach only these names, and tags written as "tag:NAME".
         exclude: The model cannot reach these names or tags.
+        context: What the app knows about the user, for `when` and templates. `overrides` replaces
+            it, and the kit too.
 
     Raises:
         NotFoundError: `only` or `exclude` names nothing that is loaded.
     """
 
-    def __init__(self, kit: Kit, *, only: Names = None, exclude: Names = None) -> None:
-        self._engine, self._options = engine_of(kit), checked({"only": only, "exclude": exclude})
+    def __init__(
+        self, kit: Kit, *, only: Names = None, exclude: Names = None, context: Context | None = None
+    ) -> None:
+        self._engine = engine_of(kit)
+        self._options = checked({"only": only, "exclude": exclude, "context": context})
         self._engine.check(self._options)
 
     # A model reads the next three docstrings as the tools' descriptions.
 
-    def search_skills(self, query: str) -> str:
+    def search_skills(self, query: str = "", offset: int = 0) -> str:
         """Search the library of skills, which hold expert instructions for particular tasks."""
-        selector = self._engine.selector(self._options)
-        found = selector.catalog.skills.rank(query, _RESULTS, only=selector.reachable())
-        lines = [f"- {m.name}: {' '.join(m.asset.description.split())[:400]}" for m in found]
-        return "\n".join(lines) or "No skill matches. Try other words, or go on without one."
+        selector = self._selector()
+        nearest = [match.name for match in selector.nearest(query, _RESULTS)]
+        if nearest and selector.fits(query):
+            return "\n".join(_line(selector.skills[name]) for name in nearest)
+        # Words can miss, and a model that sees what there is can still choose.
+        names = [*dict.fromkeys([*nearest, *sorted(filter(selector.may_fetch, selector.skills))])]
+        start, end = max(offset, 0), max(offset, 0) + SKILLS_ON_A_PAGE
+        if not names[start:end]:
+            return "(nothing more)" if names else "No skill matches, since there are none."
+        lines = [_line(selector.skills[name]) for name in names[start:end]]
+        opening = ["No skill matches closely. These are all that there are:"] if query.strip() else []
+        more = [f"[{len(names) - end} more. Call again with offset={end}.]"] if names[end:] else []
+        return "\n".join([*opening, *lines, *more])
 
     def load_skill(self, name: str, offset: int = 0) -> str:
         """Read the full instructions of a skill, and the names of its files."""
-        skill = self._skill(name)
-        text = defuse(filled_instructions(skill, None) or skill.description)
-        if needed := "; ".join(skill.prerequisites):
+        selector = self._selector()
+        skill, skills = _fetched(selector, name), selector.skills
+        text = defuse(filled_instructions(skill, None, selector.rules.context) or skill.description)
+        shown = (n for n in skill.prerequisites if n in skills or not is_loaded(skills, n))
+        if needed := "; ".join(shown):
             text = f"Prerequisites: {needed}\n\n{text}"
         if files := ", ".join(skill.resources[:_LISTED_FILES]):
             text += f"\n\nFiles, for {READ_TOOL}: {files}"
@@ -73,7 +95,7 @@ class SkillTools:
 
     def read_skill_file(self, name: str, path: str, offset: int = 0) -> str:
         """Read one of a skill's references, scripts or assets."""
-        return _page(self._skill(name).read_resource(path), offset)
+        return _page(_fetched(self._selector(), name).read_resource(path), offset)
 
     @property
     def functions(self) -> list[Callable[..., str]]:
@@ -118,11 +140,20 @@ class SkillTools:
             return form.tool_result(identifier, f"Error: {error}", True)
         return form.tool_result(identifier, text, False)
 
-    def _skill(self, name: str) -> Skill:
-        selector = self._engine.selector(self._options)
-        if name not in (reachable := selector.reachable()):
-            raise not_found("skill", name, sorted(reachable))
-        return selector.catalog.skills[name]
+    def _selector(self) -> Selector:
+        engine, overriding = self._engine.overridden({}, takes_any_kit=True)
+        context = overriding.get("context", self._options["context"])
+        return engine.selector(self._options | {"context": context})
+
+
+def _fetched(selector: Selector, name: str) -> Skill:
+    if not selector.may_fetch(name):
+        raise not_found("skill", name, sorted(filter(selector.may_fetch, selector.skills)))
+    return selector.skills[name]
+
+
+def _line(skill: Skill) -> str:
+    return defuse(f"- {skill.name}: {' '.join(skill.description.split())[:400]}")
 
 
 def _telling_errors(function: Callable[..., str]) -> Callable[..., str]:
@@ -139,7 +170,8 @@ def _telling_errors(function: Callable[..., str]) -> Callable[..., str]:
 def _checked(tool: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     values = {key: arguments[key] for key in _PARAMETERS[tool] if arguments.get(key) is not None}
     for key, schema in _PARAMETERS[tool].items():
-        if not isinstance(values.get(key, 0), int if key == "offset" else str):
+        missing = "" if key == "query" else 0
+        if not isinstance(values.get(key, missing), int if key == "offset" else str):
             raise ConfigError(f'{tool} needs "{key}", of type {schema["type"]}.')
     return values
 

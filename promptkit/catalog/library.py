@@ -1,16 +1,18 @@
 """A read-only mapping of skills or agents that can also rank them."""
 
-import logging
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, Generic
+from itertools import compress
+from typing import Any, Generic, NamedTuple
 
-import numpy as np
 from attrs import field, frozen
 
+from promptkit.assets.conditions import Context, plain_context
 from promptkit.assets.model import Agent, Asset, Skill
 from promptkit.assets.values import without_examples
-from promptkit.errors import ConfigError, NotFoundError, check_count, not_found
+from promptkit.catalog.masks import Masks, paths_in_play
+from promptkit.errors import ConfigError, check_count, not_found
 from promptkit.matching.document import Document
 from promptkit.matching.explain import Evidence, evidence, explain_choice
 from promptkit.matching.matcher import Matcher
@@ -19,7 +21,8 @@ from promptkit.matching.text import fold
 
 Names = str | Iterable[str] | None
 _TAG_PREFIX = "tag:"
-_logger = logging.getLogger("promptkit")
+# About what a request that names its subject scores. A file in play says as much.
+_PATH_SCORE = 2.0
 
 
 @frozen
@@ -65,53 +68,71 @@ class Library(Mapping[str, Asset]):
 
     It is one snapshot, which a reload does not change. Wherever a method takes `only` and
     `exclude`, each is a name, a tag written as "tag:NAME", or a list of those. An unknown name
-    raises `NotFoundError`, as a key and in a filter.
+    raises `NotFoundError`, as a key and in a filter. The mapping also holds those that have a
+    `when`, which match only with a `context` for which it holds.
     """
 
     def __init__(self, kind: str, assets: Sequence[Asset], matcher: Matcher, top_k: int) -> None:
         self._kind = kind
         self._assets: dict[str, Asset] = {asset.name: asset for asset in assets}
         self._matchable: list[Asset] = [self._assets[each.name] for each in matcher.documents]
-        self._numbers = {asset.name: number for number, asset in enumerate(self._matchable)}
+        self._masks = Masks(assets, self._matchable)
+        self._numbers = self._masks.numbers
         self._matcher = matcher
         self._top_k = top_k
-        self._reported: set[str] = set()
         self._by_tag: dict[str, list[Asset]] = {}
         for asset in assets:
             for tag in dict.fromkeys(map(fold, asset.tags)):
                 self._by_tag.setdefault(tag, []).append(asset)
+        # A view's or a request's library is a copy in which these differ.
+        self._visible: Mask | None = None
+        self._context: Context = {}
+        self._awaits_context = bool(self._masks.conditions)
+        self._is_plain = not (self._awaits_context or self._masks.patterns)
 
     def __getitem__(self, name: str) -> Asset:
-        if name not in self._assets:
-            raise not_found(self._kind, str(name), self._assets)
+        if name not in self:
+            raise not_found(self._kind, str(name), self)
         return self._assets[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._assets
+        if self._visible is None or name not in self._assets:
+            return name in self._assets
+        return bool(self._visible[self._numbers[str(name)]])
 
     def get(self, name: str, default: Any = None) -> Any:
         """The skill or agent with this name, or `default` when there is none."""
-        return self._assets.get(name, default)
+        return self._assets[name] if name in self else default
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._assets)
+        if self._visible is None:
+            return iter(self._assets)
+        return compress(self._assets, self._visible[self._masks.in_order].tolist())
 
     def __len__(self) -> int:
-        return len(self._assets)
+        return len(self._assets) if self._visible is None else int(self._visible.sum())
 
     def __repr__(self) -> str:
         return f"<Library of {len(self)} {self._kind}s>"
 
     def by_tag(self, tag: str) -> list[Asset]:
         """The skills or agents that have this tag, in any letter case."""
-        return list(self._by_tag.get(fold(tag), ()))
+        return [asset for asset in self._by_tag.get(fold(tag), ()) if asset.name in self]
 
     def by_triggers(self, query: str) -> list[Asset]:
         """The skills or agents with a trigger in the query as whole words, most hits first."""
-        return [self._matchable[number] for number in self._matcher.triggered(query)]
+        library = in_context(self, {})
+        triggered = (self._matchable[number] for number in self._matcher.triggered(query))
+        return [asset for asset in triggered if asset.name in library]
 
     def rank(
-        self, query: str, limit: int = 10, *, only: Names = None, exclude: Names = None
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        only: Names = None,
+        exclude: Names = None,
+        context: Context | None = None,
     ) -> list[Match[Asset]]:
         """Every match that shares anything with the query, best first, however weak.
 
@@ -120,16 +141,26 @@ class Library(Mapping[str, Asset]):
             limit: The most matches to return.
             only: Consider only these.
             exclude: Leave these out.
+            context: What the app knows about the request, for `when` and `paths`.
 
         Raises:
             ConfigError: The query is not text, or a count is not a whole number.
             NotFoundError: A name is not loaded.
         """
-        ranking = self._rank(query, only, exclude)
-        return self._matches(ranking, ranking.best(check_count("limit", limit)))
+        question = self._question(query, check_count("limit", limit), only, exclude, context)
+        ranking = _rank(question)
+        matches = {m.name: m for m in self._matches(ranking, ranking.best(limit))}
+        matches |= {m.name: m for m in _on_paths(question, ranking)}
+        return sorted(matches.values(), key=lambda match: -match.score)[:limit]
 
     def select(
-        self, query: str, top_k: int | None = None, *, only: Names = None, exclude: Names = None
+        self,
+        query: str,
+        top_k: int | None = None,
+        *,
+        only: Names = None,
+        exclude: Names = None,
+        context: Context | None = None,
     ) -> list[Match[Asset]]:
         """The few matches that fit the query, best first. The list is empty when none does.
 
@@ -138,12 +169,18 @@ class Library(Mapping[str, Asset]):
             top_k: The most matches to return. The default is the kit's setting, or 1 for agents.
             only: Consider only these.
             exclude: Leave these out.
+            context: What the app knows about the request, for `when` and `paths`.
 
         Raises:
             ConfigError: The query is not text, or a count is not a whole number.
             NotFoundError: A name is not loaded.
         """
-        return select_beside(self, query, top_k, only, exclude, ())
+        top_k = self._top_k if top_k is None else check_count("top_k", top_k)
+        if self._is_plain and only is exclude is context is None and type(query) is str:
+            ranking = self._matcher.rank(query)
+            return self._matches(ranking, self._matcher.select(ranking, top_k))
+        question = self._question(query, top_k, only, exclude, context)
+        return by_paths(question, by_matching(question, []))
 
     def why(
         self,
@@ -153,6 +190,7 @@ class Library(Mapping[str, Asset]):
         *,
         only: Names = None,
         exclude: Names = None,
+        context: Context | None = None,
     ) -> str:
         """One or two sentences on why `select` returns the name, or does not.
 
@@ -162,33 +200,42 @@ class Library(Mapping[str, Asset]):
             top_k: As for `select`.
             only: Consider only these.
             exclude: Leave these out.
+            context: What the app knows about the request, for `when` and `paths`.
 
         Raises:
             ConfigError: The query is not text, or a count is not a whole number.
             NotFoundError: A name is not loaded.
         """
-        if not is_matchable(self[name]):
+        asset, top_k = self[name], self._top_k if top_k is None else top_k
+        question = self._question(query, top_k, only, exclude, context)
+        if name not in question.library:
+            needs = " and ".join(f"{key} is {' or '.join(v)}" for key, v in asset.when.items())
+            return f"{name} exists only where the context says that {needs}."
+        if not is_matchable(asset):
             return f"{name} sets disable-model-invocation, so only /{name} selects it."
-        allowed = self._mask(only, exclude)
-        if allowed is not None and not allowed[self._numbers[name]]:
+        if name in question.exclude or (question.only is not None and name not in question.only):
             return f"{name} is left out by this call's filter."
-        ranking = self._matcher.rank(query, allowed)
-        top_k = self._top_k if top_k is None else top_k
-        return explain_choice(self._matcher, ranking, self._numbers[name], top_k)
+        if asset.paths:
+            path = self._masks.reached(question.paths).get(self._numbers[name])
+            if not path:
+                return f"{name} waits for a file that matches {', '.join(asset.paths)}."
+            if any(m.name == name for m in by_paths(question, by_matching(question, []))):
+                return f'{name} is selected, since "{path}" matches its paths.'
+            return f'"{path}" matches the paths of {name}, but only {top_k} may be selected.'
+        return explain_choice(self._matcher, _rank(question), self._numbers[name], top_k)
 
-    def _rank(self, query: str, only: Names, exclude: Names) -> Ranking:
-        if not isinstance(query, str):
-            raise ConfigError(f"The query must be text, not {type(query).__name__}.")
-        return self._matcher.rank(query, self._mask(only, exclude))
-
-    def _mask(self, only: Names, exclude: Names) -> Mask | None:
-        if only is None and exclude is None:
-            return None
-        allowed = np.full(len(self._matchable), only is None)
-        for selectors, value in ((only, True), (exclude, False)):
-            names = resolve_names(self, selectors or ()) & self._numbers.keys()
-            allowed[[self._numbers[name] for name in names]] = value
-        return allowed
+    def _question(
+        self, query: str, top_k: int, only: Names, exclude: Names, context: Context | None
+    ) -> "Question[Asset]":
+        context = {**plain_context(context), **self._context}
+        return Question(
+            in_context(self, context),
+            query,
+            top_k,
+            None if only is None else resolve_names(self, only),
+            resolve_names(self, exclude or ()),
+            paths=paths_in_play(check_query(query), context) if self._masks.patterns else (),
+        )
 
     def _matches(self, ranking: Ranking, numbers: list[int]) -> list[Match[Asset]]:
         matches = []
@@ -201,45 +248,156 @@ class Library(Mapping[str, Asset]):
         return matches
 
 
-def select_beside(
-    library: Library[Asset],
-    query: str,
-    top_k: int | None,
-    only: Names,
-    exclude: Names,
-    present: Iterable[str],
-) -> list[Match[Asset]]:
-    """`select`, for a conversation that has the `present` names already."""
-    ranking, numbers = library._rank(query, only, exclude), library._numbers
-    top_k = library._top_k if top_k is None else check_count("top_k", top_k)
-    held = [numbers[name] for name in present if name in numbers] if present else ()
-    return library._matches(ranking, library._matcher.select(ranking, top_k, held))
+class Question(NamedTuple, Generic[Asset]):
+    """What a selection step is asked: which of the library's skills, or agents, fit the query."""
+
+    library: Library[Asset]
+    query: str
+    top_k: int
+    only: frozenset[str] | None = None
+    exclude: frozenset[str] = frozenset()
+    # What earlier turns have brought.
+    present: tuple[str, ...] = ()
+    # The files that were named, read or edited.
+    paths: tuple[str, ...] = ()
+    # What the prompt has in any case, and so takes no place among the top K.
+    given: frozenset[str] = frozenset()
+    # Whether a person has just written the query, which is when a judge may be asked.
+    is_new: bool = False
+
+    @property
+    def kind(self) -> str:
+        return self.library._kind
 
 
-def resolve_names(library: Library[Asset], selectors: str | Iterable[str]) -> set[str]:
-    """The names that an `only` or `exclude` value stands for. An unknown one is an error."""
+def check_query(query: str) -> str:
+    if not isinstance(query, str):
+        raise ConfigError(f"The query must be text, not {type(query).__name__}.")
+    return query
+
+
+def by_matching(question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:
+    library, ranking, given = question.library, _rank(question), question.given
+    numbers, count = library._numbers, len(library._matchable)
+    held = [numbers[name] for name in question.present if numbers.get(name, count) < count]
+    selected = library._matcher.select(ranking, question.top_k + len(given), held)
+    return _within_top_k(question, library._matches(ranking, selected))
+
+
+def by_paths(question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:
+    """A file in play brings its skills, but the words' best match keeps its place."""
+    if not question.paths or not question.library._masks.reached(question.paths):
+        return chosen
+    reached = {match.name: match for match in _on_paths(question, _rank(question))}
+    unsent = [match for match in reached.values() if match.name not in question.present]
+    best = chosen[:1] if question.top_k > 1 else []
+    claims = [*best, *unsent, *chosen, *reached.values()]
+    merged = {match.name: reached.get(match.name, match) for match in claims}
+    return sorted(_within_top_k(question, [*merged.values()]), key=lambda match: -match.score)
+
+
+def nearest(question: Question[Asset], limit: int, fill: bool) -> list[Match[Asset]]:
+    """The best matches however weak and, to `fill` the list, those that have no score."""
+    library, ranking = question.library, _rank(question)
+    numbers = ranking.best(limit + len(question.given))
+    if fill and len(numbers) < limit + len(question.given):
+        unscored = ranking.scores <= 0
+        unscored &= True if ranking.allowed is None else ranking.allowed
+        numbers += unscored.nonzero()[0][: limit + len(question.given) - len(numbers)].tolist()
+    return [m for m in library._matches(ranking, numbers) if m.name not in question.given][:limit]
+
+
+def is_sure(question: Question[Asset]) -> bool:
+    return question.library._matcher.is_sure(_rank(question))
+
+
+def _rank(question: Question[Asset]) -> Ranking:
+    library = question.library
+    allowed = library._masks.allowed(
+        library._visible, question.only, question.exclude, question.paths
+    )
+    return library._matcher.rank(check_query(question.query), allowed)
+
+
+def _within_top_k(question: Question[Asset], matches: list[Match[Asset]]) -> list[Match[Asset]]:
+    surplus = [m.name for m in matches if m.name not in question.given][question.top_k :]
+    return [m for m in matches if m.name not in surplus] if surplus else matches
+
+
+def _on_paths(question: Question[Asset], ranking: Ranking) -> list[Match[Asset]]:
+    """Those that a path in play matches, with the best for the query's words first."""
+    library = question.library
+    if not question.paths or ranking.allowed is None:
+        return []
+    reached = {n: p for n, p in library._masks.reached(question.paths).items() if ranking.allowed[n]}
+    matches = [
+        _with_path(match, path)
+        for match, path in zip(library._matches(ranking, [*reached]), reached.values(), strict=True)
+    ]
+    return sorted(matches, key=lambda match: -match.score)
+
+
+def _with_path(match: Match[Asset], path: str) -> Match[Asset]:
+    part = Evidence("path", path, _PATH_SCORE)
+    return Match(
+        match.name,
+        match.score + part.score,
+        match.asset,
+        lambda: tuple(sorted([part, *match.evidence], key=lambda each: -each.score)),
+    )
+
+
+def masks_of(library: Library[Asset]) -> Masks:
+    return library._masks
+
+
+def narrowed(library: Library[Asset], keep: Mask | None, context: Context) -> Library[Asset]:
+    """A view's library: no more than `keep`, and none whose `when` its context contradicts."""
+    view = _keeping(_keeping(library, keep), library._masks.possible(context))
+    view._context = {**context, **library._context}
+    return view
+
+
+def in_context(library: Library[Asset], context: Context) -> Library[Asset]:
+    """A request's library, without those whose `when` does not hold."""
+    if not library._awaits_context:
+        return library
+    view = _keeping(library, library._masks.holding({**context, **library._context}))
+    view._awaits_context = False
+    return view
+
+
+def _keeping(library: Library[Asset], keep: Mask | None) -> Library[Asset]:
+    view = copy.copy(library)
+    view._is_plain = False
+    if keep is not None:
+        view._visible = keep if library._visible is None else keep & library._visible
+    return view
+
+
+def is_loaded(library: Library[Asset], name: str) -> bool:
+    """Whether the kit has it at all, be it hidden from this library or not."""
+    return name in library._assets
+
+
+def resolve_names(library: Library[Asset], selectors: str | Iterable[str]) -> frozenset[str]:
+    """The names that an `only` or `exclude` value stands for. An unknown one is an error.
+
+    To name what a view hides is no mistake, and does not bring it back.
+    """
     names = set()
     for selector in [selectors] if isinstance(selectors, str) else selectors:
-        if selector in library:
+        if selector in library._assets:
             names.add(selector)
         elif not selector.startswith(_TAG_PREFIX):
-            tags: list[str] = [_TAG_PREFIX + tag for tag in library._by_tag]
+            tags: list[str] = [_TAG_PREFIX + tag for tag in _tags(library)]
             raise not_found(library._kind, selector, [*library, *tags])
-        elif tagged := library.by_tag(tag := selector.removeprefix(_TAG_PREFIX)):
+        elif tagged := library._by_tag.get(fold(tag := selector.removeprefix(_TAG_PREFIX))):
             names.update(asset.name for asset in tagged)
         else:
-            raise not_found("tag", tag, library._by_tag)
-    return names
+            raise not_found("tag", tag, _tags(library))
+    return frozenset(names)
 
 
-def loaded_names(library: Library[Asset], selectors: Iterable[str]) -> set[str]:
-    """For a filter that outlives reloads: a deleted skill must not fail every request."""
-    names = set()
-    for selector in selectors:
-        try:
-            names |= resolve_names(library, selector)
-        except NotFoundError as error:
-            if selector not in library._reported:
-                library._reported.add(selector)
-                _logger.warning("A filter names nothing that is loaded. %s", error)
-    return names
+def _tags(library: Library[Asset]) -> list[str]:
+    return [tag for tag in library._by_tag if library.by_tag(tag)]

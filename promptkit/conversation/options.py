@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import MappingProxyType
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict
 
+from promptkit.assets.conditions import Context, plain_context
 from promptkit.assets.permissions import ToolAliases
+from promptkit.catalog.filters import selectors
 from promptkit.catalog.library import Names
 from promptkit.catalog.selection import AgentChoice
 from promptkit.errors import ConfigError, check_count, suggest
@@ -24,8 +26,14 @@ class RequestOptions(TypedDict, total=False):
     tools: ToolAliases | None
     conversation: str | None
     query: str | None
+    context: Context | None
+    menu: bool | None
+    forget_after: int | None
+    switch_agent: bool | None
+    match_tool_results: bool | None
 
 
+_SWITCHES = ("menu", "switch_agent", "match_tool_results")
 _overrides: ContextVar[Mapping[str, Any]] = ContextVar("promptkit", default=MappingProxyType({}))
 
 
@@ -37,10 +45,14 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
             raise ConfigError(f'Unknown option "{name}".{suggest(name, known)}')
         if value is None:
             continue
-        if name in ("top_k", "budget"):
+        if name in ("top_k", "budget", "forget_after"):
             check_count(name, value)
         elif name in ("only", "exclude"):
-            values[name] = (value,) if isinstance(value, str) else tuple(sorted(value))
+            values[name] = selectors(name, value)
+        elif name == "context":
+            values[name] = plain_context(value)
+        elif name in _SWITCHES and not isinstance(value, bool):
+            raise ConfigError(f"{name} must be true or false, not {value!r}.")
         elif name in ("models", "tools") and not isinstance(value, Mapping):
             raise ConfigError(f"{name} must map the names in agent files to your app's names.")
         elif name == "query" and not isinstance(value, str):
@@ -50,22 +62,13 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def with_overrides(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**options, **_overrides.get()}
+def current_overrides() -> Mapping[str, Any]:
+    return _overrides.get()
 
 
 @contextmanager
-def overrides(**options: Unpack[RequestOptions]) -> Iterator[None]:
-    """Change the options of the calls made inside a `with` block, in this thread or task only.
-
-    Args:
-        **options: Any option of `Kit.prepare`. Each replaces the one that the call or the wrapped
-            client has. `enabled=False` lets requests through unchanged.
-
-    Raises:
-        ConfigError: An option is unknown, or its value cannot be used.
-    """
-    token = _overrides.set({**_overrides.get(), **checked(options)})
+def overridden(values: Mapping[str, Any]) -> Iterator[None]:
+    token = _overrides.set({**_overrides.get(), **values})
     try:
         yield
     finally:

@@ -1,5 +1,6 @@
 """Where the records of conversations are kept. `redis_store.py` has the shared kind."""
 
+import operator
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -42,12 +43,7 @@ class MemoryStore:
 
     def put(self, key: str, state: State) -> None:
         with self._lock:
-            shared = evolve(
-                state,
-                persona=self._hold(state.persona),
-                system_block=self._hold(state.system_block),
-                attached=tuple((turn, self._hold(block)) for turn, block in state.attached),
-            )
+            shared = self._sharing_texts(state)
             if replaced := self._states.pop(key, None):
                 self._release(replaced)
             self._states[key] = shared
@@ -56,6 +52,17 @@ class MemoryStore:
                 or self._characters > MAX_REMEMBERED_CHARACTERS
             ) and self._states:
                 self._release(self._states.popitem(last=False)[1])
+
+    def _sharing_texts(self, state: State) -> State:
+        texts = state.texts
+        persona, *blocks = copies = list(map(self._hold, texts))
+        if all(map(operator.is_, copies, texts)):
+            return state
+        additions = (
+            each if each.text is text else evolve(each, text=text)
+            for each, text in zip(state.additions, blocks, strict=True)
+        )
+        return evolve(state, persona=persona, additions=tuple(additions))
 
     def _hold(self, text: str) -> str:
         if text not in self._copies:

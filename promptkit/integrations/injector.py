@@ -4,9 +4,11 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
+from promptkit.callbacks import in_thread
 from promptkit.conversation.formats import Api, format_for
-from promptkit.conversation.options import checked, with_overrides
-from promptkit.engine import Prepared
+from promptkit.conversation.options import checked
+from promptkit.conversation.prepared import Prepared
+from promptkit.conversation.stores import MemoryStore
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit, engine_of
 
@@ -20,14 +22,15 @@ class Injector:
         self._engine, self._strict, self._options = engine_of(kit), strict, checked(options)
         # A misspelt name should stop the app as it starts, not warn on each of its calls.
         self._engine.check(self._options)
+        self._engine.renderer.template.warm_up()
 
     def prepare(
         self, request: Mapping[str, Any], api: Api, only_counts: bool = False
     ) -> Prepared | None:
         """None when promptkit fails: the app's call must not depend on it."""
         try:
-            options = with_overrides(self._options)
-            return self._engine.prepare(request, api, options, observe=not only_counts)
+            engine, options = self._engine.overridden(self._options, takes_any_kit=True)
+            return engine.prepare(request, api, options, not only_counts, not self._strict)
         except Exception:
             if self._strict:
                 raise
@@ -39,19 +42,13 @@ class Injector:
     ) -> Prepared | None:
         history = request.get(format_for(api).history_key)
         is_long = isinstance(history, list) and len(history) > _QUICK_MESSAGES
-        if not (self._engine.may_block or is_long):
-            return self.prepare(request, api, only_counts)
-        # anyio serves trio apps too. It is imported late, since the sync paths never need it.
-        from anyio import to_thread
-
-        return await to_thread.run_sync(lambda: self.prepare(request, api, only_counts))
+        engine, _ = self._engine.overridden({}, takes_any_kit=True)
+        return await engine.beside_loop(lambda: self.prepare(request, api, only_counts), is_long)
 
     async def remember_async(self, prepared: Prepared, identifier: str | None) -> None:
-        if not self._engine.may_block:
+        if isinstance(prepared.store, MemoryStore):
             return prepared.remember(identifier)
-        from anyio import to_thread
-
-        await to_thread.run_sync(prepared.remember, identifier)
+        await in_thread(lambda: prepared.remember(identifier))
 
 
 def without_request_changes(options: Mapping[str, Any]) -> Mapping[str, Any]:

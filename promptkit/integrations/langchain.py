@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Unpack
 
 from promptkit.conversation.options import RequestOptions
-from promptkit.engine import Prepared
+from promptkit.conversation.prepared import Prepared
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
@@ -66,7 +66,11 @@ def _as_chat(request: ModelRequest) -> dict[str, Any]:
         {
             "role": role(each),
             "content": each.content,
-            "tool_calls": getattr(each, "tool_calls", None),
+            "tool_calls": [
+                {"id": call["id"], "function": {"name": call["name"], "arguments": call["args"]}}
+                for call in getattr(each, "tool_calls", ())
+            ],
+            "tool_call_id": getattr(each, "tool_call_id", None),
         }
         for each in _messages(request)
     ]

@@ -17,6 +17,8 @@ with needs_extra("pydantic-ai"):
         ModelRequest,
         ModelResponse,
         TextContent,
+        ToolCallPart,
+        ToolReturnPart,
         UserPromptPart,
     )
     from pydantic_ai.models import ModelRequestContext
@@ -25,8 +27,7 @@ with needs_extra("pydantic-ai"):
 class SkillsCapability(AbstractCapability[Any]):
     """Adds the kit's agent and skills to each model request of a Pydantic AI agent.
 
-    Pass it in the agent's `capabilities`. Only user prompts are matched, and the saved history
-    never holds the added text.
+    Pass it in the agent's `capabilities`. The saved history never holds the added text.
 
     Args:
         kit: The skills and agents to choose from.
@@ -58,12 +59,15 @@ class SkillsCapability(AbstractCapability[Any]):
         chat: list[dict[str, Any]] = [{"role": "system", "content": ""}]
         for number, message in enumerate(messages):
             if isinstance(message, ModelResponse):
-                calls = [{"id": call.tool_call_id} for call in message.tool_calls]
+                calls = [*map(_as_chat_call, message.tool_calls)]
                 chat.append({"role": "assistant", "content": message.text, "tool_calls": calls})
                 continue
             for place, part in enumerate(message.parts):
                 if isinstance(part, UserPromptPart):
                     chat.append({"role": "user", "content": _text(part), "at": (number, place)})
+                elif isinstance(part, ToolReturnPart) and isinstance(part.content, str):
+                    result = {"role": "tool", "tool_call_id": part.tool_call_id}
+                    chat.append(result | {"content": part.content, "at": (number, place)})
         request = {"messages": chat, "tools": parameters.function_tools}
         prepared = await self._injector.prepare_async(request, "chat")
         if prepared is None:
@@ -78,6 +82,10 @@ class SkillsCapability(AbstractCapability[Any]):
             request_context.model_request_parameters = replace(parameters, instruction_parts=parts)
         request_context.messages = messages
         return request_context
+
+
+def _as_chat_call(call: ToolCallPart) -> dict[str, Any]:
+    return {"id": call.tool_call_id, "function": {"name": call.tool_name, "arguments": call.args}}
 
 
 def _text(part: UserPromptPart) -> str:

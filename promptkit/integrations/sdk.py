@@ -12,7 +12,7 @@ from typing import Any, TypeVar, Unpack
 
 from promptkit.conversation.formats import Route, route_for
 from promptkit.conversation.options import RequestOptions
-from promptkit.engine import Prepared
+from promptkit.conversation.prepared import Prepared
 from promptkit.errors import ConfigError
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit

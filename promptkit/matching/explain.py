@@ -16,7 +16,7 @@ _ADVICE = "Add the query's words to its description, or add a trigger or an exam
 class Evidence:
     """One part of a score. The parts of a match add up to its score."""
 
-    # trigger, tag, example, name, description, body, phrase, excluded, wording or meaning
+    # trigger, tag, example, name, description, body, phrase, excluded, wording, meaning or path
     source: str
     text: str
     score: float

@@ -32,6 +32,8 @@ _EAGER_CLOSENESS = 0.2
 # odds above which it brings its runners-up.
 _LATER_RATIO, _LATER_GAP, _LATER_GAP_WITH_MEANING = 1.4, 0.85, 1.4
 _SURE_OF_A_NEW_SUBJECT = 6.0
+# A judge is not asked above these log odds, when the runner-up has under this share of the best.
+_SURE_ODDS, _SURE_CLOSENESS = 0.0, 0.7
 # Agents divide all of the work among them, where skills cover a few parts of it.
 AGENT_PRIOR = 1.0
 # Below this share of documents with examples, comparing their wording is not worth its time.
@@ -159,6 +161,16 @@ class Matcher:
         )
         is_named = phrases and any(phrase.document == best for phrase in phrases)
         return bool(is_sure or is_named) or self.margin(ranking, best) > 0
+
+    def is_sure(self, ranking: Ranking) -> bool:
+        """Whether one document fits so clearly that a second opinion is not worth its price."""
+        best, *others = ranking.best(2) or [None]
+        if best is None:
+            return False
+        is_named = any(p.firm and p.document == best for p in ranking.decisive_phrases())
+        if not is_named and self.margin(ranking, best) <= _SURE_ODDS:
+            return False
+        return all(ranking.scores[n] < _SURE_CLOSENESS * ranking.scores[best] for n in others)
 
     def needed_to_follow(self, ranking: Ranking, best: int) -> float:
         """The score that a runner-up must pass. A trigger adds its document, and evicts none."""

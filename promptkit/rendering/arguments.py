@@ -2,6 +2,7 @@
 
 import re
 
+from promptkit.assets.conditions import Context
 from promptkit.assets.model import Skill
 from promptkit.assets.values import canonical_key, unquote
 from promptkit.markdown import lines_with_code_flag
@@ -10,8 +11,16 @@ _PLACEHOLDER = re.compile(r"\$ARGUMENTS(?:\[(\d{1,4})\]|\b)|\$(\d)(?!\w|[.,]\d)"
 _ARGUMENT = re.compile(r""""[^"]*"|'[^']*'|\S+""")
 
 
-def filled_instructions(skill: Skill, arguments: str | None) -> str:
-    text = skill.instructions
+def filled_instructions(skill: Skill, arguments: str | None, context: Context) -> str:
+    """The body as a model gets it. Neither values nor arguments are ever read as a template."""
+    if not skill.template:
+        return fill_placeholders(skill, skill.instructions, arguments)
+    from promptkit.assets.templates import render_body
+
+    return render_body(skill, context, lambda text: fill_placeholders(skill, text, arguments))
+
+
+def fill_placeholders(skill: Skill, text: str, arguments: str | None) -> str:
     if skill.path and "${CLAUDE_SKILL_DIR}" in text:
         text = text.replace("${CLAUDE_SKILL_DIR}", str(skill.path.parent))
     if arguments is None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from attrs import frozen
 
+from promptkit.assets.conditions import Context
 from promptkit.assets.files import FileProblem, read_text
 from promptkit.assets.model import Agent
 from promptkit.catalog.selection import Tools
@@ -36,13 +37,20 @@ def defuse(text: str) -> str:
     return _IMITATION.sub(lambda found: found[0].replace("=", "-"), text)
 
 
-def agent_text(agent: Agent | None) -> str:
+def agent_text(agent: Agent | None, context: Context) -> str:
+    if agent and agent.template:
+        from promptkit.assets.templates import render_body
+
+        return defuse(render_body(agent, context))
     return defuse(agent.system_prompt) if agent else ""
 
 
 def enclose(contents: str) -> str:
-    contents = contents.strip().removeprefix(OPENING).removesuffix(CLOSING).strip("\n")
-    return f"{OPENING}\n{defuse(contents)}\n{CLOSING}"
+    return f"{OPENING}\n{defuse(contents_of(contents))}\n{CLOSING}"
+
+
+def contents_of(block: str) -> str:
+    return block.strip().removeprefix(OPENING).removesuffix(CLOSING).strip("\n")
 
 
 def find_block(text: str) -> tuple[int, int] | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from hashlib import sha256
 from math import ceil
 from typing import Literal, NamedTuple
 
@@ -12,8 +13,8 @@ from promptkit.assets.model import bundle_folder
 from promptkit.catalog.selection import NO_TOOLS, Pick, Tools
 from promptkit.matching.languages import all_terms
 from promptkit.matching.query import read_query
-from promptkit.rendering.arguments import filled_instructions
-from promptkit.rendering.block import SkillView, Template, enclose
+from promptkit.rendering.arguments import fill_placeholders
+from promptkit.rendering.block import Form, SkillView, Template, defuse, enclose
 from promptkit.rendering.excerpts import Outline
 
 _SUMMARY_CHARACTERS = 160
@@ -41,12 +42,23 @@ class Reduction:
         return f"{self.name} needs {self.full_tokens} tokens and {outcome[self.form]}"
 
 
+class Shown(NamedTuple):
+    """What a block has of one skill."""
+
+    digest: str
+    tokens: int
+
+
 @frozen
 class Block:
     text: str = ""
     tokens: int = 0
     picks: tuple[Pick, ...] = ()
     reductions: tuple[Reduction, ...] = ()
+    # One for each of the picks.
+    shown: tuple[Shown, ...] = ()
+    # The names in its menu.
+    listed: tuple[str, ...] = ()
 
 
 class _Fitted(NamedTuple):
@@ -58,7 +70,7 @@ class Renderer:
     def __init__(self, template: Template, count_tokens: Callable[[str], int]) -> None:
         self.template = template
         self.count_tokens = count_tokens
-        self._body_tokens = lru_cache(maxsize=2048)(count_tokens)
+        self.remembered_count = lru_cache(maxsize=2048)(count_tokens)
         self._outline = lru_cache(maxsize=128)(partial(Outline, count_tokens=count_tokens))
         self._whole = lru_cache(maxsize=256)(self._render_whole)
         self._frame_tokens = lru_cache(maxsize=2048)(self._count_frame)
@@ -83,16 +95,35 @@ class Renderer:
             tokens = self.count_tokens(text) if shown else 0
             if tokens <= budget:
                 kept = tuple(pick for pick in picks if pick.skill.name in fitted)
-                return Block(text, tokens, kept, self._reductions(views, fitted))
+                reductions = self._reductions(views, fitted)
+                return Block(text, tokens, kept, reductions, self._shown(shown, tools))
             room, step = room - max(step, min(tokens - budget, room // 4)), step * 2
 
     def _render_whole(self, picks: tuple[Pick, ...], budget: int, tools: Tools) -> Block | None:
         """The block with nothing reduced, if that fits. It is the same for any query."""
         views = [_view(pick) for pick in picks]
-        if sum(self._body_tokens(view.instructions) for view in views) > budget:
+        if sum(self.remembered_count(view.instructions) for view in views) > budget:
             return None
         text = self._text(views, tools)
-        return Block(text, tokens, picks) if (tokens := self.count_tokens(text)) <= budget else None
+        if (tokens := self.count_tokens(text)) > budget:
+            return None
+        return Block(text, tokens, picks, (), self._shown(views, tools))
+
+    def every_form(self, pick: Pick, tools: Tools) -> list[str]:
+        """Blocks that between them have every line that one with this skill can have."""
+        forms: tuple[Form, ...] = ("whole", "sections", "pointer")
+        return [self._text([evolve(_view(pick), form=form)], tools) for form in forms]
+
+    def least_tokens(self, pick: Pick, tools: Tools) -> int:
+        """The smallest block that still names the skill."""
+        pointer = evolve(_view(pick), form="pointer", instructions="")
+        return self._frame_tokens(None, tools) + self._cost(pointer, tools)
+
+    def _shown(self, views: Sequence[SkillView], tools: Tools) -> tuple[Shown, ...]:
+        return tuple(
+            Shown(digest_of(defuse(view.instructions or view.summary)), self._cost(view, tools))
+            for view in views
+        )
 
     def _text(self, views: Sequence[SkillView], tools: Tools) -> str:
         return enclose(self.template.render(views, tools))
@@ -108,7 +139,7 @@ class Renderer:
 
     def _cost(self, view: SkillView, tools: Tools) -> int:
         frame = self._frame_tokens(evolve(view, instructions=""), tools)
-        return frame + self._body_tokens(view.instructions)
+        return frame + self.remembered_count(view.instructions)
 
     def _fit(
         self, ranked: list[SkillView], terms: frozenset[int], room: int, tools: Tools
@@ -145,7 +176,7 @@ class Renderer:
     ) -> tuple[Reduction, ...]:
         reductions = []
         for name, view in views.items():
-            needed = self._body_tokens(view.instructions)
+            needed = self.remembered_count(view.instructions)
             if name not in fitted:
                 reductions.append(Reduction(name, "dropped", needed))
             elif (form := fitted[name].view.form) != "whole":
@@ -158,17 +189,27 @@ def _says_something(excerpt: str) -> bool:
     return bool(excerpt) and not (excerpt.startswith("#") and "\n" not in excerpt)
 
 
-def _view(pick: Pick) -> SkillView:
-    skill = pick.skill
+def digest_of(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def summary_of(skill: Skill) -> str:
     summary = " ".join(skill.description[: 2 * _SUMMARY_CHARACTERS].split())
     if len(summary) > _SUMMARY_CHARACTERS:
         summary = summary[:_SUMMARY_CHARACTERS].rsplit(" ", 1)[0] + "…"
+    return summary
+
+
+def _view(pick: Pick) -> SkillView:
+    skill, body = pick.skill, pick.body
+    if body is None:
+        body = fill_placeholders(skill, skill.instructions, pick.arguments)
     folder = bundle_folder(skill)
     return SkillView(
         name=skill.name,
         description=skill.description,
-        summary=summary,
-        instructions=filled_instructions(skill, pick.arguments) or skill.description,
+        summary=summary_of(skill),
+        instructions=body or skill.description,
         form="whole",
         advice=pick.advice,
         version=skill.version,

@@ -1,15 +1,18 @@
 """A finished prompt, with an account of how it came to be."""
 
 import time
+from collections.abc import Mapping
 
 from attrs import field, frozen
 
+from promptkit.assets.conditions import Context
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.library import Match
 from promptkit.catalog.selection import Choice
 from promptkit.matching.explain import summarise
-from promptkit.rendering.block import agent_text, join, place_block
-from promptkit.rendering.budget import Block, Reduction
+from promptkit.rendering.assembly import Assembler
+from promptkit.rendering.block import join, place_block
+from promptkit.rendering.budget import Reduction
 from promptkit.usage.record import Usage
 
 
@@ -26,6 +29,11 @@ class Prompt:
         block: The skills alone, with the two delimiter lines, or "" when there are none.
         matches: The skills that matching selected, best first, before the budget was applied.
         reductions: The skills that did not fit whole: `name`, `form`, `full_tokens`, `omitted`.
+        listed: The names of the skills in the menu.
+        versions: The `version` of each skill in the text that has one, by name.
+        hashes: For each skill in the text, 16 digits of the SHA-256 of its text as it stands there.
+        judged: What the judge decided, of "skill" and "agent".
+        judge_ms: The milliseconds spent waiting for the judge, also when it failed.
     """
 
     text: str = field(repr=False)
@@ -37,6 +45,12 @@ class Prompt:
     matches: tuple[Match[Skill], ...] = field(repr=False)
     reductions: tuple[Reduction, ...]
     _choice: Choice = field(repr=False, eq=False)
+    listed: tuple[str, ...] = field(default=(), repr=False)
+    versions: Mapping[str, str] = field(factory=dict, repr=False, hash=False)
+    hashes: Mapping[str, str] = field(factory=dict, repr=False, hash=False)
+    judged: tuple[str, ...] = field(default=(), repr=False)
+    judge_ms: float = field(default=0.0, repr=False, eq=False)
+    _persona: str = field(default="", repr=False, eq=False)
 
     def __str__(self) -> str:
         return self.text
@@ -52,6 +66,11 @@ class Prompt:
                 f"  {pick.skill.name} ({_reason(matches.get(pick.skill.name), pick.reason)})"
             )
         lines += [f"Reduced: {reduction}" for reduction in self.reductions]
+        lines += [f"Menu: {', '.join(self.listed)}"] if self.listed else []
+        if self.judged or self.judge_ms:
+            decided = " and the ".join("skills" if k == "skill" else k for k in self.judged)
+            outcome = f"decided the {decided} in" if decided else "gave no verdict after"
+            lines.append(f"Judge: {outcome} {self.judge_ms:.0f} ms")
         return "\n".join([*lines, f"Tokens: {self.tokens} of {self.budget}"])
 
 
@@ -59,27 +78,43 @@ def choice_of(prompt: Prompt) -> Choice:
     return prompt._choice
 
 
+def persona_of(prompt: Prompt) -> str:
+    return prompt._persona
+
+
 def _reason(match: Match[Skill] | Match[Agent] | None, otherwise: str) -> str:
-    return f"score {match.score:.2f}: {summarise(match.evidence)}" if match else otherwise
+    if not match:
+        return otherwise
+    return f"score {match.score:.2f}: {summarise(match.evidence) or 'no shared word'}"
 
 
-def make_prompt(system: str, choice: Choice, block: Block, budget: int) -> Prompt:
-    if (persona := agent_text(choice.agent)) and persona not in system:
+def make_prompt(system: str, query: str, choice: Choice, assembler: Assembler) -> Prompt:
+    budget, judge = assembler.selector.rules.budget, assembler.selector.judge
+    menu = assembler.menu(query, {pick.skill.name for pick in choice.picks}, budget)
+    block = assembler.block(choice.picks, query, budget, menu)
+    if (persona := assembler.persona(choice.agent)) and persona not in system:
         system = join(place_block(system, ""), persona)
+    skills = tuple(pick.skill for pick in block.picks)
     return Prompt(
         text=place_block(system, block.text),
         agent=choice.agent,
-        skills=tuple(pick.skill for pick in block.picks),
+        skills=skills,
         tokens=block.tokens,
         budget=budget,
         block=block.text,
         matches=choice.matches,
         reductions=block.reductions,
         choice=choice,
+        listed=block.listed,
+        versions={skill.name: skill.version for skill in skills if skill.version},
+        hashes={skill.name: each.digest for skill, each in zip(skills, block.shown, strict=True)},
+        judged=tuple(judge.decided) if judge else (),
+        judge_ms=round(judge.milliseconds, 3) if judge else 0.0,
+        persona=persona,
     )
 
 
-def prompt_usage(prompt: Prompt, query: str, started: float) -> Usage:
+def prompt_usage(prompt: Prompt, query: str, context: Context, started: float) -> Usage:
     names = tuple(skill.name for skill in prompt.skills)
     return Usage(
         source="build",
@@ -91,4 +126,10 @@ def prompt_usage(prompt: Prompt, query: str, started: float) -> Usage:
         reductions={reduction.name: reduction.form for reduction in prompt.reductions},
         tokens=prompt.tokens,
         duration_ms=round(1000 * (time.perf_counter() - started), 3),
+        listed=prompt.listed,
+        versions=prompt.versions,
+        hashes=prompt.hashes,
+        judged=prompt.judged,
+        judge_ms=prompt.judge_ms,
+        context=context,
     )

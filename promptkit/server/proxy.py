@@ -9,7 +9,7 @@ from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
 from promptkit.conversation.formats import Route, route_for
-from promptkit.engine import Prepared
+from promptkit.conversation.prepared import Prepared
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit

@@ -1,13 +1,14 @@
 """Turn one `subagent_run` call into a child's execution, and its result into the answer."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any
 
 from promptkit.assets.model import Agent
+from promptkit.callbacks import in_thread
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
-from promptkit.rendering.block import agent_text, defuse, place_block
+from promptkit.rendering.block import defuse, place_block
+from promptkit.rendering.prompt import persona_of
 from promptkit.subagents.delegation import Delegation
 from promptkit.subagents.events import SubagentDone, SubagentError, SubagentStart
 from promptkit.subagents.limits import Limits, Slots
@@ -51,9 +52,9 @@ class Children:
     async def _make(self, parent: Execution, delegation: Delegation) -> Execution:
         # With its own prompt and no name, a child should not get some agent's limits by chance.
         choice = delegation.agent or (False if delegation.system_prompt else None)
-        prompt = await asyncio.to_thread(self._kit.build, delegation.task, agent=choice)
+        prompt = await in_thread(lambda: self._kit.build(delegation.task, agent=choice))
         agent = prompt.agent
-        base = defuse(delegation.system_prompt or agent_text(agent) or parent.base_prompt)
+        base = defuse(delegation.system_prompt or persona_of(prompt) or parent.base_prompt)
         trace = Trace(
             delegation.task,
             parent.trace.execution_id,

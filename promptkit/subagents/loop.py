@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from attrs import define
 
-from promptkit.conversation.formats.base import Message, ToolCall
+from promptkit.conversation.formats.base import Message
+from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import PromptkitError, suggest
 from promptkit.subagents.events import Chunk, Event, ToolCallEnd, ToolCallStart
 from promptkit.subagents.models import Model

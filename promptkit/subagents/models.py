@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self
 
 from promptkit.conversation.formats.anthropic import Anthropic
-from promptkit.conversation.formats.base import Message, ToolCall
+from promptkit.conversation.formats.base import Message
+from promptkit.conversation.transcript import ToolCall
 from promptkit.conversation.formats.chat import Chat
 from promptkit.conversation.options import overrides
 from promptkit.errors import ConfigError

@@ -9,10 +9,11 @@ from itertools import islice
 from typing import Any
 
 from promptkit.assets.permissions import ToolAliases, permits
+from promptkit.callbacks import in_thread
 from promptkit.catalog.selection import AgentChoice
 from promptkit.conversation.formats import Api, format_for
 from promptkit.errors import ConfigError, not_found
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 from promptkit.rendering.block import place_block
 from promptkit.subagents import delegation
 from promptkit.subagents.children import Children
@@ -205,7 +206,7 @@ class Runtime:
     async def _run(
         self, task: str, system: str, choice: AgentChoice, tools: Iterable[str] | None, emit: Emit
     ) -> Trace:
-        prompt = await asyncio.to_thread(self._kit.build, task, system, agent=choice)
+        prompt = await in_thread(lambda: self._kit.build(task, system, agent=choice))
         trace = Trace(task, system_prompt=prompt.text, skills=tuple(s.name for s in prompt.skills))
         trace.agent = prompt.agent.name if prompt.agent else None
         main = self._parent(trace, prompt.text, tools, emit)
@@ -242,7 +243,8 @@ class Runtime:
         return Tool(SUBAGENT_RUN, self._describe(task), delegation.parameters(), run)
 
     def _describe(self, task: str) -> str:
-        agents = self._kit.agents
+        engine, overriding = engine_of(self._kit).overridden({})
+        agents = engine.selector({"context": overriding.get("context")}).agents
         fitting = [match.name for match in agents.rank(task, _LISTED_AGENTS)] if task else []
         listed = sorted(islice(dict.fromkeys([*fitting, *agents]), _LISTED_AGENTS))
         at_once = min(self._limits.max_concurrent, self._limits.max_per_parent)

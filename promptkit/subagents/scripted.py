@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from attrs import frozen
 
-from promptkit.conversation.formats.base import Message, ToolCall
+from promptkit.conversation.formats.base import Message
+from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import ConfigError
 from promptkit.subagents.models import OnText
 from promptkit.subagents.tools import Tool

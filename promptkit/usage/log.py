@@ -23,6 +23,7 @@ class UsageLog:
     Args:
         path: The file. It and its folders are created at once if they are missing.
         include_query: Whether lines hold the user's text, cut to 10,000 characters.
+        include_context: Whether lines hold the request's context.
 
     Attributes:
         path: The file's absolute path.
@@ -31,9 +32,15 @@ class UsageLog:
         ConfigError: The file cannot be written.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, include_query: bool = False) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        include_query: bool = False,
+        include_context: bool = False,
+    ) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._include_query = include_query
+        self._include_query, self._include_context = include_query, include_context
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self.path.open("ab").close()
@@ -44,12 +51,14 @@ class UsageLog:
 
     def __call__(self, usage: Usage) -> None:
         """Append the record as one line, with the format's `version` and `time` in ISO 8601."""
-        row = {"version": LOG_VERSION, **asdict(usage)}
+        row = {"version": LOG_VERSION, **asdict(usage, recurse=False)}
         row["time"] = datetime.fromtimestamp(usage.time, UTC).isoformat(timespec="milliseconds")
         query = row.pop("query")
         if self._include_query:
             row["query"] = query[:MAX_LOGGED_QUERY_CHARACTERS]
-        line = json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n"
+        if not self._include_context:
+            del row["context"]
+        line = json.dumps(row, ensure_ascii=False, default=str).encode(errors="replace") + b"\n"
         # Single writes in append mode do not interleave. Opening each time follows rotation.
         with self.path.open("a+b", buffering=0) as file:
             if file.seek(0, os.SEEK_END):

@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from attrs import field, frozen
 
@@ -28,6 +29,13 @@ class Usage:
         tokens: The size of all the conversation's blocks, without the agent's prompt.
         duration_ms: The milliseconds spent preparing the request, without the model call.
         time: When the record was made, in seconds since the epoch.
+        conversation: The app's id for the conversation, or `None`.
+        listed: The names in the conversation's menus.
+        versions: The `version` that each skill had when it was sent, by name.
+        hashes: For each skill, 16 digits of the SHA-256 of its text as it was sent.
+        judged: What the judge decided in this request, of `"skill"` and `"agent"`.
+        judge_ms: The milliseconds of `duration_ms` spent waiting for the judge.
+        context: The request's context. `repr`, the span and by default the log leave it out.
     """
 
     source: str  # "build", or the request's format
@@ -40,6 +48,13 @@ class Usage:
     tokens: int
     duration_ms: float
     time: float = field(factory=time.time)
+    conversation: str | None = None
+    listed: tuple[str, ...] = ()
+    versions: Mapping[str, str] = field(factory=dict, hash=False)
+    hashes: Mapping[str, str] = field(factory=dict, hash=False)
+    judged: tuple[str, ...] = ()
+    judge_ms: float = 0.0
+    context: Mapping[str, Any] = field(factory=dict, hash=False, repr=False)
 
 
 Observer = Callable[[Usage], object]
@@ -75,6 +90,12 @@ def _record_span(usage: Usage) -> None:
         "promptkit.inject", start_time=end - int(usage.duration_ms * 1e6)
     )
     if span.is_recording():
+        optional: dict[str, Any] = {
+            "gen_ai.agent.name": usage.agent,
+            "gen_ai.conversation.id": usage.conversation,
+            "promptkit.judged": usage.judged,
+            "promptkit.judge_ms": usage.judge_ms,
+        }
         span.set_attributes({
             "promptkit.source": usage.source,
             "promptkit.skills": usage.skills,
@@ -82,6 +103,8 @@ def _record_span(usage: Usage) -> None:
             "promptkit.scores": [usage.scores.get(name, 0.0) for name in usage.skills],
             "promptkit.reduced": list(usage.reductions),
             "promptkit.tokens": usage.tokens,
-            **({"gen_ai.agent.name": usage.agent} if usage.agent else {}),
+            "promptkit.versions": [usage.versions.get(name, "") for name in usage.skills],
+            "promptkit.hashes": [usage.hashes.get(name, "") for name in usage.skills],
+            **{name: value for name, value in optional.items() if value},
         })  # fmt: skip
     span.end(end)

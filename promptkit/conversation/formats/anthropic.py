@@ -7,11 +7,12 @@ from promptkit.conversation.formats.base import (
     Format,
     Message,
     Request,
-    ToolCall,
-    Transcript,
+    call_of,
     get,
     identifier,
+    parts_of,
 )
+from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
 
 
 class Anthropic(Format):
@@ -39,6 +40,20 @@ class Anthropic(Format):
 
     def response_id(self, response: Any) -> str | None:
         return identifier(get(get(response, "message") or response, "id"))
+
+    def calls_in(self, item: Any) -> list[ToolCall]:
+        parts = parts_of(get(item, "content"))
+        return [call_of(*self.tool_call(p)) for p in parts if get(p, "type") == "tool_use"]
+
+    def results_in(self, item: Any) -> list[ToolResult]:
+        return [
+            ToolResult(
+                str(get(part, "tool_use_id") or ""),
+                self.text_of(get(part, "content")),
+                bool(get(part, "is_error")),
+            )
+            for part in filter(self.is_tool_result, parts_of(get(item, "content")))
+        ]
 
     def tool_schema(self, name: str, description: str, parameters: Request) -> Request:
         return {"name": name, "description": description, "input_schema": parameters}

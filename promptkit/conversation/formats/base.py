@@ -7,12 +7,13 @@ import copy
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal, NamedTuple
+from functools import partial
+from typing import Any, ClassVar, Literal
 
-from attrs import define, field, frozen
+from attrs import field, frozen
 
+from promptkit.conversation.transcript import Activity, Round, ToolCall, ToolResult, Transcript, Turn
 from promptkit.errors import ConfigError
-from promptkit.matching.query import without_host_text
 from promptkit.rendering.block import join, split_trailing_block
 
 Request = dict[str, Any]
@@ -20,61 +21,6 @@ SYSTEM_ROLES = ("system", "developer")
 _REPLY_CHARACTERS = 500
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _LISTS = (list, tuple)
-
-
-@define
-class Turn:
-    """Something that the user wrote."""
-
-    index: int  # of its message in the request
-    text: str
-    # The start of what the model answered, or None if it has not yet. It tells apart
-    # conversations that open with the same words.
-    reply: str | None = None
-    # The provider drops all that precedes a compaction, injections included.
-    follows_compaction: bool = False
-    # The words that the app asked to be matched in place of `text`.
-    query: str | None = None
-
-    @property
-    def words(self) -> str:
-        return without_host_text(self.text) if self.query is None else self.query
-
-    @property
-    def is_from_host(self) -> bool:
-        """A coding agent sends its own notes as the user's messages."""
-        return bool(self.text) and self.query is None and not without_host_text(self.text)
-
-
-@define
-class Transcript:
-    """A conversation, reduced to what selection needs and the same for every format."""
-
-    turns: list[Turn] = field(factory=list)
-    # What the model said before the first turn: all that is left of a trimmed history's topic.
-    lead: str = ""
-    tools: frozenset[str] = frozenset()
-    # When the server holds the history: the response this one continues, or the conversation.
-    previous: str | None = None
-    held_as: str | None = None
-    # Whether such a server will keep the system prompt of this request.
-    keeps_system: bool = False
-
-    @property
-    def is_held(self) -> bool:
-        return bool(self.previous or self.held_as)
-
-    @property
-    def latest(self) -> int:
-        """The number of the last turn that the user wrote."""
-        numbers = reversed(range(len(self.turns)))
-        return next((n for n in numbers if not self.turns[n].is_from_host), len(self.turns) - 1)
-
-
-class ToolCall(NamedTuple):
-    id: str
-    name: str
-    arguments: Any  # a mapping, or JSON text as the model wrote it
 
 
 @frozen
@@ -124,9 +70,10 @@ class Format(ABC):
 
     def read(self, request: Mapping[str, Any]) -> Transcript:
         offered = frozenset(map(self.tool_name, parts_of(request.get("tools"))))
-        transcript, compacted = Transcript(tools=offered), False
+        items, compacted = self.history(request), False
+        transcript = Transcript(tools=offered, read_activity=partial(self.activity, items))
         turns, content_key, model_role = transcript.turns, self.content_key, self.model_role
-        for index, item in enumerate(self.history(request)):
+        for index, item in enumerate(items):
             if type(item) is dict:
                 role, content = item.get("role"), item.get(content_key)
             else:
@@ -137,7 +84,7 @@ class Format(ABC):
                     turns[-1].reply = content[:_REPLY_CHARACTERS]
             elif role == "user":
                 text = self.text_of(content)
-                if text or not any(map(self.is_tool_result, parts_of(content))):
+                if type(content) is str or not self._has_only_results(content, text):
                     turns.append(Turn(index, text, None, compacted))
                     compacted = False
             elif role not in SYSTEM_ROLES:
@@ -149,6 +96,36 @@ class Format(ABC):
                     turns[-1].reply = self.text_of(content)[:_REPLY_CHARACTERS] or _call_id(item)
         return transcript
 
+    def activity(self, items: list[Any], start: int, end: int | None) -> Activity:
+        """What the model did from one item up to the user turn at `end`, or to the last item."""
+        activity = Activity()
+        rounds = activity.rounds
+        for index, item in enumerate(items[start : None if end is None else end + 1], start):
+            text = self.text_of(get(item, self.content_key_of(item)))
+            if results := self.results_in(item):
+                rounds += [] if rounds else [Round()]
+                # A block that an earlier `prepare` attached is no part of the tool's output.
+                output, block = split_trailing_block(results[-1].text)
+                rounds[-1].results += [*results[:-1], results[-1]._replace(text=output)]
+                rounds[-1].block = block or split_trailing_block(text)[1]
+                rounds[-1].index = None if index == end else index
+            elif calls := self.calls_in(item):
+                rounds += [] if rounds and not rounds[-1].results else [Round()]
+                rounds[-1].calls += calls
+            if text and get(item, "role") == self.model_role:
+                activity.said = text
+        return activity
+
+    @abstractmethod
+    def calls_in(self, item: Any) -> list[ToolCall]: ...
+
+    @abstractmethod
+    def results_in(self, item: Any) -> list[ToolResult]:
+        """Only from an item that can take a block of text after them."""
+
+    def content_key_of(self, item: Any) -> str:
+        return self.content_key
+
     def write(
         self, request: Mapping[str, Any], persona: str, block: str, attached: Mapping[int, str]
     ) -> Request:
@@ -156,9 +133,9 @@ class Format(ABC):
         prepared = dict(request)
         items = self.history(request)
         for index, text in attached.items():
-            content = get(items[index], self.content_key)
-            content = self._appended(content, text, self.attaches_as_part)
-            items[index] = replaced(items[index], self.content_key, content)
+            key = self.content_key_of(items[index])
+            content = self._appended(get(items[index], key), text, self.attaches_as_part)
+            items[index] = replaced(items[index], key, content)
         prepared[self.history_key] = items
         if persona or block:
             self.write_system(prepared, lambda content: self._extended(content, persona, block))
@@ -242,6 +219,10 @@ class Format(ABC):
         """A choice of one tool on an MCP server names both, and the request lists the server."""
         return str(get(choice, "server_label") or self.tool_name(choice))
 
+    def _has_only_results(self, content: Any, text: str) -> bool:
+        is_blank = not text or not split_trailing_block(text)[0]
+        return is_blank and any(map(self.is_tool_result, parts_of(content)))
+
     def _said(self, content: Any) -> str:
         summaries = [get(part, "content") for part in parts_of(content) if _is_compaction(part)]
         return join(*map(self.text_of, [*summaries, content]))
@@ -295,6 +276,11 @@ def parts_of(content: Any) -> list[Any]:
 
 def identifier(value: Any) -> str | None:
     return value if value and isinstance(value, str) else None
+
+
+def call_of(call_id: Any, name: Any, arguments: Any) -> ToolCall:
+    """For a call in a history, whose fields may be missing."""
+    return ToolCall(str(call_id or ""), str(name or ""), arguments)
 
 
 def parse_arguments(arguments: Any) -> dict[str, Any]:

@@ -9,10 +9,12 @@ from promptkit.conversation.formats.base import (
     Format,
     Message,
     Request,
-    ToolCall,
+    call_of,
     get,
+    parts_of,
     replaced,
 )
+from promptkit.conversation.transcript import ToolCall, ToolResult
 
 
 class Chat(Format):
@@ -23,6 +25,20 @@ class Chat(Format):
         items = request[self.history_key]
         if not extend_leading_system(items, extend):
             items.insert(0, {"role": "system", "content": extend(None)})
+
+    def calls_in(self, item: Any) -> list[ToolCall]:
+        calls = []
+        for call in parts_of(get(item, "tool_calls")):
+            made = get(call, "function") or get(call, "custom")
+            arguments = get(made, "arguments") or get(made, "input")
+            calls.append(call_of(get(call, "id"), get(made, "name"), arguments))
+        return calls
+
+    def results_in(self, item: Any) -> list[ToolResult]:
+        if get(item, "role") != "tool":
+            return []
+        call_id = str(get(item, "tool_call_id") or "")
+        return [ToolResult(call_id, self.text_of(get(item, "content")))]
 
     def tool_schema(self, name: str, description: str, parameters: Request) -> Request:
         function = {"name": name, "description": description, "parameters": parameters}

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from promptkit.conversation.formats.base import (
-    Format,
-    Request,
-    ToolCall,
-    Transcript,
-    get,
-    identifier,
-)
+from promptkit.conversation.formats.base import Format, Request, call_of, get, identifier
 from promptkit.conversation.formats.chat import extend_leading_system, leading_system_count
+from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
+
+# The other tools' outputs have fixed shapes, with no place for a block.
+_TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+# Where each kind of call keeps what it was given.
+_ARGUMENT_KEYS = ("arguments", "input", "action", "operation")
 
 
 class Responses(Format):
@@ -66,6 +65,20 @@ class Responses(Format):
 
     def text_part(self, text: str) -> Request:
         return {"type": "input_text", "text": text}
+
+    def calls_in(self, item: Any) -> list[ToolCall]:
+        if not (kind := str(get(item, "type"))).endswith("_call"):
+            return []
+        arguments = next(filter(None, (get(item, key) for key in _ARGUMENT_KEYS)), None)
+        return [call_of(get(item, "call_id"), get(item, "name") or kind, arguments)]
+
+    def results_in(self, item: Any) -> list[ToolResult]:
+        if get(item, "type") not in _TEXT_OUTPUTS:
+            return []
+        return [ToolResult(str(get(item, "call_id") or ""), self.text_of(get(item, "output")))]
+
+    def content_key_of(self, item: Any) -> str:
+        return "output" if get(item, "type") in _TEXT_OUTPUTS else "content"
 
     def tool_schema(self, name: str, description: str, parameters: Request) -> Request:
         function = {"name": name, "description": description, "parameters": parameters}

@@ -1,0 +1,123 @@
+"""Ask the app's judge about a shortlist, when matching is unsure."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextvars import ContextVar
+from hashlib import sha256
+from typing import Any
+
+from attrs import define, field, frozen
+
+from promptkit.assets.model import Agent, Asset, Skill
+from promptkit.callbacks import call_within
+from promptkit.catalog.library import Match, Question, as_document, is_sure, nearest
+from promptkit.matching.query import without_host_text
+from promptkit.matching.replies import is_small_talk
+
+SHORTLIST = 30
+# True inside a judge, whose own requests must go out as they are.
+is_judging: ContextVar[bool] = ContextVar("promptkit_judging", default=False)
+_logger = logging.getLogger("promptkit")
+
+
+@frozen
+class Candidate:
+    """A skill or agent that a judge may choose.
+
+    Attributes:
+        name: What the judge returns to choose it.
+        description: What it is for, with its `when_to_use`.
+        score: How well it matched the request, or 0 when it shares nothing with it.
+        asset: The `Skill` or `Agent` itself. One shortlist holds only one of the two kinds.
+    """
+
+    name: str
+    description: str
+    score: float
+    asset: Skill | Agent = field(repr=False)
+
+
+Verdict = str | Iterable[str] | None
+Judge = Callable[[str, list[Candidate]], Verdict | Awaitable[Verdict]]
+
+
+@define
+class JudgeStep:
+    """One request's dealings with the judge."""
+
+    judge: Judge
+    always: bool
+    timeout: float
+    # The verdicts in the conversation's record, and those that this request has used.
+    recorded: dict[str, tuple[str, ...]] = field(factory=dict)
+    used: dict[str, tuple[str, ...]] = field(factory=dict)
+    # The kinds that it decided in this request, and how long all the asking took.
+    decided: list[str] = field(factory=list)
+    milliseconds: float = 0.0
+    _asked: set[str] = field(factory=set)
+
+    def __call__(self, question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:
+        if not (question.top_k and (question.is_new or self.recorded)):
+            return chosen
+        query = without_host_text(question.query).strip()
+        if is_small_talk(query) or (not self.always and is_sure(question)):
+            return chosen
+        shortlist = {match.name: match for match in nearest(question, SHORTLIST, fill=True)}
+        # A second subject's skill may rank low for the request as a whole.
+        picked = {match.name: match for match in chosen if match.name not in question.given}
+        spare = [name for name in reversed(shortlist) if name not in picked]
+        for name in spare[: len(picked.keys() - shortlist.keys())]:
+            del shortlist[name]
+        shortlist |= picked
+        verdict = self._verdict(question, query, [*shortlist.values()]) if shortlist else None
+        if verdict is None:
+            return chosen
+        return [shortlist[name] for name in verdict if name in shortlist][: question.top_k]
+
+    def _verdict(
+        self, question: Question[Asset], query: str, shortlist: list[Match[Asset]]
+    ) -> tuple[str, ...] | None:
+        candidates = [
+            Candidate(m.name, as_document(m.asset).description, max(m.score, 0.0), m.asset)
+            for m in shortlist
+        ]
+        shown = sorted((each.name, each.description) for each in candidates)
+        key = sha256(repr((question.kind, query, shown)).encode(errors="replace")).hexdigest()[:16]
+        verdict = self.used.get(key, self.recorded.get(key))
+        if verdict is None and question.is_new and question.kind not in self._asked:
+            self._asked.add(question.kind)
+            if (verdict := self._ask(query, candidates)) is not None:
+                self.decided.append(question.kind)
+        if verdict is not None:
+            self.used[key] = verdict
+        return verdict
+
+    def _ask(self, query: str, candidates: list[Candidate]) -> tuple[str, ...] | None:
+        started, listed = time.perf_counter(), {each.name for each in candidates}
+        try:
+            answer = call_within(self.timeout, lambda: self.judge(query, candidates), is_judging)
+            return _names_among(listed, answer)
+        except Exception as error:  # The app's function can raise anything.
+            cause = f"{type(error).__name__}: {str(error)[:300]}"
+            _logger.warning("The judge failed, so the matcher's choice stands. %s", cause)
+            return None
+        finally:
+            self.milliseconds += 1000 * (time.perf_counter() - started)
+
+
+def _names_among(listed: set[str], answer: Any) -> tuple[str, ...]:
+    if answer is None:
+        return ()
+    items = [answer] if isinstance(answer, str | Candidate) else answer
+    if not isinstance(items, Iterable) or isinstance(items, dict | bytes):
+        raise TypeError(f"it must return a list of names, not {type(answer).__name__}")
+    # A set has no order, and replicas must agree.
+    items = sorted(items, key=repr) if isinstance(items, set | frozenset) else items
+    names = [each.name if isinstance(each, Candidate) else each for each in items]
+    known = [name for name in names if isinstance(name, str) and name in listed]
+    if names and not known:
+        raise ValueError("it named nothing that was on its shortlist")
+    if len(known) < len(names):
+        _logger.warning("The judge named something that was not on its shortlist, to no effect.")
+    return tuple(dict.fromkeys(known))

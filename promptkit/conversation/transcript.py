@@ -1,0 +1,113 @@
+"""A conversation, reduced to what selection needs and the same for every format."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from attrs import define, field
+
+from promptkit.matching.query import without_host_text
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: Any  # a mapping, or JSON text as the model wrote it
+
+
+class ToolResult(NamedTuple):
+    call_id: str
+    text: str
+    is_error: bool = False
+
+
+@define
+class Round:
+    """The tool calls that a model made at once, and their results."""
+
+    calls: list[ToolCall] = field(factory=list)
+    results: list[ToolResult] = field(factory=list)
+    # The message that can take a block after these results, and the block that it ends in.
+    index: int | None = None
+    block: str = ""
+
+
+@define
+class Activity:
+    """What the model did between two user turns."""
+
+    said: str = ""  # the last of it
+    rounds: list[Round] = field(factory=list)
+
+
+@define
+class Turn:
+    """Something that the user wrote."""
+
+    index: int  # of its message in the request
+    text: str
+    # The start of what the model answered, or None if it has not yet. It tells apart
+    # conversations that open with the same words.
+    reply: str | None = None
+    # The provider drops all that precedes a compaction, injections included.
+    follows_compaction: bool = False
+    # The words that the app asked to be matched in place of `text`.
+    query: str | None = None
+
+    @property
+    def words(self) -> str:
+        return without_host_text(self.text) if self.query is None else self.query
+
+    @property
+    def is_from_host(self) -> bool:
+        """A coding agent sends its own notes as the user's messages."""
+        return bool(self.text) and self.query is None and not without_host_text(self.text)
+
+
+@define
+class Transcript:
+    turns: list[Turn] = field(factory=list)
+    # What the model said before the first turn: all that is left of a trimmed history's topic.
+    lead: str = ""
+    tools: frozenset[str] = frozenset()
+    # When the server holds the history: the response this one continues, or the conversation.
+    previous: str | None = None
+    held_as: str | None = None
+    # Whether such a server will keep the system prompt of this request.
+    keeps_system: bool = False
+    # Reads the messages from one index up to a turn's. Most requests need few of them.
+    read_activity: Callable[[int, int | None], Activity] = lambda start, end: Activity()
+    _activities: dict[int, Activity] = field(factory=dict, init=False)
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.previous or self.held_as)
+
+    @property
+    def latest(self) -> int:
+        """The number of the last turn that the user wrote."""
+        numbers = reversed(range(len(self.turns)))
+        return next((n for n in numbers if not self.turns[n].is_from_host), len(self.turns) - 1)
+
+    @property
+    def is_unanswered(self) -> bool:
+        """Whether the request ends in a user's turn, and not in a tool loop."""
+        return bool(self.turns) and self.turns[-1].reply is None
+
+    def is_new(self, number: int) -> bool:
+        """Whether this is the turn that the user has just written."""
+        return self.turns[number].reply is None and self.is_unanswered and number == self.latest
+
+    def before(self, number: int) -> Activity:
+        """What led up to a turn. One past the last turn gives what has followed that."""
+        if number not in self._activities:
+            start = self.turns[number - 1].index + 1 if number else 0
+            end = self.turns[number].index if number < len(self.turns) else None
+            self._activities[number] = self.read_activity(start, end)
+        return self._activities[number]
+
+    def answer_before(self, number: int) -> str:
+        """What a turn replies to."""
+        while not (said := self.before(number).said) and number:
+            if not self.turns[number := number - 1].is_from_host:
+                break
+        return said

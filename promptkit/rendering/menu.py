@@ -1,0 +1,67 @@
+"""One line for each skill that was not injected, so that a model can fetch what matching missed."""
+
+from collections.abc import Callable, Container, Sequence
+
+from promptkit.assets.model import Skill
+from promptkit.catalog.selection import Selector, Tools
+from promptkit.matching.replies import is_small_talk
+from promptkit.rendering.block import enclose
+from promptkit.rendering.budget import summary_of
+
+# A library whose lines fit in this share of the budget is listed whole.
+MENU_SHARE = 0.25
+NEAREST_MISSES = 5
+
+
+def menu_text(skills: Sequence[Skill], tools: Tools) -> str:
+    if not skills:
+        return ""
+    if tools.load_tool:
+        how = f" If one fits the request, call {tools.load_tool} with its name."
+    else:
+        how = " If one fits the request, read its file." if any(s.path for s in skills) else ""
+    lines = "\n".join(_line(skill, tools) for skill in skills)
+    return f"## Other skills\nThese are not loaded.{how}\n{lines}"
+
+
+def choose_menu(
+    selector: Selector, query: str, known: Container[str], room: int, count: Callable[[str], int]
+) -> list[Skill]:
+    """The skills to list, of which none is `known`. The injected skills keep half of the room."""
+    share, tools = int(MENU_SHARE * selector.rules.budget), selector.rules.offered
+    if (whole := _whole_library(selector, share, count)) is not None:
+        wanted = [skill for skill in whole if skill.name not in known]
+        if share <= room // 2:
+            return wanted
+    elif is_small_talk(query):
+        return []
+    else:
+        # Those that the conversation has are near too, and must not be made up for by far ones.
+        near = selector.nearest(query, NEAREST_MISSES + selector.top_k)
+        wanted = [match.asset for match in near if match.name not in known][:NEAREST_MISSES]
+    left = min(share, room // 2) - count(enclose(menu_text(wanted[:1], tools)))
+    if left < 0:
+        return []
+    listed = wanted[:1]
+    for skill in wanted[1:]:
+        if (left := left - count(_line(skill, tools)) - 1) < 0:
+            break
+        listed.append(skill)
+    return listed
+
+
+def _whole_library(
+    selector: Selector, share: int, count: Callable[[str], int]
+) -> list[Skill] | None:
+    """In order of name, or None when the lines take more than their share."""
+    listed = []
+    for name in filter(selector.may_fetch, selector.skills):
+        listed.append(skill := selector.skills[name])
+        if (share := share - count(_line(skill, selector.rules.offered)) - 1) < 0:
+            return None
+    return sorted(listed, key=lambda skill: skill.name)
+
+
+def _line(skill: Skill, tools: Tools) -> str:
+    place = f" ({skill.path})" if skill.path and not tools.load_tool else ""
+    return f"- {skill.name}: {summary_of(skill)}{place}"
