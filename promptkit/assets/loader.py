@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from attrs import astuple, frozen
+from attrs import asdict, frozen
 
 from promptkit.assets.fields import (
     Header,
@@ -23,6 +23,7 @@ from promptkit.errors import Diagnostic, Severity, short_path
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 _CLOCK_TICK_NS = 2_000_000_000
+_NEWER_FIELDS = ("when", "paths", "always", "template")
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
 
 
@@ -188,4 +189,10 @@ class Loader(Generic[Asset]):
 
 
 def _defined(asset: Asset) -> Loaded[Asset]:
-    return Loaded(asset, digest(ascii(astuple(asset, recurse=False)).encode()).hex())
+    # Stored conversations are found by this key, so a newer field counts only when it is set.
+    values = tuple(
+        (name, value) if name in _NEWER_FIELDS else value
+        for name, value in asdict(asset, recurse=False).items()
+        if value or name not in _NEWER_FIELDS
+    )
+    return Loaded(asset, digest(ascii(values).encode()).hex())

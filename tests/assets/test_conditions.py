@@ -12,6 +12,7 @@ from support import codes, write, write_agent, write_skill
 from promptkit import Agent, ConfigError, Kit, Skill
 from promptkit.assets.conditions import holds, plain_context
 from promptkit.catalog.json_values import plain_asset
+from promptkit.kit import engine_of
 
 PRO = {"plan": ("pro",)}
 BROKEN = "Refunds: all of them"  # a description that makes the frontmatter invalid YAML
@@ -240,3 +241,11 @@ def test_a_context_that_is_not_plain_data_is_refused():
         with pytest.raises(ConfigError, match=message) as caught:
             plain_context(given)
         assert "secret" not in str(caught.value)
+
+
+def test_each_field_changes_what_identifies_a_definition():
+    keys = set()
+    for keywords in ({}, {"when": PRO}, {"paths": "a"}, {"always": True}, {"template": True}):
+        catalog = engine_of(Kit.load(Skill("a", "A.", **keywords))).catalog
+        keys.add(catalog.skill_collection.loaded["a"].key)
+    assert len(keys) == 5
