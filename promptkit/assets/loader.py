@@ -16,14 +16,13 @@ from promptkit.assets.fields import (
     check_asset,
 )
 from promptkit.assets.files import FileProblem, Note, decode, read_bytes
-from promptkit.assets.model import Asset
+from promptkit.assets.model import NEWER_FIELDS, Asset
 from promptkit.assets.sources import Found, Source, Walk
 from promptkit.cache import digest
 from promptkit.errors import Diagnostic, Severity, short_path
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 _CLOCK_TICK_NS = 2_000_000_000
-_NEWER_FIELDS = ("when", "paths", "always", "template")
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
 
 
@@ -189,10 +188,9 @@ class Loader(Generic[Asset]):
 
 
 def _defined(asset: Asset) -> Loaded[Asset]:
-    # Stored conversations are found by this key, so a newer field counts only when it is set.
     values = tuple(
-        (name, value) if name in _NEWER_FIELDS else value
+        (name, value) if name in NEWER_FIELDS else value
         for name, value in asdict(asset, recurse=False).items()
-        if value or name not in _NEWER_FIELDS
+        if value or name not in NEWER_FIELDS
     )
     return Loaded(asset, digest(ascii(values).encode()).hex())

@@ -4,13 +4,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from attrs import Attribute, field, frozen
+from attrs import Attribute, field, fields, frozen
 
 from promptkit.assets.conditions import When, as_when
 from promptkit.assets.files import FileProblem, read_text
 from promptkit.assets.patterns import as_patterns
 from promptkit.assets.values import split_list, split_tools
 from promptkit.errors import ConfigError, NotFoundError, not_found
+
+# The keys of stored conversations come from an asset's fields and its repr. So that released
+# keys stay the same, these count only when they are set.
+NEWER_FIELDS = ("when", "paths", "always", "template")
 
 
 def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -50,7 +54,13 @@ def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
         raise ConfigError(f"{kind}.{attribute.name} must be text that is not blank, not {value!r}.")
 
 
-@frozen(cache_hash=True)
+def _shown(asset: "Skill | Agent") -> str:
+    names = [each.name for each in fields(type(asset)) if each.repr]
+    shown = (name for name in names if name not in NEWER_FIELDS or getattr(asset, name))
+    return f"{type(asset).__name__}({', '.join(f'{n}={getattr(asset, n)!r}' for n in shown)})"
+
+
+@frozen(cache_hash=True, repr=False)
 class Skill:
     """Know-how that is added to a prompt when a request needs it.
 
@@ -103,6 +113,8 @@ class Skill:
     always: bool = field(default=False, validator=_switch, kw_only=True)
     template: bool = field(default=False, validator=_switch, kw_only=True)
 
+    __repr__ = _shown
+
     def resource_path(self, name: str) -> Path:
         """The full path of one of `resources`, such as "references/api.md".
 
@@ -135,7 +147,7 @@ class Skill:
             raise ConfigError(f"{name}: {problem}") from problem
 
 
-@frozen
+@frozen(repr=False)
 class Agent:
     """A system prompt, with the tools and model that go with it.
 
@@ -179,6 +191,8 @@ class Agent:
     when: When = field(default=None, converter=as_when, kw_only=True)
     paths: tuple[str, ...] = field(default=(), converter=as_patterns, kw_only=True)
     template: bool = field(default=False, validator=_switch, kw_only=True)
+
+    __repr__ = _shown
 
 
 Asset = TypeVar("Asset", Skill, Agent)
