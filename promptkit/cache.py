@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_CACHE_BYTES = 512 * 1024 * 1024
-MAX_CACHE_FILES = 200
+MAX_CACHE_BYTES = 2 * 1024**3
+# A kit has up to three entries for its skills, three for its agents, and its embeddings.
+MAX_CACHE_FILES = 10_000
+_SPARE_PART = 20
 _ABANDONED_SECONDS = 3600
 _logger = logging.getLogger("promptkit")
 
@@ -70,8 +72,9 @@ class DiskCache:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with draft.open("xb") as file:
                 np.savez(file, **contents)
+                size = file.tell()
             draft.replace(path)
-            self._prune()
+            self._note_write(size)
         except OSError as error:
             _logger.debug("cache not written at %s: %r", path, error)
             with contextlib.suppress(OSError):
@@ -80,15 +83,35 @@ class DiskCache:
     def _path(self, key: str) -> Path:
         return self._folder / f"promptkit-{digest(os.fsencode(key)).hex()}.npz"
 
-    def _prune(self) -> None:
+    def _note_write(self, size: int) -> None:
+        """Prune only once the spare room may be used up, since pruning looks at every entry.
+
+        The tally grows by a byte for each entry's share of the limits. As a file that is only
+        appended to, it counts for all processes, however short they live.
+        """
+        spare, share = MAX_CACHE_FILES // _SPARE_PART, MAX_CACHE_BYTES // MAX_CACHE_FILES
+        tally = self._folder / "promptkit-writes"
+        with tally.open("ab", buffering=0) as file:
+            file.write(b"." * (1 + size // share))
+            written = file.tell()
+        if written > spare:
+            tally.unlink(missing_ok=True)
+            self._prune(MAX_CACHE_FILES - spare, MAX_CACHE_BYTES - spare * share)
+
+    def _prune(self, most_files: int, most_bytes: int) -> None:
         """Drop the least recently used entries, and drafts that a killed process left."""
-        for draft in self._folder.glob("promptkit-*.tmp"):
-            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
-                draft.unlink(missing_ok=True)
-        entries = [(path.stat(), path) for path in self._folder.glob("promptkit-*.npz")]
+        entries = []
+        for path in self._folder.glob("promptkit-*.*"):
+            # Another process may be pruning too.
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                if path.suffix == ".npz":
+                    entries.append((status, path))
+                elif path.suffix == ".tmp" and time.time() - status.st_mtime > _ABANDONED_SECONDS:
+                    path.unlink()
         entries.sort(key=lambda entry: -entry[0].st_mtime_ns)
         total = 0
         for number, (status, path) in enumerate(entries):
             total += status.st_size
-            if total > MAX_CACHE_BYTES or number >= MAX_CACHE_FILES:
+            if total > most_bytes or number >= most_files:
                 path.unlink(missing_ok=True)

@@ -2,6 +2,7 @@ import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from support import SQL, starter_kit, write, write_skill
 
@@ -73,3 +74,27 @@ def test_the_cache_is_bounded_and_deletes_only_its_own(tmp_path, monkeypatch):
     for number in range(4):
         Kit.load(write_skill(tmp_path / str(number), "tea"), cache=mine.parent)
     assert (len(list(mine.parent.iterdir())), mine.exists()) == (5, True)
+
+
+def test_a_hundred_kits_all_start_warm(tmp_path, monkeypatch):
+    files = [write_skill(tmp_path / str(number), "tea") for number in range(100)]
+    for file in files:
+        Kit.load(file)
+    monkeypatch.setattr(loader, "parse_file", None)
+    monkeypatch.setattr(builder, "make_profile", None)
+    assert all("tea" in Kit.load(file).skills for file in files)
+
+
+@pytest.mark.parametrize("largest", [1, 20_000])
+def test_the_limits_hold_although_few_writes_prune(tmp_path, monkeypatch, largest):
+    monkeypatch.setattr(cache, "MAX_CACHE_FILES", 100)
+    monkeypatch.setattr(cache, "MAX_CACHE_BYTES", 600_000)
+    prune, prunes, rng = cache.DiskCache._prune, [], random.Random(0)
+    monkeypatch.setattr(cache.DiskCache, "_prune", lambda *given: prunes.append(prune(*given)))
+    for number in range(200):
+        # Each write is a new process's first.
+        entry = {"data": np.zeros(rng.randrange(largest), np.uint8)}
+        cache.DiskCache(tmp_path).write(str(number), entry)
+        sizes = [path.stat().st_size for path in tmp_path.glob("*.npz")]
+        assert len(sizes) <= 100 and sum(sizes) <= 600_000
+    assert len(prunes) < 100 and cache.DiskCache(tmp_path).read("199")
