@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from attrs import asdict, frozen
+from attrs import asdict, field, frozen
 
 from promptkit.assets.fields import (
     Header,
@@ -17,12 +17,12 @@ from promptkit.assets.fields import (
 )
 from promptkit.assets.files import FileProblem, Note, decode, read_bytes
 from promptkit.assets.model import NEWER_FIELDS, Asset
-from promptkit.assets.sources import Found, Source, Walk
+from promptkit.assets.sources import Found, Source, Stamp, Walk
 from promptkit.cache import digest
 from promptkit.errors import Diagnostic, Severity, short_path
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
-_CLOCK_TICK_NS = 2_000_000_000
+CLOCK_TICK_NS = 2_000_000_000
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
 
 
@@ -87,11 +87,13 @@ class _Outcome(NamedTuple, Generic[Asset]):
     is_settled: bool
 
 
-class Scan(NamedTuple):
+@frozen
+class Scan:
     """What the sources hold, in order of precedence, before any file is read."""
 
     items: list[Any]  # each a Found, or an asset of the loader's kind
     diagnostics: list[Diagnostic]
+    stamps: dict[str, Stamp] = field(eq=False)
 
 
 class Loader(Generic[Asset]):
@@ -100,15 +102,24 @@ class Loader(Generic[Asset]):
         self.sources = sources
         self._outcomes: dict[str, _Outcome[Asset]] = {}
 
-    @property
-    def is_settled(self) -> bool:
-        """False while a file is too fresh for an unchanged scan to prove it unchanged."""
-        return all(outcome.is_settled for outcome in self._outcomes.values())
+    def has_hidden_edit(self) -> bool:
+        """Read again each file that was too fresh for an unchanged scan to prove it unchanged."""
+        for path, outcome in self._outcomes.items():
+            if not outcome.is_settled:
+                is_settled = _is_settled(outcome.found)
+                try:
+                    content = digest(read_bytes(path)).hex()
+                except FileProblem:
+                    return True
+                if not outcome.loaded or outcome.loaded.content != content:
+                    return True
+                self._outcomes[path] = outcome._replace(is_settled=is_settled)
+        return False
 
     def scan(self) -> Scan:
         walk = Walk(skills=self.kind.label == "skill")
         items = [item for source in self.sources for item in source.scan(walk)]
-        return Scan(items, walk.diagnostics)
+        return Scan(items, walk.diagnostics, walk.stamps)
 
     def load(
         self, scan: Scan, known: Mapping[str, ParsedFile]
@@ -135,7 +146,7 @@ class Loader(Generic[Asset]):
         before = self._outcomes.get(found.path)
         if before and before.found == found and before.is_settled:
             return before
-        is_settled = abs(time.time_ns() - found.modified_ns) > _CLOCK_TICK_NS
+        is_settled = _is_settled(found)
         last_good = before.loaded if before else None
         try:
             data = read_bytes(found.path)
@@ -185,6 +196,10 @@ class Loader(Generic[Asset]):
             "Rename one of them to use both."
         )
         return Diagnostic("shadowed", "warning", loser.asset.path, loser.line_of("name"), message)
+
+
+def _is_settled(found: Found) -> bool:
+    return abs(time.time_ns() - found.modified_ns) > CLOCK_TICK_NS
 
 
 def _defined(asset: Asset) -> Loaded[Asset]:

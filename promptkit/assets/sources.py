@@ -21,6 +21,7 @@ PathLike = str | os.PathLike[str]
 SkillSources = PathLike | Skill | Iterable[PathLike | Skill] | None
 _AgentSource = PathLike | Agent | Mapping[str, Any]
 AgentSources = _AgentSource | Iterable[_AgentSource] | None
+Stamp = tuple[int, int, int, int] | None
 
 
 class Found(NamedTuple):
@@ -45,6 +46,11 @@ class Source(ABC):
         """What names it in the disk cache, or None when it has nothing that is worth keeping."""
         return None
 
+    @property
+    def is_stamped(self) -> bool:
+        """Whether it can change only with the walk's `stamps`. If not, a watcher must scan it."""
+        return False
+
 
 @frozen
 class Folder(Source):
@@ -61,6 +67,10 @@ class Folder(Source):
     def cache_name(self) -> str:
         return str(self.path)
 
+    @property
+    def is_stamped(self) -> bool:
+        return True
+
 
 @frozen
 class Definition(Source):
@@ -71,12 +81,30 @@ class Definition(Source):
     def scan(self, walk: "Walk") -> list[Skill | Agent]:
         return [self.asset]
 
+    @property
+    def is_stamped(self) -> bool:
+        return True
+
+
+def stamp_of(path: str) -> Stamp:
+    """Changes when a file is written, or a folder gains or loses an entry. None if it is absent."""
+    try:
+        return _stamp(os.stat(path))
+    except OSError:
+        return None
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
 
 class Walk:
     """One pass over any number of roots. Each real file and folder is visited once."""
 
     def __init__(self, *, skills: bool) -> None:
         self.diagnostics: list[Diagnostic] = []
+        # Each file and folder that the result depends on, as it was before it was read.
+        self.stamps: dict[str, Stamp] = {}
         self._skills = skills
         self._seen: set[object] = set()
 
@@ -128,12 +156,14 @@ class Walk:
         try:
             status = os.stat(path)
         except OSError as error:
+            self.stamps.setdefault(path, None)
             if os.path.islink(path):
                 message = f"the link leads nowhere ({error.strerror}). Repair or remove it."
                 self._report("dangling-link", "warning", path, message)
             elif not isinstance(error, FileNotFoundError | NotADirectoryError):
                 self._unreadable(path, error)
             return None
+        self.stamps.setdefault(path, _stamp(status))
         # Some network file systems give every file the inode 0.
         identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
         if identity in self._seen:
@@ -142,6 +172,8 @@ class Walk:
         return status
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        if folder not in self.stamps:
+            self.stamps[folder] = stamp_of(folder)
         try:
             with os.scandir(folder) as listing:
                 entries = [entry for entry in listing if not is_litter(entry.name)]

@@ -4,23 +4,20 @@ import logging
 import re
 import threading
 import time
-import weakref
 from collections.abc import Container, Iterator
 
 from attrs import frozen
 
-from promptkit.assets.loader import Scan
+from promptkit.assets.loader import CLOCK_TICK_NS, Scan
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.builder import Builder, Collection
 from promptkit.catalog.library import Library
+from promptkit.catalog.watcher import WATCHER, StampOf
 from promptkit.errors import Diagnostic, suggest
 from promptkit.forking import after_fork
 
-POLL_SECONDS = 0.25
-_SETTLE_SECONDS = 0.05
-_LONGEST_RETRY_SECONDS = 30.0
-# Waiting this many times as long as a scan took keeps a large library's polling near 5% of a core.
-_REST_FACTOR = 20
+# Some mounted file systems leave a folder's stamp as it was when a file is added.
+_RESCAN_SECONDS = 5.0
 _logger = logging.getLogger("promptkit")
 
 
@@ -106,28 +103,30 @@ class LiveCatalog:
     def __init__(self, skills: Builder[Skill], agents: Builder[Agent], watch: bool) -> None:
         self._skills, self._agents, self._watch = skills, agents, watch
         self._lock = threading.Lock()
-        self._scans = self._scan()
-        self._catalog = self._build(self._scans, None)
-        self._needs_watcher = watch
+        self.was_used = False
+        started, scans = time.time_ns(), self._scan()
+        self._catalog = self._build(scans, None)
+        self._keep(scans, started)
         after_fork(self, LiveCatalog._after_fork)
-        self._start_watcher()
+        if watch:
+            WATCHER.add(self)
 
     @property
     def current(self) -> Catalog:
-        if self._needs_watcher:
-            self._start_watcher()
+        if self._watch:
+            self.was_used = True
+            if not WATCHER.is_running:  # as in a forked child
+                WATCHER.start()
         return self._catalog
 
     def reload(self) -> None:
         with self._lock:
-            self._replace(self._scan())
+            started, scans = time.time_ns(), self._scan()
+            self._catalog = self._build(scans, self._catalog)
+            self._keep(scans, started)
 
     def _scan(self) -> tuple[Scan, Scan]:
         return self._skills.loader.scan(), self._agents.loader.scan()
-
-    def _replace(self, scans: tuple[Scan, Scan]) -> None:
-        self._catalog = self._build(scans, self._catalog)
-        self._scans = scans
 
     def _build(self, scans: tuple[Scan, Scan], before: Catalog | None) -> Catalog:
         skills, agents = self._skills.build(scans[0]), self._agents.build(scans[1])
@@ -144,42 +143,43 @@ class LiveCatalog:
         )
         return before if before and is_same else catalog
 
-    def _poll(self) -> float:
-        """Reload if anything changed, and return how long to rest."""
-        with self._lock:
-            started = time.thread_time()
-            scans = self._scan()
-            rest = max(POLL_SECONDS, _REST_FACTOR * (time.thread_time() - started))
-            if scans != self._scans:
-                # Editors save in steps: truncate then write, or rename away then back.
-                time.sleep(_SETTLE_SECONDS)
-                self._replace(self._scan())
-            elif not (self._skills.loader.is_settled and self._agents.loader.is_settled):
-                self._replace(scans)
-            return rest
+    def stamps_differ(self, stamp: StampOf) -> bool:
+        return any(
+            list(map(stamp, scan.stamps)) != list(scan.stamps.values()) for scan in self._scans
+        )
 
-    def _start_watcher(self) -> None:
-        if self._needs_watcher:
-            self._needs_watcher = False
-            arguments = (weakref.ref(self),)
-            threading.Thread(target=_watch, args=arguments, name="promptkit", daemon=True).start()
+    def is_scan_due(self) -> bool:
+        return time.monotonic() >= self._scan_due
+
+    def has_changed(self) -> bool:
+        # Whoever holds the lock is reloading, and the watcher has other kits to see to.
+        if not self._lock.acquire(blocking=False):
+            return False
+        try:
+            started, scans = time.time_ns(), self._scan()
+            loaders = self._skills.loader, self._agents.loader
+            if scans != self._scans or any(loader.has_hidden_edit() for loader in loaders):
+                return True
+            self._keep(scans, started)
+            return False
+        finally:
+            self._lock.release()
+
+    def _keep(self, scans: tuple[Scan, Scan], started_ns: int) -> None:
+        """Hold the scans to compare with, and decide for how long their stamps can be trusted."""
+        self._scans = scans
+        if not self._watch:
+            return
+        stamps = (stamp for scan in scans for stamp in scan.stamps.values() if stamp)
+        sources = (*self._skills.loader.sources, *self._agents.loader.sources)
+        if not all(source.is_stamped for source in sources):
+            seconds = 0.0
+        elif any(abs(started_ns - stamp[0]) <= CLOCK_TICK_NS for stamp in stamps):
+            seconds = CLOCK_TICK_NS / 1e9
+        else:
+            seconds = _RESCAN_SECONDS
+        self._scan_due = time.monotonic() + seconds
 
     def _after_fork(self) -> None:
-        # The watcher does not survive a fork, and may have held the lock.
+        # A thread that did not survive the fork may have held the lock.
         self._lock = threading.Lock()
-        self._needs_watcher = self._watch
-
-
-def _watch(reference: "weakref.ref[LiveCatalog]") -> None:
-    """Poll until the kit is no longer in use."""
-    rest = POLL_SECONDS
-    while True:
-        time.sleep(rest)
-        if (live := reference()) is None:
-            return
-        try:
-            rest = live._poll()
-        except Exception:  # A user's embedding function can raise anything.
-            _logger.exception("Reloading failed, so the earlier skills and agents stay in use.")
-            rest = min(2 * rest, _LONGEST_RETRY_SECONDS)
-        del live

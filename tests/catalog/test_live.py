@@ -1,7 +1,5 @@
-import gc
 import os
 import shutil
-import threading
 
 from support import codes, names, wait_for, write, write_agent, write_skill
 
@@ -63,15 +61,6 @@ def test_a_root_that_is_a_link_follows_a_deploy(tmp_path):
     (tmp_path / "current").symlink_to("v2")
     kit.reload()
     assert list(kit.skills) == ["new"]
-
-
-def test_the_watcher_ends_with_its_kit(tmp_path):
-    before = set(threading.enumerate())
-    kit = Kit.load(tmp_path, reload=True)
-    [watcher] = set(threading.enumerate()) - before
-    del kit
-    gc.collect()
-    wait_for(lambda: not watcher.is_alive())
 
 
 def test_a_failed_reload_is_tried_again(tmp_path):

@@ -1,0 +1,102 @@
+"""Measure what a thousand tenants' kits cost: watching their files, and the disk cache."""
+
+import argparse
+import random
+import statistics
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from report import duration, environment, print_table
+
+from promptkit import Kit
+
+SUBJECTS = ("refunds", "shipping", "invoices", "passwords", "discounts", "returns", "warranty")
+IDLE_SECONDS = 10
+EDITS = 10
+
+
+def write_skill(folder: Path, number: int, body: str) -> None:
+    subject = SUBJECTS[number % len(SUBJECTS)]
+    path = folder / f"skill-{number}" / "SKILL.md"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"---\ndescription: Explains {subject} at {folder.name}.\n---\n{body}\n")
+
+
+def write_tenants(root: Path, tenants: int, skills: int) -> list[Path]:
+    folders = [root / f"tenant-{number}" for number in range(tenants)]
+    for folder in folders:
+        for number in range(skills):
+            write_skill(folder, number, "Follow the shop's policy. " * 40)
+    return folders
+
+
+def disk_cache(folders: list[Path], cache: Path) -> None:
+    rows = {}
+    for label in ("First start", "Second start"):
+        # An entry that is written again is a new file.
+        before = {path: path.stat().st_ino for path in cache.glob("*.npz")}
+        started = time.process_time()
+        for folder in folders:
+            Kit.load(folder, cache=cache)
+        seconds = time.process_time() - started
+        after = {path: path.stat() for path in cache.glob("*.npz")}
+        written = sum(before.get(path) != status.st_ino for path, status in after.items())
+        rows[label] = {
+            "CPU for each kit": duration(seconds / len(folders)),
+            "Entries written": f"{written:,}",
+            "Entries kept": f"{len(after):,}",
+            "Size": f"{sum(status.st_size for status in after.values()) / 1e6:.0f} MB",
+        }
+    print_table("Disk cache", rows)
+
+
+def idle_share() -> str:
+    started, clock = time.process_time(), time.monotonic()
+    time.sleep(IDLE_SECONDS)
+    return f"{100 * (time.process_time() - started) / (time.monotonic() - clock):.1f}%"
+
+
+def seconds_to_notice(kit: Kit, folder: Path, is_in_use: bool) -> float:
+    """A kit that nobody asks is timed by looking at what it holds, which does not count as use."""
+    live = kit._engine.live
+    before, started = live._catalog, time.monotonic()
+    write_skill(folder, 0, f"Edited at {started}.")
+    while (live.current if is_in_use else live._catalog) is before:
+        time.sleep(0.01)
+    return time.monotonic() - started
+
+
+def watching(folders: list[Path], cache: Path) -> None:
+    threads = threading.active_count()
+    kits = [Kit.load(folder, cache=cache, reload=True) for folder in folders]
+    figures = {"Threads": str(threading.active_count() - threads)}
+    figures["Share of a core, just after the start"] = idle_share()
+    figures["Share of a core, later"] = idle_share()
+    rng = random.Random(0)
+    for label, is_in_use in (("in use", True), ("unused", False)):
+        waits = []
+        for number in rng.sample(range(len(kits)), min(EDITS, len(kits))):
+            time.sleep(rng.random() / 4)
+            waits.append(seconds_to_notice(kits[number], folders[number], is_in_use))
+        figures[f"An edit reaches a kit that is {label}: median, worst"] = (
+            f"{duration(statistics.median(waits))}, {duration(max(waits))}"
+        )
+    print_table("Watching", {label: {"Measured": value} for label, value in figures.items()})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tenants", type=int, default=1000)
+    parser.add_argument("--skills", type=int, default=5, help="for each tenant")
+    arguments = parser.parse_args()
+    print(f"{arguments.tenants:,} kits of {arguments.skills} skills; {environment()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = write_tenants(Path(scratch), arguments.tenants, arguments.skills)
+        disk_cache(folders, Path(scratch, "cache"))
+        watching(folders, Path(scratch, "cache"))
+
+
+if __name__ == "__main__":
+    main()

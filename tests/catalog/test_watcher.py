@@ -1,0 +1,156 @@
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+
+import pytest
+from support import wait_for, write, write_skill
+
+from promptkit import Kit, Skill
+from promptkit.assets import sources
+from promptkit.assets.sources import Source, stamp_of
+from promptkit.catalog import catalog, watcher
+from promptkit.kit import engine_of
+
+SHARING = """
+import gc, threading, time, weakref
+from promptkit import Kit
+for _ in range(2):
+    kits = [Kit.load("skills", reload=True) for _ in range(30)]
+    [thread] = set(threading.enumerate()) - {threading.main_thread()}
+    time.sleep(0.3)
+    first = weakref.ref(kits.pop(0)._engine.live)
+    while first():
+        gc.collect()
+    assert thread.is_alive()
+    del kits
+    while thread.is_alive():
+        gc.collect()
+        thread.join(0.1)
+"""
+
+
+def aged(root):
+    for path in [root, *root.rglob("*")]:
+        os.utime(path, (1000, 1000))
+    return root
+
+
+def test_kits_share_one_thread_that_ends_with_the_last(tmp_path):
+    write_skill(tmp_path / "skills", "tea")
+    subprocess.run([sys.executable, "-c", SHARING], check=True, timeout=60)
+
+
+def test_an_edit_reaches_every_kit_without_a_request_or_a_full_scan(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 1e9)
+    write_skill(tmp_path / "skills", "tea")
+    kits = [Kit.load(aged(tmp_path / "skills"), reload=True) for _ in range(20)]
+    write_skill(tmp_path / "skills", "coffee")
+    wait_for(lambda: all("coffee" in engine_of(kit).live._catalog.skills for kit in kits))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda root: write_skill(root / "skills/team", "tea", "Does thingz."),
+        lambda root: write_skill(root / "skills/team", "coffee"),
+        lambda root: write(root / "skills/team/tea/references/deep/b.md", ""),
+        lambda root: (root / "skills/team/tea/SKILL.md").unlink(),
+        lambda root: write_skill(root / ".claude/skills", "coffee"),
+        lambda root: write_skill(root, "absent"),
+    ],
+    ids=["edit", "skill", "resource", "deletion", "optional root", "a link's target"],
+)
+def test_stamps_alone_show_each_kind_of_change(tmp_path, change):
+    write_skill(tmp_path / "skills/team", "tea")
+    write(tmp_path / "skills/team/tea/references/deep/a.md", "")
+    aged(tmp_path)
+    (tmp_path / "skills/link").symlink_to(tmp_path / "absent")
+    live = engine_of(Kit.discover()).live
+    assert not live.stamps_differ(stamp_of) and not live.has_changed()
+    change(tmp_path)
+    assert live.stamps_differ(stamp_of) and live.has_changed()
+
+
+def test_an_edit_within_one_tick_of_a_coarse_clock_is_seen(tmp_path, monkeypatch):
+    now, found = time.time_ns(), sources.Found
+    monkeypatch.setattr(sources, "_stamp", lambda status: (now, now, 0, status.st_ino))
+    monkeypatch.setattr(sources, "Found", lambda path, *_: found(path, now, ()))
+    monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 1e9)
+    write_skill(tmp_path, "tea", "Brews oolong.")
+    kit = Kit.load(tmp_path, reload=True)
+    write_skill(tmp_path, "tea", "Brews matcha.")
+    wait_for(lambda: kit.skills["tea"].description == "Brews matcha.")
+
+
+@pytest.mark.parametrize("trouble", ["hangs", "exits"])
+def test_one_kits_reload_costs_no_other(tmp_path, trouble):
+    armed, entered, released = threading.Event(), threading.Event(), threading.Event()
+
+    def embed(texts):
+        if armed.is_set() and not released.is_set():
+            entered.set()
+            released.wait(60) if trouble == "hangs" else sys.exit()
+        return [[1.0, len(text)] for text in texts]
+
+    bad = Kit.load(write_skill(tmp_path / "bad", "tea").parent.parent, reload=True, semantic=embed)
+    good = Kit.load(write_skill(tmp_path / "good", "tea").parent.parent, reload=True)
+    armed.set()
+    try:
+        write_skill(tmp_path / "bad", "coffee", "Brews coffee.")
+        wait_for(entered.is_set)
+        write_skill(tmp_path / "good", "coffee")
+        wait_for(lambda: "coffee" in good.skills)
+        assert list(bad.skills) == ["tea"]
+    finally:
+        released.set()
+    wait_for(lambda: "coffee" in bad.skills)
+
+
+def test_a_source_without_stamps_is_scanned_and_may_fail(caplog, monkeypatch):
+    class Rows(Source):
+        def scan(self, walk):
+            return [Skill(name, "Does things.") for name in rows]
+
+    monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 1e9)
+    rows = ["tea"]
+    kit = Kit.load(Rows(), reload=True)
+    rows = [""]
+    wait_for(lambda: "Reloading failed" in caplog.text)
+    rows = ["coffee"]
+    wait_for(lambda: "coffee" in kit.skills)
+
+
+def test_checks_stay_within_their_share_and_take_turns(monkeypatch):
+    """On a clock that only the checks advance, by a millisecond each."""
+    checks = Counter()
+
+    class Idle:
+        was_used = False
+
+        def stamps_differ(self, stamp):
+            checks[self] += 1
+            return False
+
+        def is_scan_due(self):
+            return self.stamps_differ(None)
+
+    real, me = time.thread_time, threading.get_ident()
+    monkeypatch.setattr(
+        time,
+        "thread_time",
+        lambda: checks.total() / 1000 if threading.get_ident() == me else real(),
+    )
+    own, kits, rounds = watcher.Watcher(), [Idle() for _ in range(1000)], 300
+    own.is_running = True  # The test turns it by hand.
+    for kit in kits:
+        own.add(kit)
+    for _ in range(rounds):
+        for kit in kits[-3:]:
+            kit.was_used = True
+        for lane in own._lanes:
+            own._run(lane, stamp_of)
+    assert checks.total() / 1000 < 0.04 * rounds * watcher.POLL_SECONDS
+    assert len(checks) == 1000 and checks[kits[-1]] > rounds / 2
