@@ -1,11 +1,13 @@
 """Lint rules about how skills stand to one another, judged by the matcher itself."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 from promptkit.assets.fields import is_kebab_case
 from promptkit.assets.model import Skill
+from promptkit.authoring.context_rules import can_meet
 from promptkit.authoring.source import Source
 from promptkit.catalog.library import Library
 from promptkit.errors import Diagnostic, suggest
@@ -42,13 +44,18 @@ def routing_findings(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iter
             ranking = matcher.rank(example)
             # Its exact words always select the skill. The question is who gets a near wording.
             score = partial(matcher.without_own_wording, ranking)
-            rival = max(ranking.best(_LISTED), key=score, default=number)
+            rival = max(_rivals(sources, number, ranking.best(_LISTED)), key=score, default=number)
             if score(rival) > score(number):
                 message = (
                     f'requests like "{example[:80]}" go to {sources[rival].asset.name}. '
                     "Add what sets them apart to this description, or move the example."
                 )
                 yield source.report("loses-example", "examples", message)
+
+
+def _rivals(sources: Sequence[Source[Skill]], number: int, others: Iterable[int]) -> Iterator[int]:
+    skill = sources[number].asset
+    return (other for other in others if other != number and can_meet(skill, sources[other].asset))
 
 
 def _triggers(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
@@ -58,14 +65,14 @@ def _triggers(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Di
             owners[as_pattern(fold(trigger))][number] = trigger
     for pattern, spellings in owners.items():
         is_common = bool(pattern) and not matcher.index.phrases.is_specific(pattern, words(pattern))
-        first = list(spellings)[: _LISTED + 1]
         for number, trigger in spellings.items():
             at = "triggers" if sources[number].loaded.line_of("triggers") > 1 else "metadata"
             if is_common:
                 message = f'the trigger "{trigger}" is too common to select on. Make it a phrase.'
                 yield sources[number].report("common-trigger", at, message)
-            elif others := [sources[n].asset.name for n in first if n != number][:_LISTED]:
-                more = " and others" if len(spellings) > len(others) + 1 else ""
+            elif rivals := list(islice(_rivals(sources, number, spellings), _LISTED + 1)):
+                others = [sources[rival].asset.name for rival in rivals[:_LISTED]]
+                more = " and others" if len(rivals) > _LISTED else ""
                 message = (
                     f'the trigger "{trigger}" also belongs to {", ".join(others)}{more}. '
                     "Keep it in one skill, or make it more specific."
@@ -80,7 +87,7 @@ def _look_alikes(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator
         wanted = split_exclusions(document.description, document.name)[0]
         ranking = matcher.rank(" ".join(wanted.split())[:1000])
         close = ranking.best(_LISTED + 1, _ALIKE * ranking.without_bonuses(number))
-        rivals.append([rival for rival in close if rival != number])
+        rivals.append(list(_rivals(sources, number, close)))
     for number, source in enumerate(sources):
         if twins := [sources[n].asset.name for n in rivals[number] if number in rivals[n]]:
             message = (

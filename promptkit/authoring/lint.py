@@ -8,6 +8,7 @@ from promptkit.assets.model import Asset
 from promptkit.assets.sources import existing_path, is_litter
 from promptkit.authoring import file_rules, library_rules
 from promptkit.authoring.agent_rules import agent_findings
+from promptkit.authoring.context_rules import as_finding, context_findings
 from promptkit.authoring.source import Source
 from promptkit.authoring.spec_rules import spec_findings
 from promptkit.catalog import builder
@@ -19,7 +20,7 @@ CODES = (
     *("no-frontmatter", "missing-fence", "unclosed-frontmatter", "unusable-frontmatter"),
     *("no-description", "invalid-yaml", "stray-text", "duplicate-key", "misspelt-key", "bad-value"),
     *("no-tools", "name-style", "name-folder", "shadowed", "dangling-link", "resource-link"),
-    *("bad-when", "bad-paths"),
+    *("bad-when", "bad-paths", "bad-template"),
     *("too-many-resources", "unknown-model", "unknown-permission-mode", "unknown-skill"),
     *("prerequisite-cycle", "missing-prerequisite", "missing-file", "shared-trigger"),
     *("common-trigger", "over-budget", "look-alike", "loses-example", "invisible-text"),
@@ -36,15 +37,17 @@ def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[
         if code not in CODES:
             raise ConfigError(f'No lint rule is named "{code}".{suggest(code, CODES)}')
     skills, agents = _sources(catalog.skill_collection), _sources(catalog.agent_collection)
-    found = list(catalog.diagnostics)
+    found = list(map(as_finding, catalog.diagnostics))
     for skill in skills:
         found += file_rules.invisible_text(skill)
+        found += context_findings(skill)
         found += file_rules.missing_files(skill)
         found += file_rules.over_budget(skill, settings.budget, settings.count_tokens)
         found += library_rules.missing_prerequisites(skill, catalog.skills)
         found += spec_findings(skill) if spec else ()
     for agent in agents:
         found += [*file_rules.invisible_text(agent), *agent_findings(agent)]
+        found += context_findings(agent)
     matcher = catalog.skill_collection.matcher
     winners = {each.asset.name: each for each in reversed(skills)}
     found += library_rules.routing_findings([winners[d.name] for d in matcher.documents], matcher)

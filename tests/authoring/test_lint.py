@@ -4,7 +4,8 @@ import re
 import pytest
 from support import REPOSITORY, write, write_agent, write_skill
 
-from promptkit.authoring.lint import CODES
+from promptkit import Kit, Skill
+from promptkit.authoring.lint import CODES, lint
 
 KILN = "Fire stoneware in a gas kiln with cones."
 GOOD_AGENT = {"description": KILN, "body": "## Output\nA list.", "keys": "tools: Read"}
@@ -33,6 +34,10 @@ def found(cli):
             [],
         ),
         ({"keys": "triggers: [help, cone ten]"}, [("common-trigger", 4)]),
+        ({"keys": "template: true", "body": "{{ name | upper }}"}, []),
+        ({"keys": "template: true", "body": "\n\na\n{{ name"}, [("bad-template", 9)]),
+        ({"keys": "template: true", "body": "a\n{% include 'b' %}"}, [("bad-template", 7)]),
+        ({"body": "{{ name"}, []),
         ({"body": "word " * 9000}, [("over-budget", 6)]),
         ({"body": "a\u200bb"}, [("invisible-text", 6)]),
         ({"body": "👩‍💻 ❤️ 🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f"}, []),
@@ -51,6 +56,25 @@ def test_hidden_text_is_an_error_and_is_spelled_out(cli, tmp_path):
     assert ran.status == 1
     assert re.match(r'skills/kiln/SKILL.md:6: invisible-text .*"obey me"', ran.out)
     assert cli("lint", "--github").out.startswith("::error file=skills/kiln/SKILL.md,line=6,title=")
+
+
+@pytest.mark.parametrize("keys", ["when: {plan: []}", "paths: '!a'", "template: true"])
+def test_a_file_that_reaches_nobody_fails(cli, tmp_path, keys):
+    write_skill(tmp_path / "skills", "kiln", KILN, "{{", keys)
+    assert cli("lint").status == 1
+
+
+def test_definitions_in_code_are_checked_too():
+    skill = Skill("kiln", KILN, "{{", when={"plan": []}, paths="!a", template=True)
+    assert [d.code for d in lint(Kit.load(skill))] == ["bad-paths", "bad-template", "bad-when"]
+
+
+@pytest.mark.parametrize(("when", "clash"), [("plan: free", 0), ("plan: pro", 1), ("page: a", 1)])
+def test_versions_that_when_keeps_apart_may_look_alike(found, tmp_path, when, clash):
+    for name, condition in (("a", "plan: [pro, team]"), ("b", when)):
+        keys = f"triggers: [cone ten]\nwhen: {{{condition}}}"
+        write_skill(tmp_path / "skills", name, KILN, keys=keys)
+    assert found() == [("look-alike", 3), ("shared-trigger", 4)] * 2 * clash
 
 
 def test_rules_between_skills(found, tmp_path):
@@ -72,6 +96,7 @@ def test_rules_between_skills(found, tmp_path):
     [
         ("Potter_1", {}, "name-style"),
         ("potter", {"keys": "model: sonet"}, "unknown-model"),
+        ("potter", {"keys": "template: true", "body": "## Output\n{% if %}"}, "bad-template"),
         ("potter", {"keys": "color: beige"}, "unknown-color"),
         ("potter", {"keys": "permissionMode: yolo"}, "unknown-permission-mode"),
         ("potter", {"keys": "skills: absent"}, "unknown-skill"),

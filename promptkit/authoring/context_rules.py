@@ -1,0 +1,43 @@
+"""Lint rules for `when`, `paths` and `template`."""
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from promptkit.assets.loader import body_of
+from promptkit.assets.model import Agent, Skill
+from promptkit.assets.patterns import pattern_fault
+from promptkit.assets.templates import template_fault
+from promptkit.authoring.source import Source
+from promptkit.errors import Diagnostic
+
+
+def context_findings(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnostic]:
+    asset, parsed = source.asset, source.loaded.parsed
+    if fault := template_fault(asset):
+        line = 1
+        if parsed:
+            start = source.text.find(body_of(source.text, parsed), parsed.body_start)
+            line = source.text.count("\n", 0, max(start, 0)) + fault.line
+        message = f'the template of "{asset.name}" cannot be rendered: {fault.message}'
+        yield source.report("bad-template", line, message, "error")
+    # The loader has said the same of a file.
+    if not parsed:
+        if asset.paths and (problem := pattern_fault(asset.paths)):
+            message = f'the paths of "{asset.name}" match no file: {problem}'
+            yield source.report("bad-paths", 1, message, "error")
+        if not all(asset.when.values()):
+            message = f'a key in the "when" of "{asset.name}" allows no value. Give it one.'
+            yield source.report("bad-when", 1, message, "error")
+
+
+def as_finding(diagnostic: Diagnostic) -> Diagnostic:
+    """A file with an unclear condition loads, but it reaches nobody, so it must not pass lint."""
+    is_fatal = diagnostic.code in ("bad-when", "bad-paths")
+    return evolve(diagnostic, severity="error") if is_fatal else diagnostic
+
+
+def can_meet(one: Skill, other: Skill) -> bool:
+    """False for versions that `when` keeps apart, which are meant to look alike."""
+    shared = one.when.keys() & other.when.keys()
+    return all(set(one.when[key]) & set(other.when[key]) for key in shared)
