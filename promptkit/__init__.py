@@ -7,7 +7,13 @@ if TYPE_CHECKING:
     from promptkit.assets.model import Agent, Skill
     from promptkit.catalog.judge import Candidate
     from promptkit.catalog.library import Library, Match
-    from promptkit.errors import ConfigError, Diagnostic, NotFoundError, PromptkitError, TemplateError
+    from promptkit.errors import (
+        ConfigError,
+        Diagnostic,
+        NotFoundError,
+        PromptkitError,
+        TemplateError,
+    )
     from promptkit.integrations.model_judge import ModelJudge
     from promptkit.integrations.sdk import wrap
     from promptkit.kit import Kit, overrides

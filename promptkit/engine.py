@@ -180,7 +180,10 @@ class Engine:
         transcript = form.read(request)
         if transcript.turns and options.get("query") is not None:
             transcript.turns[transcript.latest].query = options["query"]
-        selector, conversation = self.selector(options, transcript.tools), options.get("conversation")
+        selector, conversation = (
+            self.selector(options, transcript.tools),
+            options.get("conversation"),
+        )
         planner = TurnPlanner(Assembler(selector, self.renderer, is_lenient))
         replay = Replay(self.store, planner, conversation)
         attached: dict[int, str] = {}
@@ -191,11 +194,13 @@ class Engine:
         if state.agent:
             _apply_agent(form, result, state, options.get("models"), options.get("tools"))
         will_be_held = observe and form.will_be_held(request)
-        prepared = Prepared(result, state, transcript, self.store, form, will_be_held)
+        prepared = Prepared(
+            result, state, transcript, self.store, form, will_be_held, selector.judge
+        )
         if conversation and form.can_hold and observe:
             replay.link(state, transcript)
         if observe and self.observers:
-            self.observers.notify(prepared.usage(selector, conversation, started))
+            self.observers.notify(prepared.usage(selector.rules.context, conversation, started))
         return prepared
 
     async def beside_loop(self, work: Callable[[], Result], is_long: bool = False) -> Result:

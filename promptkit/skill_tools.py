@@ -25,7 +25,10 @@ _NAME = {"type": "string", "description": "The skill's name."}
 _OFFSET = {"type": "integer", "description": "Where to continue a long text. Leave out at first."}
 _PARAMETERS: dict[str, dict[str, dict[str, str]]] = {
     SEARCH_TOOL: {
-        "query": {"type": "string", "description": "The task in a few words, or empty to list all."},
+        "query": {
+            "type": "string",
+            "description": "The task in a few words, or empty to list all.",
+        },
         "offset": _OFFSET,
     },
     LOAD_TOOL: {"name": _NAME, "offset": _OFFSET},
@@ -75,7 +78,9 @@ class SkillTools:
         if not names[start:end]:
             return "(nothing more)" if names else "No skill matches, since there are none."
         lines = [_line(selector.skills[name]) for name in names[start:end]]
-        opening = ["No skill matches closely. These are all that there are:"] if query.strip() else []
+        opening = (
+            ["No skill matches closely. These are all that there are:"] if query.strip() else []
+        )
         more = [f"[{len(names) - end} more. Call again with offset={end}.]"] if names[end:] else []
         return "\n".join([*opening, *lines, *more])
 

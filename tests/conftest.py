@@ -1,6 +1,7 @@
 import io
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 from provider import Provider
-from support import is_listening, three_skills, wait_for
+from support import is_listening, program, three_skills, wait_for
 
 from promptkit import Kit
 from promptkit.cli import main
@@ -37,6 +38,20 @@ def isolated(tmp_path_factory, tmp_path, monkeypatch):
 @pytest.fixture
 def kit():
     return Kit.load(three_skills())
+
+
+@pytest.fixture
+def store():
+    """The URL of a Redis of this test's own."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_for(lambda: is_listening(port))
+            yield f"redis://127.0.0.1:{port}/0"
+        finally:
+            process.kill()
 
 
 class Ran(NamedTuple):

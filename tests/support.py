@@ -86,3 +86,23 @@ def program(*names):
     return next(filter(None, map(shutil.which, names)), None) or unavailable(
         f"{names[0]} is not installed"
     )
+
+
+def tool_round(api, output, tool="look", arguments=None, call_id="call_1"):
+    """A model's call of a tool, and the message that carries its result."""
+    as_json = json.dumps(arguments or {})
+    if api == "responses":
+        return [
+            {"type": "function_call", "call_id": call_id, "name": tool, "arguments": as_json},
+            {"type": "function_call_output", "call_id": call_id, "output": output},
+        ]
+    if api == "anthropic":
+        return [
+            assistant(
+                [{"type": "tool_use", "id": call_id, "name": tool, "input": arguments or {}}]
+            ),
+            user([{"type": "tool_result", "tool_use_id": call_id, "content": output}]),
+        ]
+    call = {"id": call_id, "type": "function", "function": {"name": tool, "arguments": as_json}}
+    result = {"role": "tool", "tool_call_id": call_id, "content": output}
+    return [assistant(None) | {"tool_calls": [call]}, result]

@@ -39,6 +39,7 @@ def _row(result: Result) -> dict[str, Any]:
         "skills": list(result.skills),
         "agent": result.agent,
         "passed": result.passed,
+        **({"context": json.loads(json.dumps(case.context, default=str))} if case.context else {}),
     }
 
 
@@ -79,7 +80,7 @@ def compare(path: Path, results: Sequence[Result]) -> tuple[list[Change], list[R
 
 
 def _key(row: dict[str, Any]) -> str:
-    return json.dumps([row["messages"], row["expects"]])
+    return json.dumps([row["messages"], row["expects"], row.get("context")], sort_keys=True)
 
 
 def _holders(row: dict[str, Any]) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
+from promptkit.assets.conditions import plain_context
 from promptkit.assets.files import FileProblem, read_bytes, read_text
 from promptkit.assets.model import Skill
 from promptkit.assets.sources import PathLike, existing_path
@@ -30,6 +31,7 @@ _KEYS = (
     "irrelevant",
     "nothing",
     "agent",
+    "context",
 )
 _BY_SPELLING = {canonical_key(key): key for key in (*_KEYS, "should_trigger")}
 _BY_SPELLING |= {"prompt": "query", "skill": "skills"}
@@ -49,9 +51,10 @@ class Case:
         skills: The names of skills that must all be in the prompt.
         relevant: The names of skills of which at least one must be in the prompt.
         not_skills: The names of skills that must not be in the prompt.
-        nothing: Whether the prompt must have no skill at all.
+        nothing: Whether the prompt must have no skill but those that every prompt has.
         agent: The name of the agent that must be chosen, `""` for no agent, or `None` to accept any
             outcome.
+        context: What the app knows about the request.
     """
 
     messages: tuple[tuple[str, str], ...]  # role and text
@@ -61,6 +64,7 @@ class Case:
     not_skills: tuple[str, ...] = ()
     nothing: bool = False
     agent: str | None = None  # "" for no agent, None for no opinion
+    context: Mapping[str, Any] = field(factory=dict, hash=False)
 
     @property
     def query(self) -> str:
@@ -192,6 +196,9 @@ def _case(row: Any, place: str, owner: Skill | None, is_data: bool) -> Case:
     listed = [key for key in ("skills", "relevant") if key in values]
     expects_none = bool(listed) and all(names[key] in ((), ("nothing",)) for key in listed)
     agent = as_text(values["agent"]) if "agent" in values else None
+    # A data set's column of that name often holds a passage of text.
+    context = values.get("context") or None
+    context = None if is_data and not isinstance(context, Mapping) else context
     return Case(
         _messages(values),
         place,
@@ -200,6 +207,7 @@ def _case(row: Any, place: str, owner: Skill | None, is_data: bool) -> Case:
         not_skills=names["not_skills"] + names["irrelevant"],
         nothing=expects_none or ("nothing" in values and _flag(values, "nothing")),
         agent="" if agent and agent.lower() in ("none", "false") else agent,
+        context=plain_context(context),
     )
 
 

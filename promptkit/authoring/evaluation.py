@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from promptkit.authoring.cases import Case
+from promptkit.conversation.options import checked
+from promptkit.errors import TemplateError
 from promptkit.kit import Kit, engine_of
 
 _CONFUSED_PAIRS = 10
+_BY_THE_JUDGE = "The judge decided so."
 
 
 @frozen
@@ -26,6 +29,8 @@ class Result:
             is `None` when no skill has a score.
         tokens: The size of the injected skills, without the agent's prompt.
         failures: An explanation of each expectation that was not met.
+        judged: What the judge decided, of `"skill"` and `"agent"`.
+        judge_ms: The milliseconds spent waiting for the judge.
     """
 
     case: Case
@@ -36,6 +41,8 @@ class Result:
     first: str | None
     tokens: int
     failures: tuple[str, ...] = ()
+    judged: tuple[str, ...] = ()
+    judge_ms: float = field(default=0.0, eq=False)
 
     @property
     def passed(self) -> bool:
@@ -47,7 +54,7 @@ class Result:
 
 
 def run_case(kit: Kit, case: Case) -> Result:
-    """Run a case through the code that serves requests, without calling an LLM.
+    """Run a case through the code that serves requests. No LLM is called but the kit's judge.
 
     Args:
         kit: The kit to test.
@@ -59,46 +66,95 @@ def run_case(kit: Kit, case: Case) -> Result:
     Raises:
         NotFoundError: A case made in code expects a skill or agent that is not loaded.
     """
-    query = opening = case.query
-    if len(case.messages) == 1:
-        prompt = kit.build(query)
-        agent, tokens = prompt.agent.name if prompt.agent else None, prompt.tokens
-        skills = tuple(skill.name for skill in prompt.skills)
-        matched = tuple(match.name for match in prompt.matches)
-    else:
-        messages = [{"role": role, "content": text} for role, text in case.messages]
-        prepared = engine_of(kit).prepare({"messages": messages}, "chat", {})
-        state, skills, turns = prepared.state, prepared.skills, prepared.transcript.turns
-        agent, tokens, opening = state.agent, state.tokens, turns[0].text
-        matched = tuple(s.name for s in state.sent if s.score is not None and s.name in state.topic)
-        # After "yes, do that", the turn to explain is the one that set the topic.
-        query = next((t.text for t in reversed(turns) if kit.skills.select(t.text)), query)
-    ranked = [match.name for match in kit.skills.rank(query, 1)]
-    first = (
-        skills[-1] if skills and query.startswith("/") and not matched else next(iter(ranked), None)
-    )
-    failures = [*_skill_failures(kit, case, query, skills, matched)]
+    try:
+        got = _single(kit, case) if len(case.messages) == 1 else _conversation(kit, case)
+    except TemplateError as error:
+        return Result(case, None, (), (), None, 0, (str(error),))
+    failures = [*_skill_failures(kit, got)]
+    agent = got.result.agent
     if case.agent is not None and case.agent != (agent or ""):
-        why = kit.agents.why(opening, case.agent or agent or "")
+        opening = next(text for role, text in case.messages if role == "user")
+        why = kit.agents.why(opening, case.agent or agent or "", context=case.context)
+        why = _BY_THE_JUDGE if "agent" in got.result.judged else why
         failures.append(f"The agent is {agent or 'none'}, not {case.agent or 'none'}: {why}")
-    return Result(case, agent, skills, matched, first, tokens, tuple(failures))
+    return evolve(got.result, first=_first(kit, got), failures=tuple(failures))
 
 
-def _skill_failures(
-    kit: Kit, case: Case, query: str, skills: tuple[str, ...], matched: tuple[str, ...]
-) -> Iterator[str]:
+class _Outcome(NamedTuple):
+    result: Result
+    # The words that set the topic.
+    query: str
+
+
+def _single(kit: Kit, case: Case) -> _Outcome:
+    prompt = kit.build(case.query, context=case.context)
+    result = Result(
+        case,
+        prompt.agent.name if prompt.agent else None,
+        tuple(skill.name for skill in prompt.skills),
+        tuple(match.name for match in prompt.matches),
+        None,
+        prompt.tokens,
+        judged=prompt.judged,
+        judge_ms=prompt.judge_ms,
+    )
+    return _Outcome(result, case.query)
+
+
+def _conversation(kit: Kit, case: Case) -> _Outcome:
+    engine, options = engine_of(kit), checked({"context": case.context})
+    messages = [{"role": role, "content": text} for role, text in case.messages]
+    # A judge is asked only about a turn that has just come, so it must see each one arrive.
+    ends = [number for number, (role, _) in enumerate(case.messages, 1) if role == "user"]
+    judged, milliseconds = set(), 0.0
+    for end in ends if engine.settings.judge else [len(messages)]:
+        prepared = engine.prepare({"messages": messages[:end]}, "chat", options)
+        if prepared.judge:
+            judged.update(prepared.judge.decided)
+            milliseconds += prepared.judge.milliseconds
+    state, turns = prepared.state, prepared.transcript.turns
+    matched = tuple(s.name for s in state.sent if s.score is not None and s.name in state.topic)
+    result = Result(case, state.agent, prepared.skills, matched, None, state.tokens)
+    # After "yes, do that", the turn to explain is the one that set the topic.
+    asking = (t.text for t in reversed(turns) if kit.skills.select(t.text, context=case.context))
+    result = evolve(result, judged=tuple(sorted(judged)), judge_ms=milliseconds)
+    return _Outcome(result, next(asking, case.query))
+
+
+def _first(kit: Kit, got: _Outcome) -> str | None:
+    result = got.result
+    if result.skills and got.query.startswith("/") and not result.matched:
+        return result.skills[-1]
+    if "skill" in result.judged and result.matched:
+        return result.matched[0]
+    return next((m.name for m in kit.skills.rank(got.query, 1, context=result.case.context)), None)
+
+
+def _skill_failures(kit: Kit, got: _Outcome) -> Iterator[str]:
+    case, skills, matched = got.result.case, got.result.skills, got.result.matched
+
+    def why(name: str) -> str:
+        matching = kit.skills.why(got.query, name, context=case.context)
+        return (
+            f"{_BY_THE_JUDGE} By matching, {matching}" if "skill" in got.result.judged else matching
+        )
+
     missing = [name for name in case.skills if name not in skills]
     missing += [] if {*case.relevant} & {*skills} else case.relevant[:1]
     for name in missing:
-        why = "It did not fit the budget." if name in matched else kit.skills.why(query, name)
-        yield f"Expected {name}, got {', '.join(skills) or 'nothing'}. {why}"
+        cause = "It did not fit the budget." if name in matched else why(name)
+        yield f"Expected {name}, got {', '.join(skills) or 'nothing'}. {cause}"
     for name in skills:
-        if name in case.not_skills or case.nothing:
+        if name in case.not_skills or (case.nothing and name not in _in_every_prompt(kit, case)):
             brought = (
                 "It came as a prerequisite, a pinned skill, a command or from an earlier turn."
             )
-            why = kit.skills.why(query, name) if name in matched else brought
-            yield f"Did not expect {name}. {why}"
+            yield f"Did not expect {name}. {why(name) if name in matched else brought}"
+
+
+def _in_every_prompt(kit: Kit, case: Case) -> tuple[str, ...]:
+    selector = engine_of(kit).selector(checked({"context": case.context}))
+    return selector.with_needs(skill.name for skill, _ in selector.standing(None))
 
 
 def summarise(kit: Kit, results: Sequence[Result]) -> dict[str, Any]:
@@ -111,6 +167,7 @@ def summarise(kit: Kit, results: Sequence[Result]) -> dict[str, Any]:
         for result, wanted in wanting
         if result.matched and result.first and result.first not in wanted
     )
+    judged = [result for result in results if result.judged]
     count = engine_of(kit).settings.count_tokens
     return {
         "cases": len(results),
@@ -119,7 +176,11 @@ def summarise(kit: Kit, results: Sequence[Result]) -> dict[str, Any]:
         "hit_at_1": _percent([result.first in wanted for result, wanted in wanting]),
         "recall": _percent([_is_recalled(result) for result, _ in wanting]),
         "precision": _percent([name in wanted for r, wanted in wanting for name in r.matched]),
-        "silence": _percent([not result.skills for result in results if result.case.nothing]),
+        "silence": _percent(
+            [{*r.skills} <= {*_in_every_prompt(kit, r.case)} for r in results if r.case.nothing]
+        ),
+        "judged": len(judged),
+        "judge_ms": round(sum(result.judge_ms for result in judged) / max(len(judged), 1)),
         "mean_tokens": round(sum(result.tokens for result in results) / max(len(results), 1)),
         "all_skills_tokens": sum(count(skill.instructions) for skill in kit.skills.values()),
         "confused": [

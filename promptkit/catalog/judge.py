@@ -63,7 +63,8 @@ class JudgeStep:
         query = without_host_text(question.query).strip()
         if is_small_talk(query) or (not self.always and is_sure(question)):
             return chosen
-        shortlist = {match.name: match for match in nearest(question, SHORTLIST, fill=True)}
+        near = nearest(question, SHORTLIST, fill=True)
+        shortlist: dict[str, Match[Any]] = {match.name: match for match in near}
         # A second subject's skill may rank low for the request as a whole.
         picked = {match.name: match for match in chosen if match.name not in question.given}
         spare = [name for name in reversed(shortlist) if name not in picked]

@@ -288,11 +288,15 @@ def by_paths(question: Question[Asset], chosen: list[Match[Asset]]) -> list[Matc
     """A file in play brings its skills, but the words' best match keeps its place."""
     if not question.paths or not question.library._masks.reached(question.paths):
         return chosen
-    reached = {match.name: match for match in _on_paths(question, _rank(question))}
-    unsent = [match for match in reached.values() if match.name not in question.present]
-    best = chosen[:1] if question.top_k > 1 else []
+    reached: dict[str, Match[Any]] = {
+        match.name: match for match in _on_paths(question, _rank(question))
+    }
+    unsent: list[Match[Any]] = [
+        match for match in reached.values() if match.name not in question.present
+    ]
+    best: list[Match[Any]] = chosen[:1] if question.top_k > 1 else []
     claims = [*best, *unsent, *chosen, *reached.values()]
-    merged = {match.name: reached.get(match.name, match) for match in claims}
+    merged: dict[str, Match[Any]] = {match.name: reached.get(match.name, match) for match in claims}
     return sorted(_within_top_k(question, [*merged.values()]), key=lambda match: -match.score)
 
 
@@ -329,7 +333,9 @@ def _on_paths(question: Question[Asset], ranking: Ranking) -> list[Match[Asset]]
     library = question.library
     if not question.paths or ranking.allowed is None:
         return []
-    reached = {n: p for n, p in library._masks.reached(question.paths).items() if ranking.allowed[n]}
+    reached: dict[int, str] = {
+        n: p for n, p in library._masks.reached(question.paths).items() if ranking.allowed[n]
+    }
     matches = [
         _with_path(match, path)
         for match, path in zip(library._matches(ranking, [*reached]), reached.values(), strict=True)

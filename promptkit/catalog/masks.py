@@ -105,7 +105,7 @@ class Masks:
         paths: tuple[str, ...],
     ) -> Mask | None:
         """For the matcher. None allows all."""
-        if visible is only is None and not (exclude or self.patterns):
+        if visible is None and only is None and not (exclude or self.patterns):
             return None
         count = self._matchable_count
         allowed = self._without_patterns.copy()

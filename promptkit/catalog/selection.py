@@ -153,7 +153,10 @@ class Selector:
         )
         named = filters.names(skills, always, "always") if always else _NO_NAMES
         skills = fence.skills(skills, filters) if fence else skills
-        self.skills, self.agents = in_context(skills, rules.context), in_context(agents, rules.context)
+        self.skills, self.agents = (
+            in_context(skills, rules.context),
+            in_context(agents, rules.context),
+        )
         self._always = frozenset(filter(self.may_send, named | masks_of(skills).always))
         self.has_paths = bool(masks_of(skills).patterns)
         self._steps: Sequence[Step] = (
@@ -181,7 +184,9 @@ class Selector:
         if voice != "other" and (self.has_paths or masks_of(self.agents).patterns):
             paths += paths_in_play(query, self.rules.context)
         top_k = self.top_k if top_k is None else min(top_k, self.top_k)
-        matches = [] if commanded else self._select(self._about(query, top_k, present, paths, is_new))
+        matches = (
+            [] if commanded else self._select(self._about(query, top_k, present, paths, is_new))
+        )
         if agent is None or agent is True:
             held = (current.name,) if current else ()
             question = Question(self.agents, query, 1, present=held, paths=paths, is_new=is_new)

@@ -31,6 +31,7 @@ _COMMANDS = {
     "proxy": "serve",
     "mcp": "serve",
     "hook": "hook",
+    "migrate": "migrate",
 }
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import click
-from attrs import asdict
+from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import compare, save_baseline
 from promptkit.authoring.cases import read_cases
 from promptkit.authoring.evaluation import Result, run_case, summarise
-from promptkit.cli.options import KitFlags, json_option, kit_options
+from promptkit.cli.options import KitFlags, json_option, selecting_options
 from promptkit.cli.terminal import one_line, print_json, say, show_progress
 from promptkit.errors import ConfigError
 
@@ -27,7 +27,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--baseline", type=_FILE, help="List changes since this file; fail on regressions.")
 @click.option("--save-baseline", "save_to", type=_FILE, help="Write the results to this file.")
 @json_option
-@kit_options
+@selecting_options
 def eval_command(
     flags: KitFlags,
     cases: tuple[str, ...],
@@ -42,7 +42,7 @@ def eval_command(
         raise ConfigError("No cases found. Name a file, or write evals/routing.yaml.")
     results = []
     for done, case in enumerate(listed, 1):
-        results.append(run_case(kit, case))
+        results.append(run_case(kit, evolve(case, context={**flags.context, **case.context})))
         if len(listed) > _PROGRESS_EVERY and (done % _PROGRESS_EVERY == 0 or done == len(listed)):
             show_progress("Cases", done, len(listed))
     summary = summarise(kit, results)
@@ -94,6 +94,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
             say(f"{label:<10} {summary[key]:.1f}%")
     everything = f"{summary['all_skills_tokens']:,} for every skill"
     say(f"{'tokens':<10} {summary['mean_tokens']:,} a request, against {everything}")
+    if summary["judged"]:
+        say(f"{'judge':<10} decided {summary['judged']} cases, in {summary['judge_ms']:,} ms each")
     for number, pair in enumerate(summary["confused"]):
         label = "" if number else "confused"
         say(f"{label:<10} {pair['expected']} lost to {pair['won']} ({pair['count']})")

@@ -10,7 +10,7 @@ import click
 from promptkit.cli.options import (
     KitFlags,
     filter_options,
-    kit_options,
+    selecting_options,
     text_argument,
     with_options,
 )
@@ -24,7 +24,7 @@ _EVENT = "UserPromptSubmit"
 @click.command("hook")
 @click.option("--print-config", is_flag=True, help="Print the settings that install this hook.")
 @with_options(filter_options)
-@kit_options
+@selecting_options
 def hook_command(
     flags: KitFlags, print_config: bool, only: tuple[str, ...], exclude: tuple[str, ...]
 ) -> None:
@@ -39,7 +39,7 @@ def hook_command(
         raise ConfigError(f'The hook\'s input has no "prompt". Register it for {_EVENT}.')
     # The agent may have changed into a subfolder; Claude Code also names the project's root.
     project = os.environ.get("CLAUDE_PROJECT_DIR") or str(event.get("cwd") or ".")
-    kit = flags.load(project, agents=None, reload=False, store=None)
+    kit = flags.load_in_context(project, agents=None, reload=False, store=None)
     if context := hook_context(kit, event, {"only": only or None, "exclude": exclude or None}):
         output = {"hookEventName": _EVENT, "additionalContext": context}
         print_json({"hookSpecificOutput": output}, indent=None)
@@ -53,7 +53,10 @@ def _print_config(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ..
         words.append("--user")
     values = [("skills", os.path.abspath(os.path.expanduser(each))) for each in flags.skills]
     values += [("only", name) for name in only] + [("exclude", name) for name in exclude]
-    for name, value in [*values, *flags.settings.items()]:
+    settings = dict(flags.settings)
+    values += [("always", name) for name in settings.pop("always", ())]
+    values += [("context", json.dumps(flags.context))] if flags.context else []
+    for name, value in [*values, *settings.items(), *flags.judge.items()]:
         flag = name.replace("_", "-")
         if name in ("template", "semantic") and isinstance(value, str) and os.path.exists(value):
             value = os.path.abspath(value)

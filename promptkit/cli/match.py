@@ -12,7 +12,7 @@ from promptkit.cli.options import (
     agent_options,
     filter_options,
     json_option,
-    kit_options,
+    selecting_options,
     text_argument,
     with_options,
 )
@@ -22,8 +22,8 @@ from promptkit.kit import Kit
 from promptkit.matching.explain import summarise
 
 
-def _filters(only: tuple[str, ...], exclude: tuple[str, ...]) -> dict[str, Any]:
-    return {"only": only or None, "exclude": exclude or None}
+def _filters(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ...]) -> dict[str, Any]:
+    return {"only": only or None, "exclude": exclude or None, "context": flags.context}
 
 
 @click.command("match")
@@ -31,7 +31,7 @@ def _filters(only: tuple[str, ...], exclude: tuple[str, ...]) -> dict[str, Any]:
 @click.option("--why", metavar="NAME", help="Say why this skill or agent won or lost.")
 @click.option("--limit", type=click.IntRange(0), default=8, help="Rows to show. [default: 8]")
 @with_options([*agent_options, *filter_options, json_option])
-@kit_options
+@selecting_options
 def match_command(
     flags: KitFlags,
     query: str,
@@ -44,7 +44,7 @@ def match_command(
     as_json: bool,
 ) -> None:
     """Show how skills score for QUERY ("-" reads standard input), and which are selected."""
-    query, kit, filters = text_argument(query), flags.load(), _filters(only, exclude)
+    query, kit, filters = text_argument(query), flags.load(), _filters(flags, only, exclude)
     prompt = kit.build(query, agent=False if no_agent else agent, **filters)
     ranked = kit.skills.rank(query, limit, **filters)
     ranked += [match for match in prompt.matches if match not in ranked]
@@ -56,6 +56,8 @@ def match_command(
             "selected": selected,
             "matches": [plain_match(match, match.name in selected) for match in ranked],
             "why": reason,
+            "judged": prompt.judged,
+            "judge_ms": prompt.judge_ms,
         })  # fmt: skip
         return
     if ranked:
@@ -68,6 +70,9 @@ def match_command(
     say(f"Selected: {', '.join(selected) or 'nothing'}")
     if kit.agents:
         say(prompt.explain().partition("\n")[0])
+    for line in prompt.explain().splitlines():
+        if line.startswith(("Menu: ", "Judge: ")):
+            say(line)
     if reason:
         say(f"\n{reason}")
 
@@ -76,7 +81,7 @@ def _why(kit: Kit, query: str, name: str, filters: dict[str, Any]) -> str:
     if name in kit.skills:
         return kit.skills.why(query, name, **filters)
     if name in kit.agents:
-        return kit.agents.why(query, name)
+        return kit.agents.why(query, name, context=filters["context"])
     raise not_found("skill or agent", name, [*kit.skills, *kit.agents])
 
 
@@ -85,7 +90,7 @@ def _why(kit: Kit, query: str, name: str, filters: dict[str, Any]) -> str:
 @click.option("--system", default="", metavar="TEXT", help='Your own system prompt, or "-".')
 @click.option("--explain", is_flag=True, help="Give the reasons on standard error.")
 @with_options([*agent_options, *filter_options, json_option])
-@kit_options
+@selecting_options
 def render_command(
     flags: KitFlags,
     query: str,
@@ -102,7 +107,9 @@ def render_command(
         raise click.UsageError('Only one of QUERY and --system can be "-".')
     query, system = text_argument(query), text_argument(system)
     kit = flags.load()
-    prompt = kit.build(query, system, agent=False if no_agent else agent, **_filters(only, exclude))
+    prompt = kit.build(
+        query, system, agent=False if no_agent else agent, **_filters(flags, only, exclude)
+    )
     if as_json:
         print_json({
             "text": prompt.text,
@@ -111,6 +118,11 @@ def render_command(
             "tokens": prompt.tokens,
             "budget": prompt.budget,
             "reductions": [*map(asdict, prompt.reductions)],
+            "listed": prompt.listed,
+            "versions": prompt.versions,
+            "hashes": prompt.hashes,
+            "judged": prompt.judged,
+            "judge_ms": prompt.judge_ms,
         })  # fmt: skip
     elif prompt.text:
         # A pipe gets the exact bytes; a terminal gets no control characters.
@@ -120,5 +132,5 @@ def render_command(
     elif not as_json:
         for reduction in prompt.reductions:
             note(f"Over the budget: {reduction}.")
-        if not (prompt.agent or prompt.skills or prompt.reductions):
+        if not (prompt.agent or prompt.block or prompt.reductions):
             note("No agent or skill fits this query.")

@@ -7,11 +7,14 @@ from functools import partial, wraps
 from typing import Any
 
 import click
-from attrs import frozen
+from attrs import evolve, field, frozen
 
+from promptkit.assets.conditions import plain_context
 from promptkit.assets.files import FileProblem, decode, read_text
 from promptkit.assets.sources import Folder, Walk, existing_path
 from promptkit.authoring.starter import starter_folder
+from promptkit.catalog.judge import Judge
+from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import discover_arguments
 from promptkit.errors import ConfigError
@@ -20,6 +23,8 @@ from promptkit.kit import Kit
 Command = Callable[..., Any]
 MAX_INPUT_BYTES = 16 * 1024 * 1024
 _SETTINGS = ("top_k", "budget", "eagerness", "template", "semantic", "cache")
+_SELECTING_SETTINGS = ("menu", "judge_always", "judge_timeout")
+_JUDGE_FLAGS = ("judge", "judge_api", "judge_base_url")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 agent_options = [
@@ -47,6 +52,26 @@ _KIT_OPTIONS = [
 ]
 
 
+_SELECTING_OPTIONS = [
+    click.option(
+        "--context", multiple=True, metavar="KEY=VALUE", help="Or a JSON object. Repeatable."
+    ),
+    click.option(
+        "--always", multiple=True, metavar="NAME", help='In every prompt; tag:TAG or "*".'
+    ),
+    click.option("--menu/--no-menu", default=None, help="List the skills that are not injected."),
+    click.option("--judge", metavar="MODEL", help="Ask this model when matching is unsure."),
+    click.option(
+        "--judge-api",
+        type=click.Choice(["chat", "anthropic"]),
+        help="[default: anthropic for a Claude model, or else chat]",
+    ),
+    click.option("--judge-base-url", metavar="URL", help="Another server for the judge."),
+    click.option("--judge-always", is_flag=True, default=None, help="Also ask it when sure."),
+    click.option("--judge-timeout", type=float, metavar="SECONDS", help="[default: 5]"),
+]
+
+
 def with_options(options: Sequence[Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -63,6 +88,8 @@ class KitFlags:
     agents_json: str | None
     user: bool | None
     settings: dict[str, Any]
+    context: dict[str, Any] = field(factory=dict)
+    judge: dict[str, str] = field(factory=dict)
 
     def arguments(self, project: str = ".", starter: bool = True) -> dict[str, Any]:
         """A folder flag replaces the project's folders of that kind."""
@@ -77,10 +104,22 @@ class KitFlags:
             found["skills"] = starter_folder() / "skills"
             if not (self.agents or self.agents_json or _has_files(found["agents"], skills=False)):
                 found["agents"] = starter_folder() / "agents"
+        if self.judge:
+            found["judge"] = self._judge()
         return {**found, "progress": partial(show_progress, "Embedding"), **self.settings}
 
     def load(self, project: str = ".", **overrides: Any) -> Kit:
         return Kit.load(**self.arguments(project) | overrides)
+
+    def load_in_context(self, project: str = ".", **overrides: Any) -> Kit:
+        """For a command that serves many requests, all of which have --context."""
+        kit = self.load(project, **overrides)
+        return kit.view(context=self.context) if self.context else kit
+
+    def _judge(self) -> Judge:
+        if not (model := self.judge.get("judge")):
+            raise ConfigError("The judge's flags need --judge MODEL.")
+        return make_judge(model, judge_api(self.judge), self.judge.get("judge_base_url"))
 
     def _definitions(self) -> dict[str, Any] | None:
         if self.agents_json is None:
@@ -117,6 +156,46 @@ def kit_options(command: Command) -> Command:
         return command(flags=flags, **values)
 
     return with_options(_KIT_OPTIONS)(run)
+
+
+def selecting_options(command: Command) -> Command:
+    """Add those, and the flags that only a command which selects has a use for."""
+
+    @wraps(command)
+    def run(flags: KitFlags, **values: Any) -> Any:
+        given = {name: values.pop(name) for name in _SELECTING_SETTINGS}
+        given["always"] = values.pop("always") or None
+        settings = flags.settings | {name: v for name, v in given.items() if v is not None}
+        judge = {name: value for name in _JUDGE_FLAGS if (value := values.pop(name))}
+        context = _context(values.pop("context"))
+        return command(evolve(flags, settings=settings, context=context, judge=judge), **values)
+
+    return kit_options(with_options(_SELECTING_OPTIONS)(run))
+
+
+def judge_api(judge: dict[str, str]) -> str:
+    is_claude = judge.get("judge", "").startswith("claude")
+    return judge.get("judge_api", "anthropic" if is_claude else "chat")
+
+
+def _context(given: Sequence[str]) -> dict[str, Any]:
+    """A key that comes twice gets a list."""
+    context: dict[str, Any] = {}
+    pairs: dict[str, list[str]] = {}
+    for item in given:
+        key, is_pair, value = item.partition("=")
+        if item.lstrip().startswith("{"):
+            try:
+                context |= json.loads(item)
+            except (ValueError, RecursionError) as error:
+                raise ConfigError(f"--context starts like JSON, but is not: {error}") from error
+        elif is_pair and key.strip():
+            pairs.setdefault(key.strip(), []).append(value.strip())
+        else:
+            raise ConfigError("--context takes KEY=VALUE, such as plan=pro, or a JSON object.")
+    context |= {key: values if len(values) > 1 else values[0] for key, values in pairs.items()}
+    plain_context(context)
+    return context
 
 
 def text_argument(value: str) -> str:

@@ -10,7 +10,13 @@ from rich.panel import Panel
 from rich.text import Text
 
 from promptkit.cli.models import make_runtime, model_options
-from promptkit.cli.options import KitFlags, agent_options, kit_options, text_argument, with_options
+from promptkit.cli.options import (
+    KitFlags,
+    agent_options,
+    selecting_options,
+    text_argument,
+    with_options,
+)
 from promptkit.cli.terminal import note, one_line, say
 
 if TYPE_CHECKING:
@@ -26,7 +32,7 @@ _COLOURS = {"running": "yellow", "completed": "green", "failed": "red"}
 @click.option("--max-iterations", type=click.IntRange(1), default=20, show_default=True)
 @click.option("--timeout", type=click.IntRange(1), default=600, help="Seconds. [default: 600]")
 @with_options([*model_options, *agent_options])
-@kit_options
+@selecting_options
 def run_command(
     flags: KitFlags,
     task: str,
@@ -46,7 +52,7 @@ def run_command(
     if not model:
         raise click.UsageError("Missing option '--model'.")
     runtime = make_runtime(
-        flags.load(),
+        flags.load_in_context(),
         model,
         api,
         base_url,

@@ -6,16 +6,24 @@ from functools import partial
 from typing import Any
 
 import click
-from attrs import asdict
+from attrs import asdict, evolve
 
 from promptkit.cli.models import make_runtime, model_options
-from promptkit.cli.options import KitFlags, agent_options, filter_options, kit_options, with_options
+from promptkit.cli.options import (
+    KitFlags,
+    agent_options,
+    filter_options,
+    judge_api,
+    selecting_options,
+    with_options,
+)
 from promptkit.cli.terminal import note
 from promptkit.errors import check_base_url
 from promptkit.integrations.injector import Injector
 from promptkit.usage.log import UsageLog
 
 _PROXY_SETTINGS = "_PROMPTKIT_PROXY"
+_KIT_SETTINGS = ("store", "namespace", "forget_after", "switch_agent", "match_tool_results")
 
 
 def _address_options(port: int) -> list[Any]:
@@ -27,7 +35,7 @@ def _address_options(port: int) -> list[Any]:
 
 @click.command("playground")
 @with_options([*_address_options(8400), *model_options])
-@kit_options
+@selecting_options
 def playground_command(
     flags: KitFlags, host: str, port: int, model: str | None, api: str, base_url: str | None
 ) -> None:
@@ -35,7 +43,7 @@ def playground_command(
     from promptkit.server.playground import make_playground
     from promptkit.server.serving import free_address, serve
 
-    kit = flags.load(reload=True)
+    kit = flags.load_in_context(reload=True)
     runtime = make_runtime(kit, model, api, base_url) if model else None
     port, url = free_address(host, port)
     note(f"The playground is at {url}")
@@ -47,13 +55,19 @@ def playground_command(
 @with_options(_address_options(8401))
 @click.option("--workers", type=click.IntRange(1), default=1, show_default=True)
 @click.option("--store", metavar="URL", help="Keep conversations' records in this Redis.")
+@click.option("--namespace", metavar="NAME", help="Keep them apart from other apps' records.")
+@click.option("--context-header", is_flag=True, help="Trust a request's X-Promptkit-Context.")
+@click.option("--forget-after", type=click.IntRange(1), metavar="TURNS", help="Drop idle skills.")
+@click.option("--switch-agent", is_flag=True, help="Let a new subject change the agent.")
+@click.option("--match-tool-results", is_flag=True, help="Let tools' output bring skills.")
 @click.option("--usage-log", metavar="FILE", help="Append a record of each request.")
 @click.option("--log-queries", is_flag=True, help="Put the users' text in the usage log.")
+@click.option("--log-context", is_flag=True, help="Put the context's values in the usage log.")
 @click.option("--placement", type=click.Choice(["append", "rewrite"]), default="append")
 @click.option("--reload/--no-reload", default=True, help="Follow the files. [default: reload]")
 @click.option("--max-open", type=click.IntRange(1), help="Requests for each worker. [default: 480]")
 @with_options([*agent_options, *filter_options])
-@kit_options
+@selecting_options
 def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **settings: Any) -> None:
     """Add skills to the LLM requests of an app in any language, which only changes its base URL."""
     from promptkit.server.serving import free_address, serve
@@ -79,24 +93,32 @@ def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
     from promptkit.server.proxy import MAX_OPEN_REQUESTS, Proxy
 
     upstream, log = check_base_url("--upstream", settings["upstream"]), settings["usage_log"]
-    observers = [UsageLog(log, include_query=settings["log_queries"])] if log else []
-    store = {"store": settings["store"]} if settings["store"] else {}
-    kit = flags.load(reload=settings["reload"], observers=observers, **store)
+    included = {
+        "include_query": settings["log_queries"],
+        "include_context": settings["log_context"],
+    }
+    observers = [UsageLog(log, **included)] if log else []
+    if flags.judge:
+        # The provider's variable may well point at this proxy, so the judge goes straight upstream.
+        base_url = upstream.rstrip("/").removesuffix("/v1")
+        base_url += "" if judge_api(flags.judge) == "anthropic" else "/v1"
+        flags = evolve(flags, judge={"judge_base_url": base_url, **flags.judge})
+    given = {name: settings[name] for name in _KIT_SETTINGS if settings[name]}
+    kit = flags.load_in_context(reload=settings["reload"], observers=observers, **given)
     options = {
         "agent": False if settings["no_agent"] else settings["agent"],
         "placement": settings["placement"],
         "only": settings["only"] or None,
         "exclude": settings["exclude"] or None,
     }
-    return Proxy(
-        kit, Injector(kit, False, options), upstream, settings["max_open"] or MAX_OPEN_REQUESTS
-    )
+    injector, max_open = Injector(kit, False, options), settings["max_open"] or MAX_OPEN_REQUESTS
+    return Proxy(kit, injector, upstream, max_open, settings["context_header"])
 
 
 @click.command("mcp")
-@kit_options
+@selecting_options
 def mcp_command(flags: KitFlags) -> None:
     """Serve the skills and agents to an MCP client on standard input and output."""
     from promptkit.server.mcp import make_server
 
-    make_server(flags.load(reload=True)).run("stdio")
+    make_server(flags.load_in_context(reload=True)).run("stdio")

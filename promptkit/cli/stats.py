@@ -14,21 +14,23 @@ from promptkit.usage.stats import read_stats
 
 @click.command("stats")
 @click.argument("log", type=click.File("rb"))
+@click.option("--by-version", is_flag=True, help="Count each version of a skill apart.")
 @json_option
 @kit_options
-def stats_command(flags: KitFlags, log: IO[bytes], as_json: bool) -> None:
+def stats_command(flags: KitFlags, log: IO[bytes], by_version: bool, as_json: bool) -> None:
     """Sum up a usage log ("-" reads standard input)."""
-    kit, stats = Kit.load(**flags.arguments(starter=False)), read_stats(log)
+    kit, stats = Kit.load(**flags.arguments(starter=False)), read_stats(log, by_version)
     if stats.skipped_lines and not stats.requests:
         raise ConfigError(f"{log.name} has no usage record that this release can read.")
     unused = {
-        "skills": [name for name in kit.skills if name not in stats.present],
+        "skills": [name for name in kit.skills if name not in stats.names],
         "agents": [name for name in kit.agents if name not in stats.agents],
     }
     if stats.skipped_lines:
         note(f"Lines skipped as torn or unknown: {stats.skipped_lines:,}.")
     if as_json:
-        print_json(asdict(stats, recurse=False) | {"never_fired": unused})
+        counts = asdict(stats, recurse=False, filter=lambda field, _: field.name != "names")
+        print_json(counts | {"never_fired": unused})
         return
     total = max(stats.requests, 1)
     say(

@@ -4,7 +4,8 @@ import time
 
 from attrs import frozen
 
-from promptkit.catalog.selection import Selector
+from promptkit.assets.conditions import Context
+from promptkit.catalog.judge import JudgeStep
 from promptkit.conversation.formats.base import Format, Request
 from promptkit.conversation.replay import link
 from promptkit.conversation.state import IN_SYSTEM, State
@@ -22,6 +23,7 @@ class Prepared:
     form: Format
     # Whether the server will hold the exchange, so that its id is worth remembering.
     will_be_held: bool = False
+    judge: JudgeStep | None = None
 
     @property
     def skills(self) -> tuple[str, ...]:
@@ -33,8 +35,8 @@ class Prepared:
         if name and self.state.started:
             link(self.store, name, self.state, self.transcript.keeps_system)
 
-    def usage(self, selector: Selector, conversation: str | None, started: float) -> Usage:
-        state, turns, judge = self.state, self.transcript.turns, selector.judge
+    def usage(self, context: Context, conversation: str | None, started: float) -> Usage:
+        state, turns, judge = self.state, self.transcript.turns, self.judge
         latest = {sent.name: sent for sent in state.sent}
         return Usage(
             source=self.form.name,
@@ -52,7 +54,7 @@ class Prepared:
             hashes={name: sent.digest for name, sent in latest.items() if sent.digest},
             judged=tuple(judge.decided) if judge else (),
             judge_ms=round(judge.milliseconds, 3) if judge else 0.0,
-            context=selector.rules.context,
+            context=context,
         )
 
     def _added(self) -> tuple[str, ...]:

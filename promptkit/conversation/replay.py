@@ -70,6 +70,7 @@ class Replay:
         points, judge = _points(transcript), self.planner.selector.judge
         positions = self._positions(transcript, points)
         is_followed = bool(self.conversation and points) and not transcript.is_held
+        found: Found | None
         if transcript.is_held:
             found = self._by_messages(positions, transcript) or self._by_link(positions, transcript)
         elif is_followed:

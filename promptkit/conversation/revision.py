@@ -185,7 +185,7 @@ class Reviser:
         turns = self.transcript.turns
         if addition.turn == IN_SYSTEM and not self.transcript.is_held:
             return next((turn.words for turn in turns if not turn.is_from_host), "")
-        return turns[addition.turn].words if 0 <= addition.turn and not addition.round else ""
+        return turns[addition.turn].words if addition.turn >= 0 and not addition.round else ""
 
 
 def with_agent(state: State, agent: Agent | None) -> State:
@@ -223,4 +223,5 @@ def addition_of(
         for skill, reason, *_ in picks
         if skill.name in shown or skill.name in forms
     )
-    return Addition(turn, 0, block.text, block.tokens, sent, agent and agent.name, block.listed)
+    name = agent.name if agent else None
+    return Addition(turn, 0, block.text, block.tokens, sent, name, block.listed)

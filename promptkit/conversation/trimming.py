@@ -33,7 +33,9 @@ def turns_dropped(state: State, points: Sequence[str]) -> int | None:
     partial = None
     turns = sum(not point.startswith("a") for point in points)
     for end in range(len(points), 0, -1):
-        pairs = zip(reversed(state.marks), reversed(points[max(end - _MARKS, 0) : end]), strict=False)
+        pairs = zip(
+            reversed(state.marks), reversed(points[max(end - _MARKS, 0) : end]), strict=False
+        )
         agreeing = next((n for n, (mark, point) in enumerate(pairs) if mark != _mark(point)), None)
         if turns <= state.turns and agreeing is None:
             return state.turns - turns

@@ -87,8 +87,9 @@ class TurnPlanner:
         present: tuple[str, ...] = (),
         current: Agent | None = None,
     ) -> tuple[str, Choice]:
-        """What a turn asks for, and the words that asked. A bare "yes" asks for what was offered."""
-        query, paths = transcript.turns[number].words, ()
+        """The words that ask, and what for. A bare "yes" asks for what was offered."""
+        query = transcript.turns[number].words
+        paths: tuple[str, ...] = ()
         voice: Voice = "new" if transcript.is_new(number) else "past"
         if self.selector.has_paths:
             # These calls had no message of their own to bring their skills on.
@@ -101,7 +102,8 @@ class TurnPlanner:
             return query, choice
         if not (offer := offer_in(transcript.answer_before(number))):
             return query, choice
-        return offer, self.selector.choose(offer, choice.agent or False, "other", present=present)
+        agent = choice.agent or False
+        return offer, self.selector.choose(offer, agent, "other", present=present, top_k=1)
 
     def _open(self, choice: Choice, query: str, turns: int = 0) -> State:
         room = min(self.rules.budget, self.rules.conversation_budget)
@@ -120,7 +122,11 @@ class TurnPlanner:
         return self._note_relevant(with_agent(state, choice.agent), choice.asked)
 
     def _follow(self, state: State, transcript: Transcript, number: int) -> State:
-        turn, rules, reviser = transcript.turns[number], self.rules, Reviser(self.assembler, transcript)
+        turn, rules, reviser = (
+            transcript.turns[number],
+            self.rules,
+            Reviser(self.assembler, transcript),
+        )
         state = self._after_tools(state, transcript, number)
         if turn.follows_compaction:
             state = state.compacted()
@@ -135,7 +141,9 @@ class TurnPlanner:
         if rules.forget_after and not transcript.is_held:
             state = reviser.forget(self._note_relevant(state, topic), rules.forget_after)
         known = {*(sent.name for sent in state.sent), *state.loaded}
-        picks = [p for p in choice.picks if p.skill.name in choice.asked or p.skill.name not in known]
+        picks = [
+            p for p in choice.picks if p.skill.name in choice.asked or p.skill.name not in known
+        ]
         picks += self._lost_topic(state, known | {pick.skill.name for pick in choice.picks})
         block, state = self._block(state, picks, query, transcript.is_new(number), with_menu=True)
         agent = choice.agent if state.agent != state.speaker else None
@@ -193,7 +201,9 @@ class TurnPlanner:
             block = self.assembler.block(wanted, query, room, menu)
             forms = {each.name: each.form for each in block.reductions}
             called = [pick.skill.name for pick in wanted if pick.reason == "explicit"]
-            if room < self.rules.budget and any(forms.get(n, "whole") not in _IN_FULL for n in called):
+            if room < self.rules.budget and any(
+                forms.get(n, "whole") not in _IN_FULL for n in called
+            ):
                 # A person who calls a skill gets it, and only the budget of one turn holds then.
                 room, menu = self.rules.budget, []
             elif again := _repeats(block, wanted, state):
@@ -243,7 +253,9 @@ def _unsent(state: State, picks: list[Pick]) -> list[Pick]:
         pick
         for pick in picks
         if _has_arguments(pick)
-        or not (pick.skill.name in whole or (pick.skill.name in shortened and pick.reason != "explicit"))
+        or not (
+            pick.skill.name in whole or (pick.skill.name in shortened and pick.reason != "explicit")
+        )
     ]
 
 

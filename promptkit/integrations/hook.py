@@ -32,7 +32,9 @@ def hook_context(kit: Kit, event: Mapping[str, Any], options: Mapping[str, Any])
     sessions = DiskCache(default_folder() / "sessions")
     stored = sessions.read(str(session)) if session else None
     state = (stored and State.from_json(stored["state"].tobytes())) or State(started=True)
-    news = read_news(event.get("transcript_path"), int(stored["size"]) if stored else None, is_codex)
+    news = read_news(
+        event.get("transcript_path"), int(stored["size"]) if stored else None, is_codex
+    )
     planner = _planner(engine_of(kit), is_codex, checked(options))
     if news.was_compacted:
         state = state.compacted()
@@ -60,6 +62,8 @@ def _planner(engine: Engine, is_codex: bool, options: Mapping[str, Any]) -> Turn
 
     limits = {"agent": False, "budget": cap, "conversation_budget": _TURNS_OF_SKILLS * cap}
     # The host holds the history, so nothing can be taken out of it or added to a tool's result.
-    selector = engine.selector({**options, **limits, "forget_after": 0, "match_tool_results": False})
+    selector = engine.selector(
+        {**options, **limits, "forget_after": 0, "match_tool_results": False}
+    )
     renderer = Renderer(engine.renderer.template, measure)
     return TurnPlanner(Assembler(selector, renderer, is_lenient=True))

@@ -75,7 +75,10 @@ class ModelJudge:
             response = self._client.messages.create(**arguments | self._parameters)
         else:
             marked = [system | {"prompt_cache_breakpoint": {"mode": "explicit"}}]
-            opening = {"role": "system", "content": marked if self._needs_marker else system["text"]}
+            opening = {
+                "role": "system",
+                "content": marked if self._needs_marker else system["text"],
+            }
             arguments = {"messages": [opening, request]}
             response = self._client.chat.completions.create(**arguments | self._parameters)
         return self._when_ready(response) if inspect.isawaitable(response) else self._read(response)

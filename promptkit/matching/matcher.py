@@ -33,7 +33,7 @@ _EAGER_CLOSENESS = 0.2
 _LATER_RATIO, _LATER_GAP, _LATER_GAP_WITH_MEANING = 1.4, 0.85, 1.4
 _SURE_OF_A_NEW_SUBJECT = 6.0
 # A judge is not asked above these log odds, when the runner-up has under this share of the best.
-_SURE_ODDS, _SURE_CLOSENESS = 0.0, 0.7
+_SURE_ODDS, _SURE_CLOSENESS = 1.5, 0.75
 # Agents divide all of the work among them, where skills cover a few parts of it.
 AGENT_PRIOR = 1.0
 # Below this share of documents with examples, comparing their wording is not worth its time.
@@ -164,9 +164,9 @@ class Matcher:
 
     def is_sure(self, ranking: Ranking) -> bool:
         """Whether one document fits so clearly that a second opinion is not worth its price."""
-        best, *others = ranking.best(2) or [None]
-        if best is None:
+        if not (leaders := ranking.best(2)):
             return False
+        best, *others = leaders
         is_named = any(p.firm and p.document == best for p in ranking.decisive_phrases())
         if not is_named and self.margin(ranking, best) <= _SURE_ODDS:
             return False

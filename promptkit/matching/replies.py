@@ -13,7 +13,8 @@ _SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*")
 # An offer is a question, or a sentence with one of these.
 _OFFERS = re.compile(
     r"[?？]|\b(?:i|we) (?:can|could)\b(?!['’]t| not)|\bif you(?:['’]d| would)? (?:like|want|wish)\b"
-    r"|\bhappy to\b|\b(?:puedo|posso|je peux|ich kann|kann ich|могу)\b|ましょうか|ますか|까요|ไหม|吗",
+    r"|\bhappy to\b|\b(?:puedo|posso|je peux|ich kann|kann ich|могу)\b"
+    r"|ましょうか|ますか|까요|ไหม|吗",
     re.I,
 )
 _LAST_SENTENCES = 3
@@ -24,6 +25,8 @@ def is_small_talk(text: str) -> bool:
     if len(text) > _LONGEST_REPLY:
         return False
     found = words(_unspaced_answers().sub(" ", fold(text)))
+    if _is_question(text) and not (found and found[0] in _pleasantries() - STOP_WORDS):
+        return False
     others = {word for word in found if word not in _pleasantries()}
     rest = {word for word in others if not (is_unspaced(word) and is_grammar(word))} - STOP_WORDS
     if len(others) == len(found) and found:
@@ -34,7 +37,7 @@ def is_small_talk(text: str) -> bool:
 
 def accepts(text: str) -> bool:
     """Whether the text says yes, and nothing else."""
-    if len(text) > _LONGEST_REPLY:
+    if len(text) > _LONGEST_REPLY or _is_question(text):
         return False
     folded = fold(text)
     return _has_any(folded, YES_WORDS) and not _has_any(folded, NO_WORDS) and is_small_talk(text)
@@ -44,6 +47,10 @@ def offer_in(answer: str) -> str:
     """What an answer ends by asking or offering, or "" when it does neither."""
     last = _SENTENCE.findall(answer[-_OFFER_WITHIN:])[-_LAST_SENTENCES:]
     return " ".join(sentence.strip() for sentence in last if _OFFERS.search(sentence))
+
+
+def _is_question(text: str) -> bool:
+    return "?" in text or "？" in text
 
 
 def _has_any(folded: str, listed: frozenset[str]) -> bool:
@@ -72,4 +79,4 @@ def _pleasantries() -> frozenset[str]:
 
 @cache
 def _plain(code: str) -> frozenset[str]:
-    return frozenset(word for word in language(code).listed if len(word) == 1)
+    return frozenset(word for word in language(code).listed if len(word) == 1 and word.isalpha())

@@ -101,20 +101,20 @@ UNSPACED_COURTESIES = frozenset(
 # What a reply has that asks for nothing, beside the stop words and the courtesies above.
 PLEASANTRIES = REACTIONS | frozenset(
     """
-    afternoon ahead amazing appreciate appreciated brilliant bye cheers continue day evening go
+    afternoon amazing appreciate appreciated brilliant bye cheers continue day evening go
     goodbye got hello help helped helpful helps hey hi job lot lovely many morning much night
     please proceed really sorry thx ty understood well wonderful worked works
     acuerdo amable ayuda buenas buenos días muchas muchísimas hilfe morgen vielen aide beaucoup
-    ajuda muita большое огромное помощь
+    ajuda muita muito mille molto большое огромное помощь
     """.split()  # noqa: SIM905
 )
 YES_WORDS = frozenset(
     """
-    absolutely ahead alright certainly course definitely do fine great good k ok okay perfect please
-    proceed sure y ya yea yeah yep yes yup sí acuerdo adelante claro dale favor vale ja bitte
+    absolutely ahead alright certainly course definitely do fine great k ok okay perfect please
+    proceed sounds sure y ya yea yeah yep yes yup sí acuerdo adelante claro dale favor vale ja bitte
     einverstanden gern gerne klar oui accord plaît volontiers sim beleza pode certo graag да давай
-    давайте конечно ладно ок хорошо はい ええ うん お願い おねがい 네 예 응 그래 좋아 부탁 ใช่ ได้ ตกลง
-    โอเค 好 是 可以 行 嗯 👍
+    давайте конечно ладно ок хорошо はい ええ うん お願い おねがい 네 예 응 그래 좋아 부탁
+    ใช่ ได้ ตกลง โอเค 好 是 可以 行 嗯 👍
     """.split()  # noqa: SIM905
 )
 NO_WORDS = frozenset(

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
-from promptkit.assets.model import bundle_folder
+from promptkit.assets.model import Skill, bundle_folder
 from promptkit.catalog.selection import NO_TOOLS, Pick, Tools
 from promptkit.matching.languages import all_terms
 from promptkit.matching.query import read_query

@@ -7,9 +7,10 @@ from functools import wraps
 from typing import Any
 
 from promptkit.assets.model import Skill
+from promptkit.catalog.catalog import Catalog
 from promptkit.catalog.library import Library, is_matchable
 from promptkit.errors import PromptkitError, needs_extra
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 from promptkit.skill_tools import SkillTools
 
 with needs_extra("mcp"):
@@ -24,13 +25,14 @@ _logger = logging.getLogger("promptkit")
 
 
 def make_server(kit: Kit) -> MCPServer:
-    served: tuple[Library[Skill], SkillCatalog] | None = None
+    engine = engine_of(kit)
+    served: tuple[Catalog, SkillCatalog] | None = None
 
     async def current_catalog(_: Any) -> SkillCatalog:
         nonlocal served
-        skills = kit.skills
-        if served is None or served[0] is not skills:
-            served = skills, await asyncio.to_thread(_qualifying, skills)
+        catalog = engine.catalog
+        if served is None or served[0] is not catalog:
+            served = catalog, await asyncio.to_thread(_qualifying, engine.selector({}).skills)
         return served[1]
 
     extension = Skills(get_catalog=current_catalog)
@@ -40,7 +42,7 @@ def make_server(kit: Kit) -> MCPServer:
     tools, hints = SkillTools(kit), ToolAnnotations(read_only_hint=True, open_world_hint=False)
     for tool in (tools.search_skills, tools.load_skill, tools.read_skill_file):
         server.tool(annotations=hints, structured_output=False)(_with_tool_errors(tool))
-    for name, agent in kit.agents.items():
+    for name, agent in engine.selector({}).agents.items():
         server.prompt(name, description=agent.description)(_agent_prompt(kit, name))
     return server
 
@@ -67,7 +69,8 @@ def _qualifying(skills: Library[Skill]) -> SkillCatalog:
     """One invalid skill would fail the whole extension, so each is tried alone."""
     catalogs, taken = [], set[str]()
     for skill in skills.values():
-        if not (skill.path and is_matchable(skill)):
+        # The extension serves files as they are, and a template is no text for a model.
+        if not skill.path or skill.template or not is_matchable(skill):
             continue
         try:
             catalog = SkillCatalog(skill.path.parent)

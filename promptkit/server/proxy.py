@@ -5,14 +5,16 @@ import json
 import logging
 import re
 from collections.abc import AsyncIterator, Iterable
+from contextlib import nullcontext
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
+from promptkit.assets.conditions import Context, plain_context
 from promptkit.conversation.formats import Route, route_for
 from promptkit.conversation.prepared import Prepared
-from promptkit.errors import needs_extra
+from promptkit.errors import ConfigError, needs_extra
 from promptkit.integrations.injector import Injector
-from promptkit.kit import Kit
+from promptkit.kit import Kit, overrides
 from promptkit.server.serving import TooLarge, read_body
 
 with needs_extra("server"):
@@ -35,6 +37,7 @@ _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
     b"transfer-encoding upgrade host expect".split()
 )
+_CONTEXT_HEADER = b"x-promptkit-context"
 _logger = logging.getLogger("promptkit")
 
 Headers = list[tuple[bytes, bytes]]
@@ -43,7 +46,15 @@ Headers = list[tuple[bytes, bytes]]
 class Proxy:
     """An ASGI app."""
 
-    def __init__(self, kit: Kit, injector: Injector, upstream: str, max_open: int) -> None:
+    def __init__(
+        self,
+        kit: Kit,
+        injector: Injector,
+        upstream: str,
+        max_open: int,
+        takes_context: bool = False,
+    ) -> None:
+        self._takes_context = takes_context
         self._kit, self._injector, self._upstream = kit, injector, str(URL(upstream)).rstrip("/")
         self._max_open, self._open = max_open, 0
         target = URL(self._upstream)
@@ -111,9 +122,13 @@ class Proxy:
         if route and "content-encoding" not in request.headers:
             try:
                 original = await read_body(request, MAX_BODY_BYTES)
+                context = _context_in(scope["headers"]) if self._takes_context else None
             except TooLarge as error:
                 return await _refuse(request, send, 413, str(error))
-            body, prepared = await self._prepare(original, route)
+            except ConfigError as error:
+                return await _refuse(request, send, 400, str(error))
+            with overrides(context=context) if context else nullcontext():
+                body, prepared = await self._prepare(original, route)
             is_held = prepared is not None and prepared.will_be_held
             # The id of a response that may be continued is read from its first bytes.
             dropped = (b"content-length", b"accept-encoding") if is_held else (b"content-length",)
@@ -197,8 +212,20 @@ async def _streamed(request: Request, finished: asyncio.Event) -> AsyncIterator[
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
     lowered = [(name.lower(), value) for name, value in headers]
     listed = b",".join(value for name, value in lowered if name == b"connection").lower()
-    dropped = _HOP_BY_HOP | {name.strip() for name in listed.split(b",")}
+    dropped = _HOP_BY_HOP | {_CONTEXT_HEADER} | {name.strip() for name in listed.split(b",")}
     return [pair for pair in lowered if pair[0] not in dropped]
+
+
+def _context_in(headers: Headers) -> Context:
+    values = [value for name, value in headers if name.lower() == _CONTEXT_HEADER]
+    if len(values) > 1:
+        # One may be the gateway's and the other its caller's.
+        raise ConfigError("A request may have only one X-Promptkit-Context header.")
+    try:
+        return plain_context(json.loads(values[0].decode()) if values else None)
+    except (ValueError, RecursionError) as error:
+        cause = error if isinstance(error, ConfigError) else "It is not JSON in UTF-8."
+        raise ConfigError(f"X-Promptkit-Context must hold a JSON object. {cause}") from error
 
 
 def _injected_headers(prepared: Prepared | None) -> Headers:

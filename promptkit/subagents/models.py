@@ -6,10 +6,10 @@ from typing import Any, Protocol, Self
 
 from promptkit.conversation.formats.anthropic import Anthropic
 from promptkit.conversation.formats.base import Message
-from promptkit.conversation.transcript import ToolCall
 from promptkit.conversation.formats.chat import Chat
-from promptkit.conversation.options import overrides
+from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import ConfigError
+from promptkit.kit import overrides
 from promptkit.subagents.tools import Tool
 
 OnText = Callable[[str], None]

@@ -25,14 +25,20 @@ class Stats:
     present: Counter[str] = field(factory=Counter)
     reduced: Counter[str] = field(factory=Counter)
     agents: Counter[str] = field(factory=Counter)
+    names: set[str] = field(factory=set)
 
-    def add(self, row: Any) -> None:
+    def add(self, row: Any, by_version: bool = False) -> None:
         """Raises before it counts anything, unless the row is a whole record."""
         skills, added, reduced = list(row["skills"]), list(row["added"]), list(row["reductions"])
         agent, time, tokens = row["agent"] or "", row["time"], int(row["tokens"])
         is_text = {*map(type, [*skills, *added, *reduced, agent, time])} == {str}
         if row["version"] != LOG_VERSION or not is_text:
             raise ValueError("not a record of this version")
+        if by_version:
+            skills, added, reduced = (
+                [_label(row, n) for n in ns] for ns in (skills, added, reduced)
+            )
+        self.names.update(row["skills"])
         self.requests += 1
         self.without_skills += not skills
         self.tokens += tokens
@@ -48,11 +54,19 @@ class Stats:
             self.agents[agent] += 1
 
 
-def read_stats(log: IO[bytes]) -> Stats:
+def _label(row: Any, name: str) -> str:
+    """Such as "refunds@2.1". A skill with no version is told apart by its text's hash."""
+    if version := dict(row.get("versions", {})).get(name):
+        return f"{name}@{version}"
+    digest = dict(row.get("hashes", {})).get(name)
+    return f"{name}#{digest}" if digest else name
+
+
+def read_stats(log: IO[bytes], by_version: bool = False) -> Stats:
     stats = Stats()
     for line in _lines(log):
         try:
-            stats.add(json.loads(line))
+            stats.add(json.loads(line), by_version)
         except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
             stats.skipped_lines += 1
     return stats

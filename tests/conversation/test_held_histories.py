@@ -41,11 +41,13 @@ def test_a_continued_request_never_extends_a_system_item(kit, held):
 
 
 @every_link
-def test_an_unknown_history_gets_skills_on_the_turn_and_no_matched_agent(held):
+def test_an_unknown_history_gets_its_skills_and_agent_on_the_turn(held):
     kit = Kit.load(three_skills(), POET)
     text = "/git write a sonnet"
     prepared = kit.prepare({"input": text, **held}, "responses")
-    assert prepared == {"input": f"{text}\n\n{kit.inject('/git')}", **held}
+    assert prepared.keys() == {"input", *held}
+    assert prepared["input"].startswith(f"{text}\n\n=== RELEVANT SKILLS ===\n## Agent: poet")
+    assert times("POET-PROMPT", prepared) == times("GIT-BODY", prepared) == 1
 
 
 def test_a_request_with_no_input_gets_none(kit):
@@ -110,10 +112,15 @@ def test_a_compaction_counts_when_other_items_follow_it(kit):
 
 
 def test_a_compaction_frees_the_cap_but_for_the_system_prompt():
-    skills = [Skill(name, "Covers it.", f"{name}-BODY " + "word " * 200) for name in "abcd"]
-    kit = Kit.load(skills, count_tokens=lambda text: len(text.split()), conversation_budget=550)
-    history = [user("/a"), assistant(), user("/b"), COMPACTION, user("/c"), assistant(), user("/d")]
-    prepared = kit.prepare({"messages": history}, "anthropic")
+    skills = [
+        Skill(name, "Covers it.", f"{name}-BODY " + "word " * 200, triggers=[f"topic {name}x"])
+        for name in "abcd"
+    ]
+    kit = Kit.load(skills, count_tokens=lambda text: len(text.split()), conversation_budget=900)
+    a, b, c, d = (user(f"topic {name}x") for name in "abcd")
+    prepared = kit.prepare(
+        {"messages": [a, assistant(), b, COMPACTION, c, assistant(), d]}, "anthropic"
+    )
     assert [times(f"{name}-BODY", prepared) for name in "abcd"] == [1, 1, 1, 0]
 
 

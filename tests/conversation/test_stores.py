@@ -1,11 +1,10 @@
 """Which records are forgotten, and how replicas share them through Redis."""
 
 import socket
-import subprocess
 
 import pytest
 import redis
-from support import assistant, is_listening, program, times, user, wait_for, write_skill
+from support import assistant, times, user, write_skill
 
 from promptkit import ConfigError, Kit
 from promptkit.conversation import redis_store, stores
@@ -14,21 +13,8 @@ EXPIRY = 100_000
 
 
 @pytest.fixture
-def url():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            wait_for(lambda: is_listening(port))
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            process.kill()
-
-
-@pytest.fixture
-def server(url):
-    with redis.Redis.from_url(url) as client:
+def server(store):
+    with redis.Redis.from_url(store) as client:
         yield client
 
 
@@ -50,7 +36,7 @@ def send(kit, *texts, **options):
 
 
 def test_memory_forgets_the_conversation_that_was_used_least_recently(release, monkeypatch):
-    monkeypatch.setattr(stores, "MAX_REMEMBERED_STATES", 3)
+    monkeypatch.setattr(stores, "MAX_REMEMBERED_STATES", 6)
     kit = Kit.load("skills")
     for name in ("busy", "idle", "other"):
         send(kit, "/notes", conversation=name)
@@ -91,18 +77,18 @@ def test_an_opening_with_its_reply_is_a_running_conversation(release):
     assert times("OLD-notes", kit.prepare({"messages": [user("/notes"), assistant()]})) == 1
 
 
-def test_a_replica_prefers_a_later_record_in_redis_to_its_own(release, url):
-    old = Kit.load("skills", store=url)
+def test_a_replica_prefers_a_later_record_in_redis_to_its_own(release, store):
+    old = Kit.load("skills", store=store)
     release("NEW")
-    new = Kit.load("skills", store=url)
+    new = Kit.load("skills", store=store)
     send(old, "/notes")
     second = send(new, "/notes", "/plans")
     assert (times("OLD-notes", second), times("NEW-plans", second)) == (1, 1)
     assert send(old, "/notes", "/plans", "yes")["messages"][:-2] == second["messages"]
 
 
-def test_a_replica_prefers_its_own_later_record_to_one_in_redis(release, url, server):
-    kit = Kit.load("skills", store=url)
+def test_a_replica_prefers_its_own_later_record_to_one_in_redis(release, store, server):
+    kit = Kit.load("skills", store=store)
     send(kit, "/notes")
     opening = set(server.keys())
     second = send(kit, "/notes", "/plans")
@@ -112,8 +98,8 @@ def test_a_replica_prefers_its_own_later_record_to_one_in_redis(release, url, se
     assert send(kit, "/notes", "/plans", "yes")["messages"][:-2] == second["messages"]
 
 
-def test_a_record_expires_and_reading_it_renews_it(release, url, server):
-    kit = Kit.load("skills", store=url, store_expiry=EXPIRY)
+def test_a_record_expires_and_reading_it_renews_it(release, store, server):
+    kit = Kit.load("skills", store=store, store_expiry=EXPIRY)
     send(kit, "/notes")
     [key] = server.keys()
     assert EXPIRY / 2 < server.ttl(key) <= EXPIRY
@@ -122,9 +108,9 @@ def test_a_record_expires_and_reading_it_renews_it(release, url, server):
     assert EXPIRY / 2 < server.ttl(key) <= EXPIRY
 
 
-def test_memory_carries_on_while_redis_is_left_alone(release, url, server, monkeypatch, caplog):
+def test_memory_carries_on_while_redis_is_left_alone(release, store, server, monkeypatch, caplog):
     monkeypatch.setattr(redis_store, "RETRY_SECONDS", EXPIRY)
-    kit = Kit.load("skills", store=url)
+    kit = Kit.load("skills", store=store, namespace="app")
     server.execute_command("ACL", "SETUSER", "default", "-set", "-getex")
     send(kit, "/notes")
     release("NEW")
@@ -133,9 +119,9 @@ def test_memory_carries_on_while_redis_is_left_alone(release, url, server, monke
     assert len(caplog.records) == 1
 
 
-def test_redis_is_used_again_after_a_failure(release, url, server, monkeypatch):
+def test_redis_is_used_again_after_a_failure(release, store, server, monkeypatch):
     monkeypatch.setattr(redis_store, "RETRY_SECONDS", 0)
-    kit = Kit.load("skills", store=url)
+    kit = Kit.load("skills", store=store)
     server.execute_command("ACL", "SETUSER", "default", "-set", "-getex")
     send(kit, "/notes")
     assert server.dbsize() == 0

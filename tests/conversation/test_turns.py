@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import assistant, three_skills, times, user, write, write_skill
+from support import assistant, three_skills, times, tool_round, user, write, write_skill
 
 from promptkit import Agent, Kit, Skill, SkillTools
 
@@ -18,25 +18,6 @@ def request_for(api, *history):
 
 def dialogue(*texts):
     return [message for text in texts for message in (user(text), assistant())][:-1]
-
-
-def tool_exchange(api, output, call_id="call_1"):
-    """A model's call of a tool, and the message that carries its result."""
-    if api == "responses":
-        return [
-            {"type": "function_call", "call_id": call_id, "name": "look", "arguments": "{}"},
-            {"type": "function_call_output", "call_id": call_id, "output": output},
-        ]
-    if api == "anthropic":
-        return [
-            assistant([{"type": "tool_use", "id": call_id, "name": "look", "input": {}}]),
-            user([{"type": "tool_result", "tool_use_id": call_id, "content": output}]),
-        ]
-    call = {"id": call_id, "type": "function", "function": {"name": "look", "arguments": "{}"}}
-    return [
-        {"role": "assistant", "content": None, "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": call_id, "content": output},
-    ]
 
 
 def tea_kit(**settings):
@@ -133,12 +114,12 @@ def test_a_command_that_fills_nothing_in_is_not_sent_again(body, again):
     ("settings", "options"), [({"budget": 500}, {}), ({}, {"budget": 500})], ids=["kit", "call"]
 )
 def test_a_conversation_is_capped_at_three_budgets_by_default(settings, options):
-    skills = [Skill(f"topic-{n}", "Covers a topic.", "word " * 200) for n in range(30)]
+    skills = [Skill(f"s{n}", "x", "word " * 200, triggers=[f"topic {n}"]) for n in range(90)]
     kit = Kit.load(skills, count_tokens=lambda text: len(text.split()), **settings)
-    history = dialogue(*(f"/{skill.name}" for skill in skills))
+    history = dialogue(*(skill.triggers[0] for skill in skills))
     messages = kit.prepare({"messages": history}, **options)["messages"]
     blocks = [block for message in messages for block in BLOCK.findall(message["content"])]
-    assert 500 < sum(len(block.split()) for block in blocks) <= 1500
+    assert 1400 < sum(len(block.split()) for block in blocks) <= 1500
 
 
 @pytest.fixture
@@ -156,7 +137,7 @@ def edit(tmp_path):
 
 def reply(api, kind, mark):
     if kind == "tool call":
-        return tool_exchange(api, "ok", call_id=f"call_{mark}")
+        return tool_round(api, "ok", call_id=f"call_{mark}")
     text = f"Answer {mark}."
     part = {"type": "output_text" if api == "responses" else "text", "text": text}
     return [assistant(text if kind == "text" else [part])]
@@ -192,14 +173,14 @@ def test_an_id_tells_apart_conversations_that_are_the_same_throughout(edit):
 def test_a_tool_loop_stays_on_the_users_turn(api):
     records = []
     kit = tea_kit(observers=[records.append])
-    kit.prepare(request_for(api, user("/sql"), *tool_exchange(api, TEA)), api)
+    kit.prepare(request_for(api, user("/sql"), *tool_round(api, TEA)), api)
     [record] = records
     assert (record.query, record.skills, record.added) == ("/sql", ("sql",), ())
 
 
 @pytest.mark.parametrize("api", APIS)
 def test_a_tool_result_does_not_open_a_trimmed_history(api):
-    request = request_for(api, *tool_exchange(api, "ok"), assistant(), user(TEA))
+    request = request_for(api, *tool_round(api, "ok"), assistant(), user(TEA))
     prepared = tea_kit().prepare(request, api)
     assert (times("BREWER-PROMPT", prepared), times("TEA-BODY", prepared)) == (1, 1)
     [key] = request
@@ -207,7 +188,7 @@ def test_a_tool_result_does_not_open_a_trimmed_history(api):
 
 
 def test_words_beside_a_tool_result_are_a_turn(kit):
-    call, result = tool_exchange("anthropic", "ok")
+    call, result = tool_round("anthropic", "ok")
     result["content"].append({"type": "text", "text": "/git"})
     prepared = kit.prepare({"messages": [user("hello"), call, result]}, "anthropic")
     assert times("GIT-BODY", prepared["messages"][-1]) == 1

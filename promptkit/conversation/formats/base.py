@@ -12,7 +12,14 @@ from typing import Any, ClassVar, Literal
 
 from attrs import field, frozen
 
-from promptkit.conversation.transcript import Activity, Round, ToolCall, ToolResult, Transcript, Turn
+from promptkit.conversation.transcript import (
+    Activity,
+    Round,
+    ToolCall,
+    ToolResult,
+    Transcript,
+    Turn,
+)
 from promptkit.errors import ConfigError
 from promptkit.rendering.block import join, split_trailing_block
 
