@@ -70,6 +70,7 @@ def test_a_long_listing_keeps_its_two_ends():
         (["docs/"], ["docs/", "a/docs/b.md"], ["docs.md"]),
         (["*.rs", r"!vendor\lib"], [], ["a.rs"]),
         (["*a" * 30 + "*b"], ["a" * 30 + "b"], ["a" * 1000]),
+        (["*a/**/b/*c"], ["a/b/c/b/x"], ["a/b/x/b/x"]),
         (["**"], ["a"], ["a" * 1025, "a/" * 64 + "a", ".", "/"]),
     ],
 )
