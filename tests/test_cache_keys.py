@@ -48,7 +48,7 @@ def test_the_cache_is_rebuilt_when_the_matching_code_changes(tmp_path):
 def keys_in(store):
     """Without their namespace, which is all that sets them apart from a release's."""
     with redis.Redis.from_url(store, decode_responses=True) as client:
-        return {re.sub(r"(?<=conversation:)\w+:", "", key) for key in client.keys()}
+        return {re.sub(r"(?<=conversation:)\w+:", "", key) for key in client.scan_iter()}
 
 
 def released(*digests):

@@ -17,7 +17,8 @@ from promptkit.assets.fields import (
 )
 from promptkit.assets.files import FileProblem, Note, decode, read_bytes
 from promptkit.assets.model import NEWER_FIELDS, Asset
-from promptkit.assets.sources import Found, Source, Stamp, Walk
+from promptkit.assets.sources import Source
+from promptkit.assets.walk import Found, Stamp, Walk
 from promptkit.cache import digest
 from promptkit.errors import Diagnostic, Severity, short_path
 

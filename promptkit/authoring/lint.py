@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from promptkit.assets.model import Asset
-from promptkit.assets.sources import existing_path, is_litter
+from promptkit.assets.sources import existing_path
+from promptkit.assets.walk import is_litter
 from promptkit.authoring import file_rules, library_rules
 from promptkit.authoring.agent_rules import agent_findings
 from promptkit.authoring.context_rules import as_finding, context_findings

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from promptkit.assets.fields import is_kebab_case, kebab_case
-from promptkit.assets.sources import is_litter
+from promptkit.assets.walk import is_litter
 from promptkit.authoring.starter import starter_folder
 from promptkit.discovery import discover_arguments
 from promptkit.errors import ConfigError, short_path

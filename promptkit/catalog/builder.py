@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from promptkit.assets.files import Note
 from promptkit.assets.loader import Loaded, Loader, ParsedFile, Scan
 from promptkit.assets.model import Asset
-from promptkit.assets.sources import Found
+from promptkit.assets.walk import Found
 from promptkit.cache import DiskCache, code_digest
 from promptkit.catalog.library import Library, as_document, is_matchable
 from promptkit.errors import Diagnostic

@@ -14,7 +14,7 @@ from typing import Protocol
 
 from attrs import define
 
-from promptkit.assets.sources import Stamp, stamp_of
+from promptkit.assets.walk import Stamp, stamp_of
 from promptkit.forking import after_fork
 
 POLL_SECONDS = 0.25

@@ -11,7 +11,8 @@ from attrs import evolve, field, frozen
 
 from promptkit.assets.conditions import plain_context
 from promptkit.assets.files import FileProblem, decode, read_text
-from promptkit.assets.sources import Folder, Walk, existing_path
+from promptkit.assets.sources import Folder, existing_path
+from promptkit.assets.walk import Walk
 from promptkit.authoring.starter import starter_folder
 from promptkit.catalog.judge import Judge
 from promptkit.cli.models import make_judge
@@ -140,7 +141,7 @@ def _has_files(sources: list[Any], *, skills: bool) -> bool:
     roots = [*project, *personal]
     walk = Walk(skills=skills)
     return any(
-        not isinstance(root, Folder) or not root.is_optional or walk.files(root) for root in roots
+        not isinstance(root, Folder) or not root.is_optional or root.scan(walk) for root in roots
     )
 
 

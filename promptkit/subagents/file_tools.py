@@ -11,7 +11,8 @@ import regex
 from pathspec import GitIgnoreSpec
 
 from promptkit.assets.files import FileProblem, read_text
-from promptkit.assets.sources import PathLike, existing_path, is_litter
+from promptkit.assets.sources import PathLike, existing_path
+from promptkit.assets.walk import is_litter
 from promptkit.errors import ConfigError
 
 MAX_RESULTS = 200

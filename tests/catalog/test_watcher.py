@@ -10,7 +10,8 @@ from support import wait_for, write, write_skill
 
 from promptkit import Kit, Skill
 from promptkit.assets import sources
-from promptkit.assets.sources import Source, stamp_of
+from promptkit.assets.sources import Source
+from promptkit.assets.walk import stamp_of
 from promptkit.catalog import catalog, watcher
 from promptkit.kit import engine_of
 

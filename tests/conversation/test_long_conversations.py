@@ -28,7 +28,7 @@ class Talk:
     def send(self, *messages):
         self.history += messages
         key = "input" if self.api == "responses" else "messages"
-        self.request = {key: self.keep(self.history)}
+        self.request = {key: list(self.keep(self.history))}
         self.sent = self.kit.prepare(self.request, self.api, **self.options)
         order = [self.sent.get("system"), self.sent.get("instructions"), *self.sent[key]]
         if order[: len(self._before)] != self._before:
