@@ -16,6 +16,8 @@ from datasets import RoutingSet, Row, read_off_topic, read_sets, with_typos
 from methods import Method, Selector
 from report import duration, environment, percent, print_table
 
+from promptkit.matching.onnx_model import load_model
+
 MAIN_SET = "authors"
 EAGERNESS = (0, 0.25, 0.5, 0.75, 1)
 _CHART = {
@@ -25,6 +27,7 @@ _CHART = {
 }
 _TWO_SUBJECT_REQUESTS = 500
 _SMALL_SIZE, _DRAWS_PER_REPOSITORY = 8, 10
+_CHINESE_SIZES = (2, 4, 8)
 Figures = dict[str, float]
 OffTopic = dict[str, list[str]]
 
@@ -76,6 +79,10 @@ def contenders(runner: asyncio.Runner, semantic: bool) -> dict[str, Method]:
         found["promptkit, semantic"] = partial(methods.promptkit, semantic=True)
     found["bm25s, whole file"] = partial(methods.bm25, with_body=True)
     found["bm25s, frontmatter"] = partial(methods.bm25, with_body=False)
+    if semantic and find_spec("semantic_router"):
+        found["semantic-router, MiniLM"] = partial(methods.semantic_router, model=load_model(True))
+    elif semantic:
+        print("semantic-router is not installed, so it is left out.")
     if find_spec("agentskills_retrieval"):
         peer = partial(methods.agentskills, runner=runner)
         found["agentskills-retrieval, BM25"] = partial(peer, semantic=False)
@@ -127,6 +134,21 @@ def small_libraries(main: RoutingSet) -> None:
     print_table("Small libraries", {f"{_SMALL_SIZE} skills": cells({"Recall": percent(recalls)})})
 
 
+def small_chinese_libraries(chinese: RoutingSet, off_topic: list[str]) -> None:
+    """A few skills cannot show which pairs of characters are common, and so mean nothing."""
+    rng, rows = random.Random(0), {}
+    for size in _CHINESE_SIZES:
+        draws = [rng.sample(chinese.skills, size) for _ in range(_DRAWS_PER_REPOSITORY)]
+        figures = {}
+        for title, body in (("Silent", {}), ("Silent, no bodies", {"body": ""})):
+            libraries = [methods.promptkit([skill | body for skill in draw]) for draw in draws]
+            figures[title] = percent(
+                not library.select(query) for library in libraries for query in off_topic
+            )
+        rows[f"{size} skills"] = cells(figures)
+    print_table("Small Chinese libraries", rows)
+
+
 def two_subjects(main: RoutingSet) -> None:
     """Join requests from two repositories, each of which selects its skill when asked alone."""
     select, rng = methods.promptkit(main.skills).select, random.Random(0)
@@ -147,7 +169,6 @@ def two_subjects(main: RoutingSet) -> None:
 
 def across_scripts(sets: dict[str, RoutingSet], off_topic: OffTopic, model: str) -> None:
     """Ask the Chinese queries of the English skills that have the same names."""
-    function = methods.sentence_transformer(model)
     chinese, english = sets["chinese"], sets[MAIN_SET].skills
     names = {skill["name"] for skill in chinese.skills}
     twins = [skill for skill in english if skill["name"] in names]
@@ -155,7 +176,7 @@ def across_scripts(sets: dict[str, RoutingSet], off_topic: OffTopic, model: str)
     queries = [row for row in chinese.queries if has_any(row["relevant"], shared)]
     rows = {}
     for skills in (twins, english):
-        for label, semantic in (("no model", False), ("multilingual", function)):
+        for label, semantic in (("no model", False), ("multilingual", model)):
             selector = methods.promptkit(skills, semantic=semantic)
             routing = RoutingSet("across scripts", skills, queries, [], [], [])
             figures = selection(selector, routing, {"chinese": off_topic["chinese"]})
@@ -173,8 +194,10 @@ def main() -> None:
     )
     parser.add_argument(
         "--across-scripts",
+        nargs="?",
+        const="multilingual",
         metavar="MODEL",
-        help="instead, match Chinese queries to English skills with a sentence-transformers model",
+        help='instead, match Chinese queries to English skills; default: semantic="multilingual"',
     )
     arguments = parser.parse_args()
     sets = read_sets(arguments.data)
@@ -182,7 +205,7 @@ def main() -> None:
         if needed not in sets:
             parser.error(f"{arguments.data} has no routing/{needed}/skills.jsonl")
     off_topic = read_off_topic(arguments.data)
-    print(environment("bm25s", "agentskills-retrieval"))
+    print(environment("bm25s", "semantic-router", "agentskills-retrieval"))
     if arguments.across_scripts:
         across_scripts(sets, off_topic, arguments.across_scripts)
         return
@@ -190,6 +213,8 @@ def main() -> None:
     figures = compare(sets, english, arguments.semantic)
     eagerness(routing, english)
     small_libraries(routing)
+    if "chinese" in sets:
+        small_chinese_libraries(sets["chinese"], off_topic["chinese"])
     two_subjects(routing)
     panels = {
         title: {label: row[column] for label, row in figures.items()}

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import yaml
 Row = dict[str, Any]
 _HEADER = ("name", "description", "tags", "triggers", "examples")
 _FILES = ("skills", "queries", "near-misses", "off-topic", "conversations")
+_SAMPLE = 1000
 
 
 @dataclass
@@ -47,6 +49,11 @@ def read_off_topic(data: Path) -> dict[str, list[str]]:
     for row in read_rows(data / "routing" / "off-topic.jsonl"):
         kinds[row["kind"]].append(row["query"])
     return kinds
+
+
+def sample(rows: list[Row]) -> list[Row]:
+    """The same rows each time, so that every benchmark asks the same requests."""
+    return random.Random(0).sample(rows, min(_SAMPLE, len(rows)))
 
 
 def write_skills(rows: list[Row], root: Path) -> Path:

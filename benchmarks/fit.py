@@ -2,20 +2,32 @@
 
 import argparse
 import json
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from statistics import mean
 
 import numpy as np
 from attrs import asdict, evolve
+from datasets import read_sets, sample
 from fitting import gate, ranking
-from fitting.default import AIMS, default_setting
-from fitting.trials import Trial, all_trials
+from fitting.default import AIMS, Cuts, default_setting
+from fitting.trials import Query, Trial, all_trials
+from report import percent, print_table
 
 from promptkit.matching.embeddings import Embedder
-from promptkit.matching.gate import SIGNALS
+from promptkit.matching.gate import SIGNALS, Kind
+from promptkit.matching.matcher import AGENT_PRIOR, Tuning
 from promptkit.matching.onnx_model import load_model
 from promptkit.matching.weights import FITTED, WEIGHTS_FILE, GateWeights, Weights
+
+_TOP_K = 3
+_SMALL_LIBRARIES = ("8 skills", "8 intents")
+_SILENCES = ("chat", "off-topic", "chinese")
+# For each repository, the weights that were fitted without it.
+Unseen = dict[str, Weights]
 
 
 def named(names: Iterable[str], values: Iterable[float]) -> dict[str, float]:
@@ -26,40 +38,105 @@ def show(title: str, figures: dict[str, float]) -> None:
     print(f"{title}:", ", ".join(f"{name} {value:.1f}" for name, value in figures.items()))
 
 
-def fit_words(whole: list[Trial], validate: bool) -> Weights:
+def fit_words(whole: list[Trial], unseen: Unseen, ablate: bool) -> Weights:
     sets = [ranking.examples(trial, FITTED) for trial in whole]
     fitted = ranking.fit(sets, ranking.LEXICAL)
     show("hit@1, fitted", {each.label: 100 * each.hits(fitted).mean() for each in sets})
-    for without in ("", *ranking.LEXICAL) if validate else ():
+    for without in ("", *ranking.LEXICAL) if ablate else ():
         hits, loss = ranking.held_out(sets, without)
         show(f"hit@1, held out, without {without or 'nothing'} (loss {loss:.4f})", hits)
+    for source in unseen:
+        its_own = ranking.fit(sets, ranking.LEXICAL, source)
+        unseen[source] = evolve(unseen[source], **named(ranking.LEXICAL, its_own))
     return evolve(FITTED, **named(ranking.LEXICAL, fitted))
 
 
-def fit_meaning(whole: list[Trial], weights: Weights, embedder: Embedder) -> Weights:
-    sets = [ranking.examples(trial, weights, embedder) for trial in whole]
+def fit_meaning(whole: list[Trial], unseen: Unseen, embedder: Embedder) -> Weights:
+    sets = [ranking.examples(trial, FITTED, embedder) for trial in whole]
     fitted = ranking.fit(sets, (*ranking.SEMANTIC, "words"))
     show("hit@1 with embeddings", {each.label: 100 * each.hits(fitted).mean() for each in sets})
-    return evolve(weights, **named(ranking.SEMANTIC, fitted[:-1] / fitted[-1]))
+    for source in unseen:
+        its_own = ranking.fit(sets, (*ranking.SEMANTIC, "words"), source)
+        ratios = named(ranking.SEMANTIC, its_own[:-1] / its_own[-1])
+        unseen[source] = evolve(unseen[source], **ratios)
+    return evolve(FITTED, **named(ranking.SEMANTIC, fitted[:-1] / fitted[-1]))
 
 
-def fit_gate(data: gate.Decisions, validate: bool) -> GateWeights:
+def gate_weights(kind: Kind, weights: gate.Floats, cuts: Cuts) -> GateWeights:
+    names = SIGNALS[kind]
+    when_small = named(gate.small_signals(kind), weights[len(names) :])
+    return GateWeights(named(names, weights[: len(names)]), when_small, *cuts)
+
+
+def fit_gate(data: gate.Decisions, unseen: Unseen) -> GateWeights:
     weights, cuts = default_setting(data, gate.fit(data))
+    fitted = gate_weights(data.kind, weights, cuts)
     results = {"fitted": data.right_if(data.speaks(weights), *cuts)}
-    if validate:
-        right = results["held out"] = results["fitted"].copy()
-        for source in gate.repositories(data):
-            unseen, its_cuts = default_setting(data, gate.fit(data, source), source)
-            own = data.sources == source
-            right[own] = data.right_if(data.speaks(unseen), *its_cuts)[own]
+    if unseen:
+        results["held out"] = results["fitted"].copy()
+    for source, others in unseen.items():
+        its_gate = fitted
+        if (own := data.sources == source).any():
+            its_weights, its_cuts = default_setting(data, gate.fit(data, source), source, cuts[1])
+            results["held out"][own] = data.right_if(data.speaks(its_weights), *its_cuts)[own]
+            its_gate = gate_weights(data.kind, its_weights, its_cuts)
+        unseen[source] = evolve(others, gates=others.gates | {data.kind: its_gate})
     for label in {**AIMS[data.kind].floors, **AIMS[data.kind].recalls}:
         for title, right in results.items():
             groups = {group: rows for (own, group), rows in data.rows.items() if own == label}
             figures = {group: 100 * right[rows].mean() for group, rows in groups.items()}
             show(f"{data.kind}, {label}, {title}", figures)
-    names = SIGNALS[data.kind]
-    when_small = named(gate.small_signals(data.kind), weights[len(names) :])
-    return GateWeights(named(names, weights[: len(names)]), when_small, *cuts)
+    return fitted
+
+
+def benchmarked(trials: list[Trial], data: Path) -> list[Trial]:
+    """The libraries of compare.py and people.py, with the same requests, and some small ones."""
+    routing, people = read_sets(data), read_sets(data, "people")
+    found = [t for t in trials if t.label in routing or t.label in _SMALL_LIBRARIES]
+    for trial in (t for t in trials if t.label in people):
+        own = people[trial.label]
+        queries = [Query(row["query"], "work", row["relevant"], "") for row in sample(own.queries)]
+        queries += [Query(row["query"], "off-topic", [], "") for row in sample(own.off_topic)]
+        found.append(replace(trial, queries=queries))
+    return found
+
+
+def outcomes(trial: Trial, embedder: Embedder | None, unseen: Unseen) -> dict[str, list[int]]:
+    """What the matcher itself does with each request, given weights that never saw its source."""
+    is_agents = trial.label.startswith("agent-")
+    tuning = Tuning(prior=AGENT_PRIOR if is_agents else 0.0)
+    sources = sorted({query.source for query in trial.queries} - {""}) or [trial.source]
+    found = defaultdict(list)
+    for source in sources:
+        matcher = trial.matcher(unseen[source], embedder, tuning)
+        # Off-topic requests belong to no repository, so each one's weights are asked them all.
+        for query in trial.queries:
+            if query.group not in ("work", *_SILENCES) or query.source not in ("", source):
+                continue
+            ranked = matcher.rank(query.text)
+            picked = matcher.select(ranked, 1 if is_agents else _TOP_K)
+            if query.group != "work":
+                found["Silent"].append(not picked)
+                continue
+            for title, numbers in (("Hit@1", ranked.best(1)), ("Recall", picked)):
+                found[title].append(any(trial.documents[n].name in query.names for n in numbers))
+            found["Picked"].append(len(picked))
+    return found
+
+
+def show_held_out(pairs: list[tuple[Trial, Embedder | None]], unseen: Unseen) -> None:
+    pooled = defaultdict(lambda: {"Hit@1": [], "Recall": [], "Picked": [], "Silent": []})
+    for trial, embedder in pairs:
+        for title, values in outcomes(trial, embedder, unseen).items():
+            pooled[trial.label][title] += values
+
+    def cell(title: str, values: list[int]) -> str:
+        if not values:
+            return "–"
+        return f"{mean(values):.2f}" if title == "Picked" else f"{percent(values):.1f}"
+
+    rows = {label: {t: cell(t, v) for t, v in own.items()} for label, own in pooled.items()}
+    print_table("Held out", rows)
 
 
 def remembering(model: str | bool) -> Embedder:
@@ -79,17 +156,24 @@ def main() -> None:
     parser.add_argument("--write", action="store_true", help="replace the package's weights.json")
     arguments = parser.parse_args()
     whole, trials = all_trials(arguments.data)
+    sources = {query.source or trial.source for trial in trials for query in trial.queries} - {""}
+    unseen = dict.fromkeys(sorted(sources) if arguments.validate else (), FITTED)
     weights, english, others = FITTED, None, None
     if arguments.semantic:
         english, others = remembering(True), remembering(arguments.multilingual)
-        weights = fit_meaning(whole, weights, english) if arguments.ranking else weights
+        if arguments.ranking and unseen:
+            fit_words(whole, unseen, ablate=False)
+        weights = fit_meaning(whole, unseen, english) if arguments.ranking else weights
     elif arguments.ranking:
-        weights = fit_words(whole, arguments.validate)
-    pairs = [(trial, english if trial.is_english else others) for trial in trials]
-    gates = {
-        kind: fit_gate(data, arguments.validate)
-        for kind, data in gate.decisions(pairs, weights).items()
-    }
+        weights = fit_words(whole, unseen, ablate=arguments.validate)
+
+    def with_embedders(chosen: list[Trial]) -> list[tuple[Trial, Embedder | None]]:
+        return [(trial, english if trial.is_english else others) for trial in chosen]
+
+    decisions = gate.decisions(with_embedders(trials), weights)
+    gates = {kind: fit_gate(data, unseen) for kind, data in decisions.items()}
+    if unseen:
+        show_held_out(with_embedders(benchmarked(trials, arguments.data)), unseen)
     text = json.dumps(asdict(evolve(weights, gates=weights.gates | gates)), indent=2) + "\n"
     if arguments.write:
         WEIGHTS_FILE.write_text(text, encoding="utf-8")

@@ -5,7 +5,6 @@ import os
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -155,12 +154,8 @@ def semantic_router(skills: list[Row], model: Callable[[list[str]], Any]) -> Sel
         def __call__(self, docs: list[str]) -> list[list[float]]:
             return model(docs).tolist()
 
-    routes = [Route(name=s["name"], utterances=[s["description"], *s["examples"]]) for s in skills]
+    routes = [
+        Route(name=s["name"], utterances=[s["description"], *s.get("examples", [])]) for s in skills
+    ]
     router = IndexedRouter(Encoder(name="local"), routes)
     return Selector(lambda query: [name] if (name := router(query).name) else [])
-
-
-def sentence_transformer(name: str) -> Callable[[list[str]], Any]:
-    from sentence_transformers import SentenceTransformer
-
-    return partial(SentenceTransformer(name).encode, show_progress_bar=False)

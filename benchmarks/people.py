@@ -1,7 +1,6 @@
 """Compare promptkit with its peers on requests in end users' own words."""
 
 import argparse
-import random
 import sys
 import tempfile
 import time
@@ -11,17 +10,19 @@ from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean, median
+from typing import Any
 
 import methods
 import numpy as np
-from datasets import RoutingSet, Row, read_sets, write_skills
+from datasets import RoutingSet, Row, read_sets, sample, write_skills
 from methods import Method, Selector
 from report import duration, environment, percent, print_table
 
 from promptkit import ConfigError, Kit
+from promptkit.matching.languages import terms
 from promptkit.matching.onnx_model import OnnxModel, Vectors, load_model
 
-_SAMPLE, _TIMED = 1000, 300
+_TIMED = 300
 _AGENTS, _OTHER_LANGUAGES = "agent-", "home-"
 _BM25S_LANGUAGES = ("de", "es", "fr", "ru")
 
@@ -51,22 +52,18 @@ class Counting:
         return self._model(texts)
 
 
-def sample(rows: list[Row]) -> list[Row]:
-    return random.Random(0).sample(rows, min(_SAMPLE, len(rows)))
-
-
-def load_kit(rows: list[Row], as_agents: bool, semantic: Callable | bool) -> Kit:
+def load_kit(rows: list[Row], as_agents: bool, **options: Any) -> Kit:
     with tempfile.TemporaryDirectory() as scratch:
         root = write_skills(rows, Path(scratch))
         if not as_agents:
-            return Kit.load(root, cache=False, semantic=semantic)
+            return Kit.load(root, cache=False, **options)
         for file in [*root.glob("*/SKILL.md")]:
             file.rename(root / f"{file.parent.name}.md")
-        return Kit.load(agents=root, cache=False, semantic=semantic)
+        return Kit.load(agents=root, cache=False, **options)
 
 
 def promptkit(rows: list[Row], as_agents: bool, semantic: Callable | bool = False) -> Selector:
-    kit = load_kit(rows, as_agents, semantic)
+    kit = load_kit(rows, as_agents, semantic=semantic)
     library = kit.agents if as_agents else kit.skills
 
     def select(query: str) -> list[str]:
@@ -90,8 +87,15 @@ def contenders(name: str, model: Remembering) -> dict[str, Method]:
     return found
 
 
-def measure(selector: Selector, people: RoutingSet) -> tuple[str, str]:
-    """The cells of the two tables."""
+def shares_no_word(row: Row, skills: list[Row]) -> bool:
+    """Whether an English request has no stem of any right skill, stop words aside."""
+    right = [skill for skill in skills if skill["name"] in row["relevant"]]
+    texts = [" ".join([s["name"], s["description"], s["body"], *s["examples"]]) for s in right]
+    return set(terms(row["query"])).isdisjoint(terms(" ".join(texts)))
+
+
+def measure(selector: Selector, people: RoutingSet) -> dict[str, str]:
+    """A cell for each table that this set has a row in."""
     rows = sample(people.queries)
     picks = [selector.select(row["query"]) for row in rows]
     ranks = [selector.rank(row["query"]) for row in rows] if selector.rank else picks
@@ -102,14 +106,52 @@ def measure(selector: Selector, people: RoutingSet) -> tuple[str, str]:
 
     silences = [not selector.select(row["query"]) for row in sample(people.off_topic)]
     silent = f"{percent(silences):.1f}" if silences else "–"
-    first = share_right([names[:1] for names in ranks])
-    return first, f"{share_right(picks)} / {mean(map(len, picks)):.2f} / {silent}"
+    cells = {
+        "Hit@1": share_right([names[:1] for names in ranks]),
+        "Recall / picked / silent": (
+            f"{share_right(picks)} / {mean(map(len, picks)):.2f} / {silent}"
+        ),
+    }
+    answered = [({*names}, row) for names, row in zip(picks, rows, strict=True)]
+    if several := [names >= {*row["relevant"]} for names, row in answered if row.get("all")]:
+        cells["Every skill of several"] = f"{percent(several):.1f}"
+    if paraphrases := [
+        bool(names & {*row["relevant"]})
+        for names, row in answered
+        if "lang" not in row and shares_no_word(row, people.skills)
+    ]:
+        cells["Recall with no shared word"] = f"{sum(paraphrases)} of {len(paraphrases)}"
+    return cells
+
+
+def converse(people: RoutingSet, semantic: Callable | bool) -> dict[str, str]:
+    """Send each conversation turn by turn. A skill that was sent stays for the later turns."""
+    usages, served, needless = [], [], []
+    kit = load_kit(people.skills, as_agents=False, semantic=semantic, observers=[usages.append])
+    for conversation in people.conversations:
+        messages, sent, needed = [], set(), set()
+        for turn in conversation["turns"]:
+            messages.append({"role": "user", "content": turn["query"]})
+            kit.prepare({"model": "any", "messages": messages})
+            usage = usages.pop()
+            held = {name for name in usage.skills if usage.reductions.get(name) != "dropped"}
+            sent.update(held)
+            needed.update(turn["relevant"])
+            if turn["relevant"]:
+                served.append(not held.isdisjoint(turn["relevant"]))
+            if turn["reply"]:
+                messages.append({"role": "assistant", "content": turn["reply"]})
+        needless.append(len(sent - needed))
+    return {
+        "Turns with a right skill": f"{percent(served):.1f}",
+        "Needless skills": f"{mean(needless):.2f}",
+    }
 
 
 def time_build(people: RoutingSet, model: OnnxModel) -> dict[str, str]:
     """Each request is new to the kit, and is embedded alone too, so a busy moment slows both."""
     counting = Counting(model)
-    kit = load_kit(people.skills, people.name.startswith(_AGENTS), counting)
+    kit = load_kit(people.skills, people.name.startswith(_AGENTS), semantic=counting)
     queries = [*dict.fromkeys(row["query"] for row in sample(people.queries))][:_TIMED]
     builds, forwards, passes = [], [], []
     for number, query in enumerate(queries):
@@ -161,14 +203,17 @@ def main() -> None:
     if not find_spec("semantic_router"):
         print("semantic-router is not installed, so it is left out.")
     remembering = {model: Remembering(model) for model in models.values()}
-    hits, selections = defaultdict(dict), defaultdict(dict)
+    tables = defaultdict(lambda: defaultdict(dict))
     for name in names:
         print(f"Measuring {name}", file=sys.stderr)
         for label, method in contenders(name, remembering[models[name]]).items():
-            cells = measure(method(sets[name].skills), sets[name])
-            hits[name][label], selections[name][label] = cells
-    print_table("Hit@1", hits)
-    print_table("Recall / picked / silent", selections)
+            for title, cell in measure(method(sets[name].skills), sets[name]).items():
+                tables[title][name][label] = cell
+        if sets[name].conversations:
+            for label, semantic in (("no model", False), ("semantic", remembering[models[name]])):
+                tables["Conversations"][f"{name}, {label}"] = converse(sets[name], semantic)
+    for title, rows in tables.items():
+        print_table(title, rows)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -126,12 +127,17 @@ def _refine(data: Decisions, start: Floats, cut: Cuts, used: Floats) -> tuple[fl
     spread = np.cov(data.signals.T) + np.outer(*[data.signals.mean(0)] * 2) / 4
     own = {kind: rows[used[rows]] for kind, rows in data.rows.items()}
 
+    @cache
+    def columns(label: str, group: str) -> list[Floats]:
+        return [each[own[label, group]] for each in (data.signals, data.priors, gain, if_silent)]
+
     def percent(weights: Floats, label: str, group: str) -> tuple[float, Floats]:
-        if not len(rows := own.get((label, group), ())):
+        if not len(own.get((label, group), ())):
             return 100.0, np.zeros(len(weights))
-        speaks = expit((data.signals[rows] @ weights + data.priors[rows]) / _SOFTNESS)
-        slope = (gain[rows] * speaks * (1 - speaks) / _SOFTNESS) @ data.signals[rows] / len(rows)
-        return 100 * np.mean(if_silent[rows] + gain[rows] * speaks), 100 * slope
+        signals, priors, gains, silent = columns(label, group)
+        speaks = expit((signals @ weights + priors) / _SOFTNESS)
+        slope = (gains * speaks * (1 - speaks) / _SOFTNESS) @ signals / len(signals)
+        return 100 * np.mean(silent + gains * speaks), 100 * slope
 
     def cost(weights: Floats) -> tuple[float, Floats]:
         moved = weights - start
@@ -169,8 +175,10 @@ def _loosest(
 
     def is_strict_enough(step: int) -> bool:
         cut = Cut(step / 200, *shape)
-        picked = data.picked_if(speaks, deep or cut, cut).sum(1)
-        return all(picked[rows].mean() <= most for rows, most in limits)
+        return all(
+            data.picked_if(speaks, deep or cut, cut, rows).sum(1).mean() <= most
+            for rows, most in limits
+        )
 
     if not limits:
         return deep or _USUAL_CUT
@@ -178,16 +186,20 @@ def _loosest(
 
 
 def default_setting(
-    data: Decisions, regression: Floats, left_out: str | None = None
+    data: Decisions, regression: Floats, left_out: str | None = None, like: Cut | None = None
 ) -> tuple[Floats, Cuts]:
-    """The gate's weights, and the runner-up's cuts."""
+    """The gate's weights, and the runner-up's cuts.
+
+    Trying every shape takes minutes, so validation keeps that of the whole fit's cut, `like`.
+    """
+    shapes = [(like.when_small, like.slack)] if like else _SHAPES
     used = data.sources != left_out
     settings, weights = [], regression
     # The cuts and the gate depend on each other, so each is set twice.
-    for shape, is_final in product(_SHAPES, (False, True)):
+    for shape, is_final in product(shapes, (False, True)):
         deep = _loosest(data, weights, used, _DEEP_SHAPES[data.kind], None)
         cuts = deep, _loosest(data, weights, used, shape, deep)
         cost, weights = _refine(data, regression, cuts, used)
-        if is_final and cuts[1].closeness < _STEPS / 200:
+        if is_final and (like or cuts[1].closeness < _STEPS / 200):
             settings.append((cost, weights, cuts))
     return min(settings, key=lambda setting: setting[0])[1:]

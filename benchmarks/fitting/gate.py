@@ -1,7 +1,7 @@
 """Fit each kind of gate by logistic regression."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,7 @@ _WHEN_SMALL = (
 _EVIDENCE = ("strongest_word", "other_evidence", "pairs", "author_phrase", "shares_a_subject")
 _EVIDENCE += ("wording", "meaning", "meaning_lead")
 _TOP_K = 3
+_ALL = slice(None)
 _GROUP_IMPORTANCE = {
     "work": 1.0,
     "brief work": 0.0,
@@ -93,15 +94,24 @@ class Decisions:
     def speaks(self, weights: Floats) -> NDArray[np.bool_]:
         return self.signals @ weights + self.priors > 0
 
-    def picked_if(self, speaks: NDArray[np.bool_], deep: Cut, brief: Cut) -> NDArray[np.bool_]:
+    def picked_if(
+        self,
+        speaks: NDArray[np.bool_],
+        deep: Cut,
+        brief: Cut,
+        rows: NDArray[np.intp] | slice = _ALL,
+    ) -> NDArray[np.bool_]:
         """Which of each query's top documents are selected, when the gate decides like this."""
-        speaks = (self.is_gated & speaks) | self.named[:, 0]
-        closeness, slack = gate.closeness_and_slack(deep, brief, self.smallness, self.brevity)
-        needed = (closeness - slack / self.best_scores).clip(
+        named = self.named[rows]
+        speaks = (self.is_gated[rows] & speaks[rows]) | named[:, 0]
+        closeness, slack = gate.closeness_and_slack(
+            deep, brief, self.smallness[rows], self.brevity[rows]
+        )
+        needed = (closeness - slack / self.best_scores[rows]).clip(
             gate.LEAST_CLOSENESS, gate.MOST_CLOSENESS
         )
-        picked = ((self.shares > needed[:, None]) & speaks[:, None]) | self.named
-        picked[self.is_agent, 1:] = False
+        picked = ((self.shares[rows] > needed[:, None]) & speaks[:, None]) | named
+        picked[self.is_agent[rows], 1:] = False
         return picked
 
     def right_if(self, speaks: NDArray[np.bool_], *cut: Cut) -> NDArray[np.bool_]:
@@ -162,24 +172,9 @@ def _loss(
     return float(value), -(importance * signs * expit(-margins)) @ signals + ridge
 
 
-def fit(data: Decisions, left_out: str | None = None, without: Sequence[int] = ()) -> Floats:
+def fit(data: Decisions, left_out: str | None = None) -> Floats:
     used = (data.importance > 0) & (data.sources != left_out)
     signals = data.signals[used]
-    signals[:, list(without)] = 0
     arguments = (signals, np.where(data.wanted[used], 1.0, -1.0), data.importance[used])
     start = np.zeros(signals.shape[1])
     return minimize(_loss, start, arguments, jac=True, bounds=bounds(data.kind), tol=1e-10).x
-
-
-def repositories(data: Decisions) -> list[str]:
-    return sorted(set(data.sources) - {""})
-
-
-def held_out_loss(data: Decisions, without: Sequence[int] = ()) -> float:
-    """The mean loss, with each query judged by a regression that never saw its repository."""
-    odds = data.signals @ fit(data, without=without)
-    for source in repositories(data):
-        own = data.sources == source
-        odds[own] = data.signals[own] @ fit(data, source, without)
-    margins = np.where(data.wanted, odds, -odds)
-    return float(-data.importance @ log_expit(margins) / data.importance.sum())

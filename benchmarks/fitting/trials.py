@@ -15,7 +15,7 @@ from promptkit.matching.build import build_tables
 from promptkit.matching.document import Document, make_profile
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.languages import ENGLISH, EVERYDAY, terms
-from promptkit.matching.matcher import Matcher
+from promptkit.matching.matcher import Matcher, Tuning
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import Weights
 
@@ -64,9 +64,11 @@ class Trial:
     is_english: bool
     source: str = ""
 
-    def matcher(self, weights: Weights, embedder: Embedder | None = None) -> Matcher:
+    def matcher(
+        self, weights: Weights, embedder: Embedder | None = None, tuning: Tuning | None = None
+    ) -> Matcher:
         tables = build_tables([*map(_profile, self.documents)], weights)
-        return Matcher(self.documents, tables, embedder=embedder, weights=weights)
+        return Matcher(self.documents, tables, tuning, embedder, weights)
 
 
 _profile = cache(make_profile)
