@@ -1,4 +1,4 @@
-"""Measure what a thousand tenants' kits cost: watching their files, and the disk cache."""
+"""Measure what a thousand tenants' views and kits cost: memory, watching files, and the disk cache."""
 
 import argparse
 import random
@@ -6,11 +6,12 @@ import statistics
 import tempfile
 import threading
 import time
+import tracemalloc
 from pathlib import Path
 
 from report import duration, environment, print_table
 
-from promptkit import Kit
+from promptkit import Kit, Skill
 
 SUBJECTS = ("refunds", "shipping", "invoices", "passwords", "discounts", "returns", "warranty")
 IDLE_SECONDS = 10
@@ -30,6 +31,31 @@ def write_tenants(root: Path, tenants: int, skills: int) -> list[Path]:
         for number in range(skills):
             write_skill(folder, number, "Follow the shop's policy. " * 40)
     return folders
+
+
+def views(tenants: int) -> None:
+    """Each tenant has one skill of its own in a shared library, and sees 100 common ones too."""
+    tags = ["common"] * 100 + [f"tenant-{number}" for number in range(tenants)]
+    kit = Kit.load(
+        Skill(f"skill-{number}", f"Explains {SUBJECTS[number % len(SUBJECTS)]}.", tags=[tag])
+        for number, tag in enumerate(tags)
+    )
+
+    def view(number: int) -> Kit:
+        return kit.view(only=["tag:common", f"tag:tenant-{number}"], context={"shop": number})
+
+    started = time.process_time()
+    for number in range(tenants):
+        view(number)
+    seconds = time.process_time() - started
+    tracemalloc.start()
+    kept = [view(number) for number in range(tenants)]
+    for each in kept:
+        each.build("How do refunds work?")
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    figures = {"CPU for each": duration(seconds / tenants), "Memory": f"{held / 1e6:.1f} MB"}
+    print_table("Views", {f"{tenants:,}, after a request through each": figures})
 
 
 def disk_cache(folders: list[Path], cache: Path) -> None:
@@ -92,6 +118,7 @@ def main() -> None:
     parser.add_argument("--skills", type=int, default=5, help="for each tenant")
     arguments = parser.parse_args()
     print(f"{arguments.tenants:,} kits of {arguments.skills} skills; {environment()}")
+    views(arguments.tenants)
     with tempfile.TemporaryDirectory() as scratch:
         folders = write_tenants(Path(scratch), arguments.tenants, arguments.skills)
         disk_cache(folders, Path(scratch, "cache"))

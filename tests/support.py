@@ -106,3 +106,11 @@ def tool_round(api, output, tool="look", arguments=None, call_id="call_1"):
     call = {"id": call_id, "type": "function", "function": {"name": tool, "arguments": as_json}}
     result = {"role": "tool", "tool_call_id": call_id, "content": output}
     return [assistant(None) | {"tool_calls": [call]}, result]
+
+
+APIS = ("chat", "responses", "anthropic")
+every_api = pytest.mark.parametrize("api", APIS)
+
+
+def request_of(api, messages, **more):
+    return {"input" if api == "responses" else "messages": list(messages), **more}

@@ -18,6 +18,14 @@ RECORD_1 = """{"version": 1, "turns": 2, "started": true, "agent": "dba", "perso
 "agent_model": "opus", "agent_tools": ["Read"], "agent_denied": [], "system_block": "A", \
 "attached": [[1, "B"]], "sent": [{"name": "sql", "turn": -1, "score": 2.5, "form": "whole"}], \
 "topic": ["sql"], "tokens": 9, "system_tokens": 4}"""
+RECORD_2 = """{"version": 2, "turns": 2, "rounds": 1, "started": true, "agent": "dba", \
+"persona": "P", "agent_model": null, "agent_tools": ["Read"], "agent_denied": [], "additions": \
+[{"turn": -1, "round": 0, "text": "A", "tokens": 4, "sent": [{"name": "sql", "score": 2.5, \
+"form": "whole", "reason": "matched", "version": "1.0", "digest": "0f", "tokens": 3, \
+"is_conditional": false}], "agent": "dba", "listed": ["git"], "loaded": [], \
+"is_compacted": false}], "topic": ["sql"], "agent_option": "", "budget": 8000, "clock": 2, \
+"last_relevant": [["sql", 1]], "last_forgotten": 0, "was_cut": false, "verdicts": \
+[["ab", ["sql"]]], "greeting": "e3", "marks": ["c4"]}"""
 
 
 def test_usage_log_1():
@@ -38,3 +46,9 @@ def test_conversation_record_1():
         ("Read",),
         "sql",
     )
+
+
+def test_conversation_record_2():
+    state = State.from_json(RECORD_2)
+    assert (state.texts, state.listed, state.sent[0].version) == (["P", "A"], ["git"], "1.0")
+    assert (state.verdicts, state.last_relevant) == ((("ab", ("sql",)),), (("sql", 1),))

@@ -3,6 +3,7 @@
 import json
 import os
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import click
@@ -18,7 +19,7 @@ from promptkit.cli.options import (
     with_options,
 )
 from promptkit.cli.terminal import note
-from promptkit.errors import check_base_url
+from promptkit.errors import check_base_url, needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.usage.log import UsageLog
 
@@ -100,9 +101,12 @@ def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
     observers = [UsageLog(log, **included)] if log else []
     if flags.judge:
         # The provider's variable may well point at this proxy, so the judge goes straight upstream.
-        base_url = upstream.rstrip("/").removesuffix("/v1")
-        base_url += "" if judge_api(flags.judge) == "anthropic" else "/v1"
+        is_anthropic = judge_api(flags.judge) == "anthropic"
+        base_url = upstream.rstrip("/").removesuffix("/v1") + ("" if is_anthropic else "/v1")
         flags = evolve(flags, judge={"judge_base_url": base_url, **flags.judge})
+        # The first request must not spend the judge's time on importing an SDK.
+        with needs_extra(package := "anthropic" if is_anthropic else "openai"):
+            import_module(package)
     given = {name: settings[name] for name in _KIT_SETTINGS if settings[name]}
     kit = flags.load_in_context(reload=settings["reload"], observers=observers, **given)
     options = {

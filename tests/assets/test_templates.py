@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
-from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 from support import write_agent, write_skill
@@ -14,7 +13,7 @@ from support import write_agent, write_skill
 from promptkit import Agent, Kit, PromptkitError, Skill
 from promptkit.assets.templates import render_body, variables
 from promptkit.errors import TemplateError
-from promptkit.rendering.arguments import filled_instructions
+from promptkit.rendering.arguments import fill_placeholders
 
 CONTEXT = {
     "name": "Ada",
@@ -32,7 +31,7 @@ def skill(body):
 
 def render(body, context=CONTEXT, arguments=None):
     def fill(text):
-        return filled_instructions(evolve(skill(body), instructions=text), arguments)
+        return fill_placeholders(skill(body), text, arguments)
 
     return render_body(skill(body), context, None if arguments is None else fill)
 

@@ -9,7 +9,7 @@ import pytest
 from support import wait_for, write, write_skill
 
 from promptkit import Kit, Skill
-from promptkit.assets import sources
+from promptkit.assets import walk
 from promptkit.assets.sources import Source
 from promptkit.assets.walk import stamp_of
 from promptkit.catalog import catalog, watcher
@@ -76,9 +76,9 @@ def test_stamps_alone_show_each_kind_of_change(tmp_path, change):
 
 
 def test_an_edit_within_one_tick_of_a_coarse_clock_is_seen(tmp_path, monkeypatch):
-    now, found = time.time_ns(), sources.Found
-    monkeypatch.setattr(sources, "_stamp", lambda status: (now, now, 0, status.st_ino))
-    monkeypatch.setattr(sources, "Found", lambda path, *_: found(path, now, ()))
+    now, found = time.time_ns(), walk.Found
+    monkeypatch.setattr(walk, "_stamp", lambda status: (now, now, 0, status.st_ino))
+    monkeypatch.setattr(walk, "Found", lambda path, *_: found(path, now, ()))
     monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 1e9)
     write_skill(tmp_path, "tea", "Brews oolong.")
     kit = Kit.load(tmp_path, reload=True)

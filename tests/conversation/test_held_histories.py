@@ -139,3 +139,35 @@ def test_rewriting_follows_a_turn_that_asks_only_for_an_agent():
     history = [user("/sql"), assistant(), user("write a sonnet"), assistant(), user("yes")]
     prepared = kit.prepare({"messages": history}, "anthropic", placement="rewrite")
     assert prepared["system"] == "POET-PROMPT"
+
+
+def after_a_change(opening, change):
+    """The second request of a held conversation whose options have changed."""
+    long = Skill("long", "Goes on.", "LONG-BODY" + "\n\n## Part\nMany more words here." * 80)
+    reader = Agent("reader", "Reads.", "READER-PROMPT", tools=["Read"], skills=["git"])
+    kit, tools = Kit.load([*three_skills(), long], [reader, CLERK]), [{"name": "Write"}]
+    options = {"conversation": "c", "agent": "reader", "tools": {}}
+    kit.prepare({"input": opening, "tools": tools}, "responses", **options)
+    follow = {"input": "go on", "tools": tools, "previous_response_id": "r1"}
+    return kit.prepare(follow, "responses", **options | change)
+
+
+@pytest.mark.parametrize(
+    ("change", "marks", "has_tools"),
+    [
+        ({}, {"READER-PROMPT", "GIT-BODY", "SQL-BODY"}, False),
+        ({"exclude": "sql"}, {"READER-PROMPT", "GIT-BODY"}, False),
+        ({"only": "docker"}, {"READER-PROMPT", "GIT-BODY"}, False),
+        ({"agent": "clerk"}, {"CLERK-PROMPT", "SQL-BODY"}, True),
+        ({"agent": False}, {"SQL-BODY"}, True),
+    ],
+)
+def test_a_held_history_follows_changed_options(change, marks, has_tools):
+    sent = after_a_change("/sql", change)
+    every = ("READER-PROMPT", "CLERK-PROMPT", "GIT-BODY", "SQL-BODY")
+    assert ({mark for mark in every if times(mark, sent)}, "tools" in sent) == (marks, has_tools)
+
+
+def test_a_held_history_follows_a_smaller_budget():
+    whole, cut = (after_a_change("/long", change) for change in ({}, {"budget": 200}))
+    assert 0 < times("Many more", cut) < times("Many more", whole) == 80

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import assistant, three_skills, times, tool_round, user, write, write_skill
+from support import SQL, assistant, three_skills, times, tool_round, user, write, write_skill
 
 from promptkit import Agent, Kit, Skill, SkillTools
 
@@ -192,3 +192,16 @@ def test_words_beside_a_tool_result_are_a_turn(kit):
     result["content"].append({"type": "text", "text": "/git"})
     prepared = kit.prepare({"messages": [user("hello"), call, result]}, "anthropic")
     assert times("GIT-BODY", prepared["messages"][-1]) == 1
+
+
+def test_a_new_conversation_behind_a_fixed_example_gets_the_files_as_they_are(tmp_path):
+    path = write_skill(tmp_path / "skills", "sql", SQL, "OLD-BODY")
+    kit = Kit.load("skills")
+    request = {"messages": [user(SQL), assistant("An example answer."), user("hello")]}
+    assert times("OLD-BODY", kit.prepare(request)) == 1
+    write_skill(tmp_path / "skills", "sql", SQL, "NEW-BODY")
+    kit.reload()
+    assert times("NEW-BODY", kit.prepare(request)) == 1
+    path.unlink()
+    kit.reload()
+    assert kit.prepare(request) == request

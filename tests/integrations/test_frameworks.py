@@ -1,9 +1,9 @@
 import asyncio
 
 import pytest
-from support import DOCKER, SQL, times, user
+from support import DOCKER, SQL, three_skills, times, user
 
-from promptkit import SkillTools
+from promptkit import Kit, Skill, SkillTools
 
 LOAD_GIT = [("load_skill", {"name": "git"})]
 
@@ -134,3 +134,53 @@ def test_pydantic_ai_reads_text_content_and_saves_no_skills(provider, kit, model
 
     assert times("-BODY", asyncio.run(talk())) == 0
     assert [times("-BODY", request) for request in provider.requests] == [1, 2]
+
+
+def run_langchain(kit, tool, text, **options):
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+
+    from promptkit.integrations.langchain import SkillsMiddleware
+
+    middleware = [SkillsMiddleware(kit, strict=True, **options)]
+    agent = create_agent(ChatOpenAI(model="m"), [tool], middleware=middleware)
+    asyncio.run(agent.ainvoke({"messages": [user(text)]}))
+
+
+def run_openai_agents(kit, tool, text, **options):
+    from openai import AsyncOpenAI
+
+    from agents import Agent, OpenAIResponsesModel, Runner, function_tool
+    from promptkit.integrations.openai_agents import with_skills
+
+    agent = Agent("a", tools=[function_tool(tool)], model=OpenAIResponsesModel("m", AsyncOpenAI()))
+    asyncio.run(Runner.run(agent, text, run_config=with_skills(kit, strict=True, **options)))
+
+
+def run_pydantic_ai(kit, tool, text, **options):
+    from pydantic_ai import Agent
+
+    from promptkit.integrations.pydantic_ai import SkillsCapability
+
+    capabilities = [SkillsCapability(kit, strict=True, **options)]
+    asyncio.run(Agent("openai-chat:m", tools=[tool], capabilities=capabilities).run(text))
+
+
+@pytest.mark.parametrize("run", [run_langchain, run_openai_agents, run_pydantic_ai])
+def test_an_adapter_takes_a_judge_a_context_and_tool_results(provider, run):
+    def build() -> str:
+        """Run the build."""
+        return DOCKER
+
+    asked = []
+
+    async def judge(query, candidates):
+        asked.append(query)
+        return ["paid"]
+
+    paid = Skill("paid", "For subscribers.", "PAID-BODY", when={"plan": ["pro"]})
+    provider.script.append([("build", {})])
+    kit = Kit.load([*three_skills(), paid], judge=judge)
+    run(kit, build, "it went wrong", context={"plan": "pro"}, match_tool_results=True)
+    sent = [(times("PAID-BODY", each), times("DOCKER-BODY", each)) for each in provider.requests]
+    assert (sent, asked) == ([(1, 0), (1, 1)], ["it went wrong"])

@@ -160,10 +160,8 @@ def redis_server(upstream):
 def test_a_conversation_spans_a_deploy_and_outlives_redis(serve, provider, redis_server, tmp_path):
     store, process = redis_server
     write_skill(tmp_path / "next", "sql", SQL, "NEW-BODY")
-    old, new = (
-        serve("proxy", "--upstream", provider.url, "--store", store, "--skills", folder)
-        for folder in ("skills", "next")
-    )
+    flags = "--upstream", provider.url, "--store", store, "--namespace", "shop"
+    old, new = (serve("proxy", *flags, "--skills", folder) for folder in ("skills", "next"))
 
     def system_sent(url, *history):
         httpx2.post(f"{url}/v1/chat/completions", json={"messages": history}).raise_for_status()
@@ -174,14 +172,14 @@ def test_a_conversation_spans_a_deploy_and_outlives_redis(serve, provider, redis
     assert "NEW-BODY" in system_sent(new, user(SQL))
     client = redis.Redis.from_url(store)
     for key in client.scan_iter():
-        assert (client.ttl(key) > 0, json.loads(client.get(key))["version"]) == (True, 1)
+        assert (client.ttl(key) > 0, json.loads(client.get(key))["version"]) == (True, 2)
     process.kill()
     process.wait()
     assert "NEW-BODY" in system_sent(new, user(f"{SQL}!"), assistant(), user("yes"))
     assert "Redis is not available" in serve.log.read_text()
 
 
-@pytest.mark.parametrize("record", [b"[", b'{"version": 2}', b'{"version": 1}'])
+@pytest.mark.parametrize("record", [b"[", b'{"version": 99}', b'{"version": 1}'])
 def test_a_record_that_cannot_be_read_is_replayed(redis_server, record):
     request = {"messages": [user(SQL), assistant(), user(DOCKER)]}
     expected = Kit.discover(store=redis_server[0]).prepare(request)

@@ -1,12 +1,13 @@
 import json
 import subprocess
 import sys
+from hashlib import sha256
 
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from support import DOCKER, SQL, assistant, three_skills, user, write
+from support import DOCKER, SQL, assistant, three_skills, user, write, write_skill
 
 from promptkit import Kit, UsageLog
 
@@ -62,3 +63,33 @@ def test_spans_join_the_apps_trace(kit, monkeypatch):
     span = exporter.get_finished_spans()[0]
     assert (span.name, span.attributes["promptkit.skills"]) == ("promptkit.inject", ("sql",))
     assert span.parent.span_id == parent.get_span_context().span_id
+
+
+def test_the_version_and_hash_are_those_of_the_text_that_was_sent(tmp_path, monkeypatch):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", provider)
+    write_skill(tmp_path / "skills", "sql", SQL, "OLD-BODY", "version: 1.0")
+    kit = Kit.load("skills", observers=[UsageLog("log")])
+    kit.prepare({"messages": [user(SQL)]}, conversation="c7")
+    write_skill(tmp_path / "skills", "sql", SQL, "NEW-BODY", "version: 2.0")
+    kit.reload()
+    kit.prepare({"messages": [user(SQL), assistant(), user("go on")]}, conversation="c7")
+    prompt = kit.build(SQL)
+    old, new = (sha256(body).hexdigest()[:16] for body in (b"OLD-BODY", b"NEW-BODY"))
+    _, running, fresh = rows(tmp_path / "log")
+    assert (running["versions"], running["hashes"]) == ({"sql": "1.0"}, {"sql": old})
+    assert (fresh["hashes"], prompt.hashes, prompt.versions) == (
+        *[{"sql": new}] * 2,
+        {"sql": "2.0"},
+    )
+    span = exporter.get_finished_spans()[1].attributes
+    assert (span["promptkit.versions"], span["promptkit.hashes"]) == (("1.0",), (old,))
+    assert span["gen_ai.conversation.id"] == running["conversation"] == "c7"
+
+
+def test_context_is_logged_only_when_asked_for(tmp_path):
+    seen, logs = [], [UsageLog("plain"), UsageLog("full", include_context=True)]
+    Kit.load(three_skills(), observers=[*logs, seen.append]).build(SQL, context={"name": "Ada"})
+    assert "Ada" not in (tmp_path / "plain").read_text() + repr(seen)
+    assert rows(tmp_path / "full")[0]["context"] == seen[0].context == {"name": "Ada"}

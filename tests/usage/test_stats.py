@@ -3,7 +3,7 @@ import tracemalloc
 
 from support import DOCKER, SQL, write_skill
 
-from promptkit import Kit, UsageLog
+from promptkit import Kit, Skill, UsageLog
 from promptkit.usage.stats import read_stats
 
 
@@ -29,3 +29,13 @@ def test_memory_does_not_grow_with_the_log(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 500_000
+
+
+def test_stats_split_a_skill_by_version(cli):
+    for version in ("1", "2", "2"):
+        Kit.load(Skill("sql", SQL, version=version), observers=[UsageLog("log")]).build(SQL)
+    stats = json.loads(cli("stats", "log", "--by-version", "--json").out)
+    assert {name.split()[0]: count for name, count in stats["fired"].items()} == {
+        "sql@1": 1,
+        "sql@2": 2,
+    }
