@@ -1,6 +1,7 @@
 """`promptkit run`."""
 
 import asyncio
+import time
 from typing import TYPE_CHECKING
 
 import click
@@ -20,9 +21,9 @@ from promptkit.cli.options import (
 from promptkit.cli.terminal import note, one_line, say
 
 if TYPE_CHECKING:
-    from promptkit.subagents import Trace
+    from promptkit.subagents import DelegationRefused, Trace
 
-_COLOURS = {"running": "yellow", "completed": "green", "failed": "red"}
+_COLOURS = {"running": "yellow", "completed": "green", "stopped": "magenta", "failed": "red"}
 
 
 @click.command("run")
@@ -31,6 +32,15 @@ _COLOURS = {"running": "yellow", "completed": "green", "failed": "red"}
 @click.option("--events", is_flag=True, help="Print events as JSON Lines instead.")
 @click.option("--max-iterations", type=click.IntRange(1), default=20, show_default=True)
 @click.option("--timeout", type=click.IntRange(1), default=600, help="Seconds. [default: 600]")
+@click.option(
+    "--max-total-tokens",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Stop once the agent and its children have used this many tokens.",
+)
+@click.option(
+    "--confine-children", is_flag=True, help="Give children only tools that the agent has."
+)
 @with_options([*model_options, *agent_options])
 @selecting_options
 def run_command(
@@ -40,6 +50,8 @@ def run_command(
     events: bool,
     max_iterations: int,
     timeout: int,
+    max_total_tokens: int | None,
+    confine_children: bool,
     model: str | None,
     api: str,
     base_url: str | None,
@@ -56,7 +68,10 @@ def run_command(
         model,
         api,
         base_url,
-        limits=Limits(max_iterations=max_iterations, timeout_secs=timeout),
+        limits=Limits(
+            max_iterations=max_iterations, timeout_secs=timeout, max_total_tokens=max_total_tokens
+        ),
+        confine_children=confine_children,
         on_event=(lambda event: click.echo(event.to_json())) if events else None,
     )
     running = runtime.run(text_argument(task), system, agent=False if no_agent else agent)
@@ -68,27 +83,51 @@ def run_command(
             get_renderable=lambda: _panel(list(runtime.traces.values())),
         ):
             trace = asyncio.run(running)
+    # An agent that failed may still have written something of use.
+    if not events and (trace.output or not trace.error):
+        say(trace.output)
     if trace.error:
         note(f"error: {trace.error}")
-    elif not events:
-        say(trace.output)
     return 0 if trace.success else 1
 
 
 def _panel(traces: list["Trace"]) -> RenderableType:
     rows = [_child(trace) for trace in traces if trace.parent_execution_id]
+    rows += [_refusal(refusal) for trace in traces for refusal in trace.refusals]
+    parts: list[RenderableType] = []
     if rows:
-        return Panel(Group(*rows), title="Subagents", title_align="left")
-    is_waiting = any(trace.status == "running" for trace in traces)
-    return Text("Working…", style="dim") if is_waiting else Group()
+        parts.append(Panel(Group(*rows), title="Subagents", title_align="left"))
+    for main in (trace for trace in traces if not trace.parent_execution_id):
+        if main.status == "running":
+            parts.append(Text(f"Working… {_cost(main)}", style="dim"))
+        elif main.total_usage.total_tokens:
+            parts.append(Text(_cost(main), style="dim"))
+    return Group(*parts)
 
 
 def _child(trace: "Trace") -> Text:
     result = trace.error or (trace.output if trace.status != "running" else "")
+    status = "stopped" if trace.stopped_by else trace.status
     return Text.assemble(
-        (f"● {trace.status:<10}", _COLOURS[trace.status]),
+        (f"● {status:<10}", _COLOURS[status]),
         (one_line(trace.role, 40), "bold"),
+        (f"  {_cost(trace)}", "dim"),
         f"\n  task    {one_line(trace.task, 200)}",
         (f"\n  tools   {one_line(', '.join(trace.tools)) or 'none'}", "dim"),
         f"\n  result  {one_line(result, 300)}" if result else "",
     )
+
+
+def _refusal(refusal: "DelegationRefused") -> Text:
+    return Text.assemble(
+        (f"● {'refused':<10}", "red"),
+        (one_line(refusal.role, 40), "bold"),
+        f"\n  task    {one_line(refusal.task, 200)}",
+        f"\n  reason  {one_line(refusal.message, 300)}",
+    )
+
+
+def _cost(trace: "Trace") -> str:
+    seconds = time.time() - trace.started_at if trace.status == "running" else trace.elapsed_secs
+    usage = trace.total_usage
+    return f"{seconds:.1f} s, {'about ' if usage.is_estimate else ''}{usage.total_tokens:,} tokens"

@@ -8,6 +8,7 @@ with needs_extra("subagents"):
         AgentDone,
         AgentError,
         Chunk,
+        DelegationRefused,
         Event,
         SubagentDone,
         SubagentError,
@@ -19,8 +20,10 @@ with needs_extra("subagents"):
     from promptkit.subagents.findings import Finding, Findings, merge_findings
     from promptkit.subagents.limits import Limits
     from promptkit.subagents.models import AnthropicModel, Model, OpenAIModel
+    from promptkit.subagents.replies import Reply
     from promptkit.subagents.runtime import Runtime
     from promptkit.subagents.scripted import ScriptedModel
+    from promptkit.subagents.tokens import TokenUsage
     from promptkit.subagents.trace import Trace
 
 __all__ = [
@@ -28,6 +31,7 @@ __all__ = [
     "AgentError",
     "AnthropicModel",
     "Chunk",
+    "DelegationRefused",
     "Event",
     "Finding",
     "Findings",
@@ -35,11 +39,13 @@ __all__ = [
     "Message",
     "Model",
     "OpenAIModel",
+    "Reply",
     "Runtime",
     "ScriptedModel",
     "SubagentDone",
     "SubagentError",
     "SubagentStart",
+    "TokenUsage",
     "ToolCallEnd",
     "ToolCallStart",
     "Trace",

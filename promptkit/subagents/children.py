@@ -1,23 +1,30 @@
 """Turn one `subagent_run` call into a child's execution, and its result into the answer."""
 
+import asyncio
+import math
 from collections.abc import Mapping
-from typing import Any
+from contextlib import ExitStack
 
 from promptkit.assets.model import Agent
 from promptkit.callbacks import in_thread
-from promptkit.errors import ConfigError
+from promptkit.conversation.formats.base import parse_arguments
+from promptkit.conversation.transcript import ToolCall
+from promptkit.errors import ConfigError, NotFoundError
 from promptkit.kit import Kit
 from promptkit.rendering.block import defuse, place_block
 from promptkit.rendering.prompt import persona_of
-from promptkit.subagents.delegation import Delegation
-from promptkit.subagents.events import SubagentDone, SubagentError, SubagentStart
-from promptkit.subagents.limits import Limits, Slots
+from promptkit.subagents.delegation import DEFAULT_ITERATIONS, Delegation
+from promptkit.subagents.events import SubagentStart
+from promptkit.subagents.limits import Allowance, Limits, Refused, Slots, max_turns
 from promptkit.subagents.loop import Execution
 from promptkit.subagents.models import Model
+from promptkit.subagents.report import report
 from promptkit.subagents.tool_selection import ToolSelector
 from promptkit.subagents.tools import Outcome, validated
 from promptkit.subagents.trace import Trace
 
+_NO_TIME = "Too little time is left for a subagent. Answer with what you have."
+_NO_TOKENS = "Too few tokens are left for a subagent. Answer with what you have."
 MAX_KEPT_TRACES = 200
 
 
@@ -34,25 +41,35 @@ class Children:
         while len(self.traces) > MAX_KEPT_TRACES:
             self.traces.pop(next(iter(self.traces.copy())), None)
 
-    async def delegate(self, parent: Execution, arguments: dict[str, Any]) -> Outcome:
+    async def delegate(self, parent: Execution, call: ToolCall) -> Outcome:
         parent_id = parent.trace.execution_id
-        delegation = validated(Delegation, arguments | {"parent_execution_id": parent_id})
-        with self.slots.hold(parent_id):
-            child = await self._make(parent, delegation)
+        with ExitStack() as slot:
+            try:
+                arguments = parse_arguments(call.arguments) | {"parent_execution_id": parent_id}
+                delegation = validated(Delegation, arguments)
+                slot.enter_context(self.slots.hold(parent_id))
+                child = await self._make(parent, delegation)
+            except Refused as refused:
+                return parent.refuse(call, refused.reason, str(refused))
+            except (ConfigError, NotFoundError) as error:
+                return parent.refuse(call, "invalid_call", str(error))
+            except Exception as error:  # Such as a template that cannot be rendered.
+                return parent.refuse(call, "error", f"{type(error).__name__}: {error}")
             parent.trace.children.append(child.trace)
             self.keep(child.trace)
             await self._run(child, delegation)
-        trace = child.trace
-        text = f"The subagent failed. {trace.error}" if trace.error else trace.output
-        asked = delegation.tool_config.fixed_tools
-        lacking = [f"{name} ({trace.withheld[name]})" for name in asked if name in trace.withheld]
-        note = f"\n\n[The subagent did not get: {', '.join(lacking)}.]" if lacking else ""
-        return Outcome((text or "(no output)") + note, not trace.success)
+        text = report(child.trace, delegation.tool_config.fixed_tools)
+        return Outcome(text, not child.trace.success)
 
     async def _make(self, parent: Execution, delegation: Delegation) -> Execution:
         # With its own prompt and no name, a child should not get some agent's limits by chance.
         choice = delegation.agent or (False if delegation.system_prompt else None)
-        prompt = await in_thread(lambda: self._kit.build(delegation.task, agent=choice))
+        try:
+            # The kit's judge may be slow, and that must not cost the parent its answer either.
+            async with asyncio.timeout(_room(parent)[0]):
+                prompt = await in_thread(lambda: self._kit.build(delegation.task, agent=choice))
+        except TimeoutError:
+            raise Refused("time_limit", _NO_TIME) from None
         agent = prompt.agent
         base = defuse(delegation.system_prompt or persona_of(prompt) or parent.base_prompt)
         trace = Trace(
@@ -69,11 +86,21 @@ class Children:
             parent.model if delegation.inherit_parent_llm else self._own_model(agent, parent.model),
             tools={},
             base_prompt=base,
-            max_iterations=min(delegation.max_iterations, self._limits.max_iterations),
-            timeout_secs=min(
-                delegation.timeout_secs or parent.timeout_secs, self._limits.timeout_secs
-            ),
+            allowance=self._allowance(parent, delegation, agent),
             emit=parent.emit,
+            parent=parent,
+        )
+
+    def _allowance(
+        self, parent: Execution, delegation: Delegation, agent: Agent | None
+    ) -> Allowance:
+        turns, limits = max_turns(agent), self._limits
+        asked = delegation.max_iterations or turns or DEFAULT_ITERATIONS
+        seconds, tokens = _room(parent)
+        return Allowance(
+            int(min(asked, turns or asked, limits.max_iterations)),
+            min(delegation.timeout_secs or math.inf, limits.timeout_secs, seconds),
+            tokens,
         )
 
     def _own_model(self, agent: Agent | None, inherited: Model) -> Model:
@@ -90,7 +117,7 @@ class Children:
 
         async def choose_tools() -> None:
             try:
-                names = await self._selector.choose(trace.task, config, trace.withheld, child.model)
+                names = await self._selector.choose(trace.task, config, trace.withheld, child.ask)
                 child.tools = {name: self._selector.pool[name] for name in names}
                 trace.tools = tuple(names)
                 for name in self._selector.pool.keys() - child.tools.keys():
@@ -98,10 +125,13 @@ class Children:
             finally:
                 child.emit(SubagentStart(*child.ids, trace.role, trace.task, trace.tools))
 
-        try:
-            await child.run(choose_tools)
-        finally:
-            if trace.error is None:
-                child.emit(SubagentDone(*child.ids, trace.success, trace.output))
-            else:
-                child.emit(SubagentError(*child.ids, trace.error))
+        await child.run(choose_tools)
+
+
+def _room(parent: Execution) -> tuple[float, float]:
+    seconds, tokens = parent.left_for_children()
+    if seconds <= 0:
+        raise Refused("time_limit", _NO_TIME)
+    if parent.spent_tokens >= tokens:
+        raise Refused("token_limit", _NO_TOKENS)
+    return seconds, tokens

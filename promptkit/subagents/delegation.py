@@ -56,8 +56,12 @@ class Delegation(_Arguments):
     role: str | None = Field(None, description="A short label to show people.")
     system_prompt: str | None = Field(None, description="Replaces the agent's prompt, or yours.")
     tool_config: ToolConfig = Field(default_factory=lambda: ToolConfig.model_validate({}))
-    max_iterations: int = Field(DEFAULT_ITERATIONS, ge=1, description="The most model calls.")
-    timeout_secs: float | None = Field(None, gt=0, description="Default: your own.")
+    max_iterations: int | None = Field(
+        None,
+        ge=1,
+        description=f"The most model calls. Default: the agent's own, or {DEFAULT_ITERATIONS}.",
+    )
+    timeout_secs: float | None = Field(None, gt=0, description="Default: most of your time.")
     inherit_parent_llm: bool = Field(True, description="False uses the agent file's model.")
     inherit_parent_tools: bool = Field(False, description="True gives your tools, not all tools.")
 

@@ -5,6 +5,15 @@ from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
+from promptkit.subagents.tokens import TokenUsage
+
+StopCause = Literal[
+    "iteration_limit", "token_limit", "output_limit", "context_window", "timeout", "cancellation"
+]
+RefusalReason = Literal[
+    "concurrency_limit", "time_limit", "token_limit", "not_allowed", "invalid_call", "error"
+]
+
 
 @frozen
 class _Event:
@@ -19,6 +28,14 @@ class _Event:
     def to_json(self) -> str:
         """Return the event as one line of JSON. A value that JSON cannot hold becomes text."""
         return json.dumps(self.to_dict(), default=str)
+
+
+@frozen
+class _End(_Event):
+    # Left out of comparisons, so that a test can spell out the event that it expects.
+    stopped_by: StopCause | None = field(default=None, kw_only=True, eq=False)
+    elapsed_secs: float = field(default=0.0, kw_only=True, eq=False)
+    usage: TokenUsage = field(factory=TokenUsage, kw_only=True, eq=False)
 
 
 @frozen
@@ -43,14 +60,17 @@ class SubagentStart(_Event):
 
 
 @frozen
-class SubagentDone(_Event):
+class SubagentDone(_End):
     """A child has ended without an error.
 
     Attributes:
         execution_id: The child's id, as in its `Trace`.
         parent_execution_id: The id of the agent that delegated.
-        success: False when it stopped at the iteration limit or at the model's output limit.
+        success: False when a limit stopped it.
         output: Its answer, with a note if a limit stopped it.
+        stopped_by: What stopped it, as in `Trace`, or `None` if it completed or failed by itself.
+        elapsed_secs: How long it ran.
+        usage: Its tokens.
         type: Always `"subagent:done"`.
     """
 
@@ -60,17 +80,22 @@ class SubagentDone(_Event):
 
 
 @frozen
-class SubagentError(_Event):
-    """A child has ended with an exception, a timeout or a cancellation.
+class SubagentError(_End):
+    """A child has ended with a failure, a timeout or a cancellation.
 
     Attributes:
         execution_id: The child's id, as in its `Trace`.
         parent_execution_id: The id of the agent that delegated.
         error: What went wrong.
+        output: The last text that it wrote.
+        stopped_by: What stopped it, as in `Trace`, or `None` if it completed or failed by itself.
+        elapsed_secs: How long it ran.
+        usage: Its tokens.
         type: Always `"subagent:error"`.
     """
 
     error: str
+    output: str = field(default="", kw_only=True, eq=False)
     type: Literal["subagent:error"] = field(default="subagent:error", init=False)
 
 
@@ -130,14 +155,17 @@ class ToolCallEnd(_Event):
 
 
 @frozen
-class AgentDone(_Event):
+class AgentDone(_End):
     """The main agent has ended without an error. This is the run's last event.
 
     Attributes:
         execution_id: The main agent's id, as in its `Trace`.
         parent_execution_id: Always `None`.
-        success: False when it stopped at the iteration limit or at the model's output limit.
+        success: False when a limit stopped it.
         output: Its answer, with a note if a limit stopped it.
+        stopped_by: What stopped it, as in `Trace`, or `None` if it completed or failed by itself.
+        elapsed_secs: How long it ran.
+        usage: The tokens of the whole run, children included.
         type: Always `"agent:done"`.
     """
 
@@ -147,8 +175,8 @@ class AgentDone(_Event):
 
 
 @frozen
-class AgentError(_Event):
-    """The main agent has ended with an exception, a timeout or a cancellation.
+class AgentError(_End):
+    """The main agent has ended with a failure, a timeout or a cancellation.
 
     This is the run's last event.
 
@@ -156,11 +184,42 @@ class AgentError(_Event):
         execution_id: The main agent's id, as in its `Trace`.
         parent_execution_id: Always `None`.
         error: What went wrong.
+        output: The last text that it wrote.
+        stopped_by: What stopped it, as in `Trace`, or `None` if it completed or failed by itself.
+        elapsed_secs: How long it ran.
+        usage: The tokens of the whole run, children included.
         type: Always `"agent:error"`.
     """
 
     error: str
+    output: str = field(default="", kw_only=True, eq=False)
     type: Literal["agent:error"] = field(default="agent:error", init=False)
+
+
+@frozen
+class DelegationRefused(_Event):
+    """A call of `subagent_run` has started no child.
+
+    Attributes:
+        execution_id: The id of the agent that made the call.
+        parent_execution_id: The id of that agent's parent, or `None` for the main agent.
+        call_id: The call's id, as in its `ToolCallStart`.
+        role: The role or the agent that the call named, or `"subagent"`.
+        task: The task in the call, or `""` if it cannot be read.
+        reason: `"concurrency_limit"`, `"time_limit"`, `"token_limit"`, `"not_allowed"` for an agent
+            that may not delegate, `"invalid_call"` for bad arguments or an unknown name, or
+            `"error"` when the child's prompt could not be built.
+        message: What the model is told.
+        type: Always `"delegation:refused"`.
+    """
+
+    call_id: str
+    role: str
+    task: str
+    reason: RefusalReason
+    message: str
+    # Not "subagent:…", since handlers take each event of that family for a child's start or end.
+    type: Literal["delegation:refused"] = field(default="delegation:refused", init=False)
 
 
 Event = (
@@ -172,5 +231,6 @@ Event = (
     | ToolCallEnd
     | AgentDone
     | AgentError
+    | DelegationRefused
 )
 """Any event of a run. Each has `type`, both execution ids, `to_dict()` and `to_json()`."""

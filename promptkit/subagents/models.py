@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self
 
 from promptkit.conversation.formats.anthropic import Anthropic
-from promptkit.conversation.formats.base import Message
+from promptkit.conversation.formats.base import Message, get
 from promptkit.conversation.formats.chat import Chat
-from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import ConfigError
 from promptkit.kit import overrides
+from promptkit.subagents.chat_stream import ChatStream, Echo
+from promptkit.subagents.replies import Reply, is_complete
+from promptkit.subagents.tokens import TokenUsage, reported
 from promptkit.subagents.tools import Tool
 
 OnText = Callable[[str], None]
+_THINKING = ("thinking", "redacted_thinking")
 
 
 class Model(Protocol):
@@ -30,7 +33,8 @@ class Model(Protocol):
             on_text: Call this with each piece of text as it arrives.
 
         Returns:
-            The assistant's message. Any exception fails the agent that asked.
+            The assistant's message, or a `Reply` to add its stop reason and tokens. Any exception
+            fails the agent that asked.
         """
 
     def named(self, name: str) -> "Model":
@@ -61,12 +65,16 @@ class _SdkModel:
         }
         if tools:
             schema = self._form.tool_schema
-            request["tools"] = [schema(t.name, t.description, t.parameters) for t in tools]
+            ours = [schema(t.name, t.description, t.parameters) for t in tools]
+            # The app's own are those that the provider runs, such as web search.
+            request["tools"] = [*(request.get("tools") or ()), *ours]
         # The prompt has its skills already, and the client may be a wrapped one.
         with overrides(enabled=False):
-            return await self._stream(request, len(history), on_text)
+            return await self._stream(request, history, on_text)
 
-    async def _stream(self, request: dict[str, Any], position: int, on_text: OnText) -> Message:
+    async def _stream(
+        self, request: dict[str, Any], history: Sequence[Message], on_text: OnText
+    ) -> Message:
         raise NotImplementedError
 
 
@@ -83,36 +91,34 @@ class OpenAIModel(_SdkModel):
     """
 
     _form = Chat()
+    _asks_for_usage = True
 
-    async def _stream(self, request: dict[str, Any], position: int, on_text: OnText) -> Message:
-        stream = await self.client.chat.completions.create(**request, stream=True)
-        text, calls, finish = [], dict[Any, list[str]](), None
-        async with stream:
+    async def _stream(
+        self, request: dict[str, Any], history: Sequence[Message], on_text: OnText
+    ) -> Message:
+        for message, sent in zip(reversed(history), reversed(request["messages"]), strict=False):
+            if isinstance(message.raw, Echo):
+                message.raw.add_to(sent)
+        assembled = ChatStream()
+        async with await self._open(request) as stream:
             async for chunk in stream:
-                for choice in (chunk.choices or ())[:1]:
-                    finish = choice.finish_reason or finish
-                    if piece := choice.delta and (choice.delta.content or choice.delta.refusal):
-                        text.append(piece)
-                        on_text(piece)
-                    for part in (choice.delta and choice.delta.tool_calls) or ():
-                        _add_call_part(calls, part)
-        if finish is None:
-            raise ConnectionError("the stream ended before the answer did")
-        made = tuple(
-            ToolCall(key or f"call_{position}_{number}", name, arguments or "{}")
-            for number, (key, name, arguments) in enumerate(calls.values())
-        )
-        return Message("assistant", "".join(text), made, is_error=finish == "length")
+                # A server's dialect need not fit the SDK's types.
+                if piece := assembled.add(chunk.to_dict(warnings=False)):
+                    on_text(piece)
+        return assembled.reply(len(history))
 
-
-def _add_call_part(calls: dict[Any, list[str]], part: Any) -> None:
-    # Some compatible servers send no index, and tell calls apart by id alone.
-    key = part.index if part.index is not None else part.id or next(reversed(calls), 0)
-    call = calls.setdefault(key, ["", "", ""])
-    call[0] = part.id or call[0]
-    if part.function:
-        call[1] = part.function.name or call[1]
-        call[2] += part.function.arguments or ""
+    async def _open(self, request: dict[str, Any]) -> Any:
+        create = self.client.chat.completions.create
+        if self._asks_for_usage and "stream_options" not in request:
+            try:
+                return await create(**request, stream=True, stream_options={"include_usage": True})
+            except Exception as error:
+                # OpenAI reports usage only when asked, and some other servers refuse the question.
+                is_named = "stream_options" in str(error) or "include_usage" in str(error)
+                if not (is_named and get(error, "status_code") in (400, 422)):
+                    raise
+                self._asks_for_usage = False
+        return await create(**request, stream=True)
 
 
 class AnthropicModel(_SdkModel):
@@ -122,6 +128,7 @@ class AnthropicModel(_SdkModel):
         client: An `anthropic.AsyncAnthropic`.
         name: The model's name.
         **parameters: Further keys for every request, such as `max_tokens` (by default 8,192).
+            Server tools in `tools` go to every agent, whatever its file allows.
 
     Raises:
         ConfigError: The client is not async.
@@ -129,18 +136,45 @@ class AnthropicModel(_SdkModel):
 
     _form = Anthropic()
 
-    async def _stream(self, request: dict[str, Any], position: int, on_text: OnText) -> Message:
+    async def _stream(
+        self, request: dict[str, Any], history: Sequence[Message], on_text: OnText
+    ) -> Message:
+        # A paused turn goes on in the container where its code ran.
+        if history and (container := get(history[-1].raw, "container")):
+            request = {"container": container, **request}
         async with self.client.messages.stream(**{"max_tokens": 8192, **request}) as stream:
             async for piece in stream.text_stream:
                 on_text(piece)
             reply = await stream.get_final_message()
         if reply.stop_reason is None:
             raise ConnectionError("the stream ended before the answer did")
-        return Message(
+        return Reply(
             "assistant",
             "".join(block.text for block in reply.content if block.type == "text"),
             tuple(self._form.tool_call(b) for b in reply.content if b.type == "tool_use"),
-            is_error=reply.stop_reason == "max_tokens",
-            # Thinking blocks are signed, and must go back unchanged.
-            raw=reply.content,
+            is_error=not is_complete(reply.stop_reason),
+            raw=_blocks(reply),
+            stop_reason=reply.stop_reason,
+            usage=_anthropic_usage(reply.usage),
         )
+
+
+class _Blocks(list[Any]):
+    container: str | None = None
+
+
+def _blocks(reply: Any) -> _Blocks | None:
+    """Thinking is signed and must go back unchanged, but the server refuses blank content."""
+    blocks = _Blocks(block for block in reply.content if block.type != "text" or block.text)
+    blocks.container = get(get(reply, "container"), "id")
+    said = (b.text.strip() if b.type == "text" else b.type not in _THINKING for b in blocks)
+    return blocks if any(said) or (blocks and reply.stop_reason == "pause_turn") else None
+
+
+def _anthropic_usage(usage: Any) -> TokenUsage | None:
+    # Here `input_tokens` is only what the cache had no part in.
+    cached = reported(get(usage, "cache_read_input_tokens"))
+    stored = reported(get(usage, "cache_creation_input_tokens"))
+    read = reported(get(usage, "input_tokens")) + cached + stored
+    written = reported(get(usage, "output_tokens"))
+    return TokenUsage(read, written, cached_tokens=cached) if read or written else None

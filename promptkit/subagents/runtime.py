@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from promptkit.assets.model import Agent
 from promptkit.assets.permissions import ToolAliases, permits
 from promptkit.callbacks import in_thread
 from promptkit.catalog.selection import AgentChoice
@@ -18,8 +19,8 @@ from promptkit.rendering.block import place_block
 from promptkit.subagents import delegation
 from promptkit.subagents.children import Children
 from promptkit.subagents.delegation import SUBAGENT_RUN
-from promptkit.subagents.events import AgentDone, AgentError, Event
-from promptkit.subagents.limits import Limits
+from promptkit.subagents.events import Event
+from promptkit.subagents.limits import Allowance, Limits
 from promptkit.subagents.loop import Emit, Execution
 from promptkit.subagents.models import Model
 from promptkit.subagents.tool_selection import ToolSelector
@@ -40,17 +41,20 @@ class Runtime:
         kit: The skills and agents to choose from.
         model: The main agent's model, which children inherit by default.
         tools: The pool of tools: typed functions, sync or async, each described by its docstring.
-        limits: The bounds on concurrency, model calls and time. `None` means `Limits()`.
+        limits: The bounds on concurrency, model calls, time and tokens. `None` means
+            `Limits()`.
         models: A map from the model names in agent files to a `Model`, or to another model name of
             the same provider. It applies to a child that does not inherit its parent's model.
         tool_aliases: A map from the tool names in agent files to names or globs in the pool.
         abilities: Named groups of the pool's tools, for the `Ability` selection strategy.
         on_event: A plain function that is called with each `Event`. An exception in it is logged
             and does not end the run.
+        confine_children: Whether a child can have only tools that its parent has. By default a
+            parent with few tools can reach the whole pool through a child.
 
     Raises:
-        ConfigError: `model` is not a `Model`, `on_event` is async, a function cannot serve as a
-            tool, two tools share a name, or one is named `subagent_run`.
+        ConfigError: `model` is not a `Model`, `limits` is not a `Limits`, `on_event` is async, a
+            function cannot serve as a tool, two tools share a name, or one is named `subagent_run`.
         NotFoundError: An ability names a tool that is not in the pool.
     """
 
@@ -65,6 +69,7 @@ class Runtime:
         tool_aliases: ToolAliases | None = None,
         abilities: Mapping[str, Sequence[str]] | None = None,
         on_event: Callable[[Event], object] | None = None,
+        confine_children: bool = False,
     ) -> None:
         if not hasattr(model, "respond"):
             raise ConfigError("Pass the client in a model: OpenAIModel(client, name), for example.")
@@ -72,10 +77,12 @@ class Runtime:
             raise ConfigError("on_event must be a plain function. To await, iterate over stream().")
         self._kit, self._model, self._on_event = kit, model, on_event
         self._limits = limits or Limits()
+        if not isinstance(self._limits, Limits):
+            raise ConfigError(f"limits must be a Limits, not {type(limits).__name__}.")
         pool = as_pool(tools)
         if SUBAGENT_RUN in pool:
             raise ConfigError(f'"{SUBAGENT_RUN}" is built in. Give your tool another name.')
-        self._selector = ToolSelector(pool, abilities or {}, tool_aliases)
+        self._selector = ToolSelector(pool, abilities or {}, tool_aliases, confine_children)
         self._children = Children(kit, self._selector, self._limits, models or {})
 
     @property
@@ -163,7 +170,7 @@ class Runtime:
             ConfigError: `api` is not one of the three.
         """
         return format_for(api).tool_schema(
-            SUBAGENT_RUN, self._describe(""), delegation.parameters()
+            SUBAGENT_RUN, self._describe("", self._selector.pool), delegation.parameters()
         )
 
     async def answer(
@@ -184,7 +191,7 @@ class Runtime:
                 `Limits.max_per_parent` counts by it.
             system: The calling agent's system prompt, for a child that gets no other.
             tools: The names of the pool's tools that the calling agent has, for a child that
-                inherits them. `None` means all.
+                inherits them or is confined to them. `None` means all.
 
         Returns:
             The tool result in that format: a message, an input item or a content block. Bad
@@ -195,13 +202,14 @@ class Runtime:
             NotFoundError: A name in `tools` is not in the pool.
         """
         form = format_for(api)
-        identifier, name, arguments = form.tool_call(call)
+        asked = form.tool_call(call)
+        identifier, name, _ = asked
         if name != SUBAGENT_RUN:
             raise ConfigError(f'answer() takes calls of "{SUBAGENT_RUN}", not of "{name}".')
         parent = self._parent(
             Trace("", execution_id=parent_execution_id), system, tools, self._emit
         )
-        return form.tool_result(identifier, *await self._delegating(parent, "").call(arguments))
+        return form.tool_result(identifier, *await self._children.delegate(parent, asked))
 
     async def _run(
         self, task: str, system: str, choice: AgentChoice, tools: Iterable[str] | None, emit: Emit
@@ -209,48 +217,47 @@ class Runtime:
         prompt = await in_thread(lambda: self._kit.build(task, system, agent=choice))
         trace = Trace(task, system_prompt=prompt.text, skills=tuple(s.name for s in prompt.skills))
         trace.agent = prompt.agent.name if prompt.agent else None
-        main = self._parent(trace, prompt.text, tools, emit)
+        main = self._parent(trace, prompt.text, tools, emit, prompt.agent)
         agent, selector = prompt.agent, self._selector
         own = {name: tool for name, tool in main.tools.items() if selector.allows(agent, name)}
         trace.withheld = dict.fromkeys(main.tools.keys() - own, "not allowed by the agent's file")
         if permits(SUBAGENT_RUN, None, agent.disallowed_tools if agent else (), selector.aliases):
-            own[SUBAGENT_RUN] = await asyncio.to_thread(self._delegating, main, task)
+            reach = list(own if selector.confines else selector.pool)
+            own[SUBAGENT_RUN] = await in_thread(lambda: self._delegating(main, task, reach))
         main.tools, trace.tools = own, tuple(own)
         self._children.keep(trace)
-        try:
-            await main.run()
-        finally:
-            done = AgentDone(*main.ids, trace.success, trace.output)
-            emit(done if trace.error is None else AgentError(*main.ids, trace.error))
+        await main.run()
         return trace
 
     def _parent(
-        self, trace: Trace, system: str, names: Iterable[str] | None, emit: Emit
+        self,
+        trace: Trace,
+        system: str,
+        names: Iterable[str] | None,
+        emit: Emit,
+        agent: Agent | None = None,
     ) -> Execution:
         pool = self._selector.pool
         wanted = [name for name in (pool if names is None else names) if name != SUBAGENT_RUN]
         for name in wanted:
             if name not in pool:
                 raise not_found("tool in the pool", name, pool)
-        tools, limits = {name: pool[name] for name in wanted}, self._limits
-        base = place_block(system, "")
-        return Execution(
-            trace, self._model, tools, base, limits.max_iterations, limits.timeout_secs, emit
-        )
+        tools = {name: pool[name] for name in wanted}
+        allowance = Allowance.for_main(self._limits, agent)
+        return Execution(trace, self._model, tools, place_block(system, ""), allowance, emit)
 
-    def _delegating(self, parent: Execution, task: str) -> Tool:
+    def _delegating(self, parent: Execution, task: str, tools: Iterable[str]) -> Tool:
         run = partial(self._children.delegate, parent)
-        return Tool(SUBAGENT_RUN, self._describe(task), delegation.parameters(), run)
+        return Tool(SUBAGENT_RUN, self._describe(task, tools), delegation.parameters(), run)
 
-    def _describe(self, task: str) -> str:
+    def _describe(self, task: str, tools: Iterable[str]) -> str:
         engine, overriding = engine_of(self._kit).overridden({})
         agents = engine.selector({"context": overriding.get("context")}).agents
         fitting = [match.name for match in agents.rank(task, _LISTED_AGENTS)] if task else []
         listed = sorted(islice(dict.fromkeys([*fitting, *agents]), _LISTED_AGENTS))
         at_once = min(self._limits.max_concurrent, self._limits.max_per_parent)
-        selector = self._selector
         return delegation.description(
-            map(agents.get, listed), selector.pool, selector.abilities, at_once
+            map(agents.get, listed), tools, self._selector.abilities, at_once
         )
 
     def _emit(self, event: Event) -> None:

@@ -26,8 +26,8 @@ class ScriptedModel:
     """A `Model` for tests, which plays one step of a script on each call.
 
     A step is text to answer with, a `(tool, arguments)` tuple to call, a list of such tuples to
-    call in parallel, an exception to raise, or a function, sync or async, that takes the request
-    and returns a step.
+    call in parallel, a `Message` or `Reply` to return as it is, an exception to raise, or a
+    function, sync or async, that takes the request and returns a step.
 
     Args:
         script: The steps for all agents in order, or a map from each task's exact text to its
@@ -57,7 +57,7 @@ class ScriptedModel:
             system: The agent's system prompt.
             history: The agent's messages so far. The first is its task.
             tools: The tools on offer.
-            on_text: A function that is called once with the text of a text step.
+            on_text: A function that is called once with the step's text, if it has any.
 
         Returns:
             An assistant message with the step's text or tool calls.
@@ -79,6 +79,10 @@ class ScriptedModel:
         if isinstance(step, str):
             on_text(step)
             return Message("assistant", step)
+        if isinstance(step, Message):
+            if step.text:
+                on_text(step.text)
+            return step
         pairs = [step] if isinstance(step, tuple) else step
         calls = tuple(ToolCall(f"call_{next(self._numbers)}", *pair) for pair in pairs)
         return Message("assistant", "", calls)

@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from promptkit.assets.model import Agent
 from promptkit.assets.permissions import ToolAliases, permits
@@ -12,9 +12,11 @@ from promptkit.errors import ConfigError, not_found
 from promptkit.matching.document import Document
 from promptkit.matching.matcher import Matcher
 from promptkit.subagents.delegation import SUBAGENT_RUN, Delegation, ToolConfig
-from promptkit.subagents.models import Model
+from promptkit.subagents.replies import ending_of
 from promptkit.subagents.tools import Tool
 
+# Takes a system prompt and a user's text.
+Ask = Callable[[str, str], Awaitable[Message]]
 DEFAULT_MAX_TOOLS = 5
 _SHORTLIST_FACTOR = 3
 _CHOOSER_PROMPT = (
@@ -30,7 +32,9 @@ class ToolSelector:
         pool: Mapping[str, Tool],
         abilities: Mapping[str, Sequence[str]],
         aliases: ToolAliases | None,
+        confines: bool,
     ) -> None:
+        self.confines = confines
         self.pool, self.abilities, self.aliases = pool, abilities, aliases
         for name in (name for group in abilities.values() for name in group):
             if name not in pool:
@@ -61,12 +65,12 @@ class ToolSelector:
                 withheld[name] = "in disabled_tools"
             elif not self.allows(agent, name):
                 withheld[name] = "not allowed by the agent's file"
-            elif delegation.inherit_parent_tools and name not in parent_tools:
+            elif (self.confines or delegation.inherit_parent_tools) and name not in parent_tools:
                 withheld[name] = "not one of the parent's tools"
         return withheld | {SUBAGENT_RUN: "a child cannot delegate"}
 
     async def choose(
-        self, task: str, config: ToolConfig, withheld: Mapping[str, str], model: Model
+        self, task: str, config: ToolConfig, withheld: Mapping[str, str], ask: Ask
     ) -> list[str]:
         allowed = [name for name in self.pool if name not in withheld]
         fixed = [name for name in dict.fromkeys(config.fixed_tools) if name in allowed]
@@ -85,21 +89,21 @@ class ToolSelector:
             chosen = [name for name in by_relevance if name in members]
         elif strategy in ("LLM", "Hybrid"):
             offered = others if strategy == "LLM" else matching[: _SHORTLIST_FACTOR * room]
-            answer = await self._ask(model, task, offered, room) if offered else None
+            answer = await self._ask(ask, task, offered, room) if offered else None
             chosen = matching if answer is None else answer
         else:
             chosen = matching if strategy == "Keyword" else by_relevance
         kept = {*fixed, *chosen[:room]}
         return [name for name in allowed if name in kept]
 
-    async def _ask(
-        self, model: Model, task: str, offered: list[str], most: int
-    ) -> list[str] | None:
+    async def _ask(self, ask: Ask, task: str, offered: list[str], most: int) -> list[str] | None:
         """None when the answer cannot be used."""
         listing = "\n".join(f"- {name}: {self.pool[name].description[:300]}" for name in offered)
         system = _CHOOSER_PROMPT.format(most=most, listing=listing)
         try:
-            reply = await model.respond(system, [Message("user", task)], (), lambda _: None)
+            reply = await ask(system, task)
+            if ending_of(reply) != "complete":
+                return None
             arrays = re.findall(r"\[[^\[\]]*+\]", reply.text)
             answer = json.loads(arrays[-1]) if arrays else [None]
         except Exception as error:  # The child can still work with the matcher's choice.

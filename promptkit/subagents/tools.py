@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple, get_type_hints
 
 import pydantic
@@ -10,7 +11,9 @@ from attrs import field, frozen
 from pydantic_core import to_json
 
 from promptkit.conversation.formats.base import parse_arguments
+from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import ConfigError, PromptkitError
+from promptkit.subagents.threads import ToolThreads
 
 MAX_RESULT_CHARACTERS = 100_000
 
@@ -25,12 +28,12 @@ class Tool:
     name: str
     description: str
     parameters: dict[str, Any] = field(hash=False)
-    run: Callable[[dict[str, Any]], Awaitable[Any]] = field(repr=False)
+    run: Callable[[ToolCall], Awaitable[Any]] = field(repr=False)
 
-    async def call(self, arguments: Any) -> Outcome:
+    async def call(self, call: ToolCall) -> Outcome:
         """Every failure comes back as text that the model can act on."""
         try:
-            result = await self.run(parse_arguments(arguments))
+            result = await self.run(call)
             if isinstance(result, Outcome):
                 return result
             text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
@@ -72,11 +75,14 @@ def as_tool(function: Callable[..., Any]) -> Tool:
     except pydantic.PydanticUserError as error:
         raise ConfigError(f"The tool {name} has a parameter that JSON cannot carry.") from error
 
-    async def run(arguments: dict[str, Any]) -> Any:
+    threads = ToolThreads(name)
+
+    async def run(call: ToolCall) -> Any:
+        arguments = parse_arguments(call.arguments)
         values = {names[slot]: value for slot, value in validated(model, arguments)}
         if inspect.iscoroutinefunction(function):
             return await function(**values)
-        result = await asyncio.to_thread(function, **values)
+        result = await threads.run(partial(function, **values))
         return await result if inspect.isawaitable(result) else result
 
     return Tool(name, inspect.getdoc(function) or name, schema, run)

@@ -1,11 +1,17 @@
 """The history of one agent's execution."""
 
+import time
 from typing import Literal
 from uuid import uuid4
 
 from attrs import define, field
 
 from promptkit.conversation.formats.base import Message
+from promptkit.subagents.events import DelegationRefused, StopCause
+from promptkit.subagents.tokens import TokenUsage
+
+# Stands in a history for a reply that was empty.
+NO_TEXT = "(no text)"
 
 
 @define(eq=False)
@@ -24,11 +30,17 @@ class Trace:
         withheld: The reason why it did not get a tool, by the tool's name.
         messages: Its history: the task, then the model's replies and the tools' results.
         children: The traces of the children that it started.
-        status: `"running"`, `"completed"` or `"failed"`. Stopping at the iteration limit or the
-            model's output limit counts as failed.
+        status: `"running"`, `"completed"` or `"failed"`. Any end but completion counts as failed,
+            and `stopped_by` tells a stop from a fault.
         output: Its answer or, if it did not finish, the last text that it wrote. A note says when
-            the iteration or output limit stopped it.
-        error: What went wrong after an exception, a timeout or a cancellation; otherwise `None`.
+            a limit other than time stopped it.
+        error: What went wrong after a failure, a timeout or a cancellation; otherwise `None`.
+        stopped_by: `"iteration_limit"`, `"token_limit"`, `"output_limit"`, `"context_window"`,
+            `"timeout"` or `"cancellation"`. It is `None` if nothing stopped the agent.
+        refusals: Its calls of `subagent_run` that started no child.
+        usage: The tokens of its own model calls so far.
+        started_at: When it started, in seconds since the epoch.
+        elapsed_secs: How long it ran. It is 0 until it ends.
     """
 
     task: str
@@ -46,6 +58,16 @@ class Trace:
     status: Literal["running", "completed", "failed"] = "running"
     output: str = ""
     error: str | None = None
+    stopped_by: StopCause | None = field(default=None, kw_only=True)
+    refusals: list[DelegationRefused] = field(factory=list, kw_only=True, repr=False)
+    usage: TokenUsage = field(factory=TokenUsage, kw_only=True)
+    started_at: float = field(factory=time.time, kw_only=True)
+    elapsed_secs: float = field(default=0.0, kw_only=True)
+
+    @property
+    def total_usage(self) -> TokenUsage:
+        """Its own tokens and those of its children, so far."""
+        return sum((child.total_usage for child in self.children), self.usage)
 
     @property
     def success(self) -> bool:

@@ -49,7 +49,7 @@ function apply(event) {
     const shown = agent.calls.get(event.call_id);
     shown.lastChild.textContent = event.result;
     if (event.is_error) shown.firstChild.append(" ", badge("error", "error"));
-  } else {
+  } else if (event.type !== "delegation:refused") {
     end(agent, event.success, event.error ?? event.output);
   }
 }
