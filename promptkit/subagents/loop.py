@@ -67,8 +67,8 @@ class Execution:
 
     async def run(self, prepare: Callable[[], Awaitable[None]] | None = None) -> None:
         """Leave the result in the trace, and emit the last event. Only cancellation is raised."""
-        trace, clock = self.trace, asyncio.get_running_loop().time
-        self.started = clock()
+        trace, loop = self.trace, asyncio.get_running_loop()
+        self.started = loop.time()
         deadline = asyncio.timeout(self.allowance.seconds)
         try:
             async with deadline:
@@ -81,11 +81,12 @@ class Execution:
         except Exception as error:  # Whatever an SDK raises ends this agent, not its parent.
             if deadline.expired():
                 trace.stopped_by = "timeout"
-                trace.error = f"Timed out after {round(self.allowance.seconds, 3):g} seconds."
+                seconds = round(self.allowance.seconds, 3 if self.allowance.seconds < 10 else 1)
+                trace.error = f"Timed out after {seconds:g} seconds."
             else:
                 trace.error = _describe(error)
         finally:
-            trace.elapsed_secs = clock() - self.started
+            trace.elapsed_secs = loop.time() - self.started
             if trace.status == "running":
                 trace.status = "failed"
             self.emit(self._last_event())

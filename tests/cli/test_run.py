@@ -44,3 +44,33 @@ def test_an_unreachable_server_is_one_line(cli, provider):
 def test_a_malformed_base_url_is_one_line(cli):
     ran = cli("run", "x", "--model", "m", "--base-url", "http://127.0.0.1:80a/v1")
     assert (ran.status, "--base-url must be" in ran.err.splitlines()[-1]) == (1, True)
+
+
+def test_the_token_limit_stops_a_run(cli, provider):
+    provider.script += [[("Glob", {"pattern": "*"})]] * 9
+    ran = cli("run", "x", "--model", "m", "--api", "anthropic", "--max-total-tokens", 5)
+    assert (ran.status, len(provider.requests)) == (1, 3)
+    assert ("token limit" in ran.out, "6 tokens" in ran.err) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "tools"), [([], ["Read", "Grep", "Glob"]), (["--confine-children"], ["Glob"])]
+)
+def test_children_can_be_confined(cli, provider, tmp_path, flags, tools):
+    write(
+        tmp_path / "a" / "lister.md", "---\nname: lister\ndescription: Knits.\ntools: Glob\n---\n"
+    )
+    provider.script += [[("subagent_run", {"task": "Look"})]]
+    ran = cli("run", "x", "--model", "m", "--agents", "a", "--agent", "lister", "--events", *flags)
+    assert json.loads(ran.out.splitlines()[1])["tools"] == tools
+
+
+def test_the_panel_tells_stopped_and_refused_children_from_failed_ones(cli, provider):
+    calls = [("subagent_run", {"task": "Look", "max_iterations": most}) for most in (1, 0)]
+    provider.script += [calls, [("Glob", {"pattern": "*"})]]
+    shown = cli("run", "x", "--model", "m").err
+    assert [f"● {word}" in shown for word in ("stopped", "refused", "failed")] == [
+        True,
+        True,
+        False,
+    ]
