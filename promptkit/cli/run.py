@@ -78,11 +78,15 @@ def run_command(
     if events:
         trace = asyncio.run(running)
     else:
-        with Live(
-            console=Console(stderr=True),
-            get_renderable=lambda: _panel(list(runtime.traces.values())),
-        ):
+        console = Console(stderr=True)
+
+        def panel() -> RenderableType:
+            return _panel(list(runtime.traces.values()))
+
+        # In a pipe, Live would leave its last line open, and the answer would run on from it.
+        with Live(console=console, get_renderable=panel, transient=True):
             trace = asyncio.run(running)
+        console.print(panel())
     # An agent that failed may still have written something of use.
     if not events and (trace.output or not trace.error):
         say(trace.output)

@@ -50,7 +50,7 @@ def test_the_token_limit_stops_a_run(cli, provider):
     provider.script += [[("Glob", {"pattern": "*"})]] * 9
     ran = cli("run", "x", "--model", "m", "--api", "anthropic", "--max-total-tokens", 5)
     assert (ran.status, len(provider.requests)) == (1, 3)
-    assert ("token limit" in ran.out, "6 tokens" in ran.err) == (True, True)
+    assert ("token limit" in ran.out, ran.err.endswith(" 6 tokens\n")) == (True, True)
 
 
 @pytest.mark.parametrize(
