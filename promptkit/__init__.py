@@ -14,8 +14,8 @@ if TYPE_CHECKING:
         PromptkitError,
         TemplateError,
     )
+    from promptkit.integrations.clients import wrap
     from promptkit.integrations.model_judge import ModelJudge
-    from promptkit.integrations.sdk import wrap
     from promptkit.kit import Kit, overrides
     from promptkit.rendering.prompt import Prompt
     from promptkit.skill_tools import SkillTools
@@ -64,7 +64,7 @@ _HOMES = {
     "Usage": "usage.record",
     "UsageLog": "usage.log",
     "overrides": "kit",
-    "wrap": "integrations.sdk",
+    "wrap": "integrations.clients",
 }
 
 if not TYPE_CHECKING:

@@ -25,7 +25,6 @@ from promptkit.catalog.filters import EVERY_SKILL, Fence, Filters
 from promptkit.catalog.judge import JudgeStep, is_judging
 from promptkit.catalog.library import Library, narrowed
 from promptkit.catalog.selection import Rules, Selector, Tools
-from promptkit.conversation.formats import Api, format_for
 from promptkit.conversation.formats.base import Format, Request
 from promptkit.conversation.loading import LOAD_TOOL, READ_TOOL, SKILL_TOOLS
 from promptkit.conversation.options import current_overrides
@@ -35,7 +34,6 @@ from promptkit.conversation.state import State
 from promptkit.conversation.stores import MemoryStore, Store
 from promptkit.conversation.transcript import Transcript
 from promptkit.conversation.turns import TurnPlanner
-from promptkit.errors import ConfigError
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import AGENT_PRIOR, Tuning
 from promptkit.matching.onnx_model import load_model
@@ -166,18 +164,20 @@ class Engine:
     def prepare(
         self,
         request: Mapping[str, Any],
-        api: Api,
+        form: Format,
         options: Mapping[str, Any],
         observe: bool = True,
         is_lenient: bool = False,
     ) -> Prepared:
         """Read the request, replay its conversation, and write the result into a copy."""
-        started, form = time.perf_counter(), format_for(api)
-        if not isinstance(request, Mapping):
-            raise ConfigError(f"The request must be a dict, not {type(request).__name__}.")
-        if is_judging.get() or (options.get("enabled") is not None and not options["enabled"]):
+        started = time.perf_counter()
+        is_off = options.get("enabled") is not None and not options["enabled"]
+        if is_off or is_judging.get() or not form.is_for_a_model(request):
             return Prepared(dict(request), State(), Transcript(), self.store, form)
         transcript = form.read(request)
+        transcript.takes_system &= options.get("placement") != "user"
+        # A server that holds a user's turn holds the block on it too.
+        transcript.keeps_system |= not transcript.takes_system
         if transcript.turns and options.get("query") is not None:
             transcript.turns[transcript.latest].query = options["query"]
         selector, conversation = (
@@ -187,10 +187,12 @@ class Engine:
         planner = TurnPlanner(Assembler(selector, self.renderer, is_lenient))
         replay = Replay(self.store, planner, conversation)
         attached: dict[int, str] = {}
-        state = replay.rewrite(transcript) if options.get("placement") == "rewrite" else None
+        is_rewritten = options.get("placement") == "rewrite" and transcript.takes_system
+        state = replay.rewrite(transcript) if is_rewritten else None
         if state is None:
             state, attached = replay.run(transcript)
-        result = form.write(request, state.persona, state.system_block, attached)
+        opening = (state.persona, state.system_block) if transcript.takes_system else ("", "")
+        result = form.write(request, *opening, attached)
         if state.agent:
             _apply_agent(form, result, state, options.get("models"), options.get("tools"))
         will_be_held = observe and form.will_be_held(request)
@@ -221,7 +223,7 @@ def _apply_agent(
     aliases: ToolAliases | None,
 ) -> None:
     if models and state.agent_model in models:
-        request["model"] = models[state.agent_model or ""]
+        request[form.model_key] = models[state.agent_model or ""]
     if aliases is not None:
         # The skill tools only read skills, and the block may already have pointed to them.
         form.keep_tools(

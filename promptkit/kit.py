@@ -11,7 +11,7 @@ from promptkit.assets.sources import AgentSources, PathLike, SkillSources
 from promptkit.catalog.filters import Fence, selectors
 from promptkit.catalog.library import Library, Names
 from promptkit.catalog.selection import AgentChoice
-from promptkit.conversation.formats import Api
+from promptkit.conversation.formats import Api, fitting_format
 from promptkit.conversation.options import RequestOptions, checked, overridden
 from promptkit.discovery import discover_arguments
 from promptkit.engine import Engine
@@ -202,9 +202,10 @@ class Kit:
 
         Args:
             request: The keyword arguments or JSON body of the call. It is left unchanged.
-            api: The request's format: "chat", "responses" or "anthropic".
+            api: The request's format: "chat", "responses", "anthropic", "gemini" or "converse".
             **options: `agent`, `top_k`, `budget`, `only`, `exclude` and `context` as for `build`;
-                `placement="rewrite"` to choose afresh on each turn; `conversation`, the app's id
+                `placement="rewrite"` to choose afresh on each turn, or `"user"` for a model that
+                takes no system message; `conversation`, the app's id
                 for it; `models` and `tools`, which map the names in agent files to the app's;
                 `query`, the words to match in place of the last user turn; `enabled=False` to
                 change nothing; `menu`, `forget_after`, `switch_agent` and `match_tool_results`
@@ -221,7 +222,7 @@ class Kit:
         engine, given = self._engine.overridden(checked(options))
         if given.get("only") or given.get("exclude"):
             engine.check(given)
-        return engine.prepare(request, api, given).request
+        return engine.prepare(request, fitting_format(request, api), given).request
 
     async def prepare_async(
         self, request: Mapping[str, Any], api: Api = "chat", **options: Unpack[RequestOptions]

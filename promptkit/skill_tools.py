@@ -112,8 +112,9 @@ class SkillTools:
 
     def schemas(self, api: Api = "chat") -> list[dict[str, Any]]:
         """The three tools' definitions for a request's `tools`, in the format that `api` names."""
-        return [
-            format_for(api).tool_schema(
+        form = format_for(api)
+        schemas = [
+            form.tool_schema(
                 name,
                 getattr(self, name).__doc__,
                 {
@@ -124,6 +125,7 @@ class SkillTools:
             )
             for name, parameters in _PARAMETERS.items()
         ]
+        return form.tool_list(schemas)
 
     def answer(self, call: Any, api: Api = "chat") -> dict[str, Any]:
         """Run one of the model's tool calls.
@@ -133,7 +135,7 @@ class SkillTools:
             api: The format of the call and of the result.
 
         Returns:
-            The message, item or block to send back. A model's mistake is an error text in it.
+            The message, item, block or part to send back. A model's mistake is an error text in it.
         """
         form = format_for(api)
         identifier, name, arguments = form.tool_call(call)
@@ -142,8 +144,8 @@ class SkillTools:
                 raise not_found("tool", str(name), _PARAMETERS)
             text = getattr(self, name)(**_checked(name, parse_arguments(arguments)))
         except PromptkitError as error:
-            return form.tool_result(identifier, f"Error: {error}", True)
-        return form.tool_result(identifier, text, False)
+            return form.tool_result(identifier, f"Error: {error}", True, name)
+        return form.tool_result(identifier, text, False, name)
 
     def _selector(self) -> Selector:
         engine, overriding = self._engine.overridden({}, takes_any_kit=True)

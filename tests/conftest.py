@@ -21,6 +21,10 @@ settings.register_profile("fuzz", max_examples=20_000, **_checks)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 # Downloaded models are shared between tests, although each test has its own home.
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+# Without these, importing LiteLLM and making an AWS client each reach for the network.
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +79,7 @@ def cli(capsys, monkeypatch):
 
 @pytest.fixture
 def provider(monkeypatch):
-    """A local stand-in for both providers. Clients made with no arguments reach it."""
+    """A local stand-in for providers. OpenAI and Anthropic clients with no arguments reach it."""
     with Provider() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)

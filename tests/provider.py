@@ -1,9 +1,11 @@
-"""A loopback server that answers the three LLM APIs, and keeps the requests that it gets."""
+"""A loopback server that answers each LLM API, and keeps the requests that it gets."""
 
 import json
+import struct
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from zlib import crc32
 
 
 class Provider(ThreadingHTTPServer):
@@ -51,6 +53,9 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(answer, json.dumps({"error": {"message": "Scripted failure."}}))
         number, text = next(server.numbers), answer if isinstance(answer, str) else ""
         calls = [(f"call_{number}_{n}", *call) for n, call in enumerate([] if text else answer)]
+        if ":" in path or "/model/" in path or path.startswith("/api/"):
+            shape = _converse if "/model/" in path else _gemini if ":" in path else _ollama
+            return self._send(200, *shape(path, request, text, calls))
         shape = _chat if "chat/" in path else _responses if "/responses" in path else _anthropic
         whole, events = shape(number, text, calls)
         if not request.get("stream"):
@@ -61,12 +66,13 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(200, "".join(lines), "text/event-stream")
 
     def _send(self, status, text, content_type="application/json"):
+        body = text.encode() if isinstance(text, str) else text
         self.send_response(status)
         self.send_header("content-type", content_type)
-        self.send_header("content-length", str(len(text.encode())))
+        self.send_header("content-length", str(len(body)))
         self.send_header("retry-after-ms", "1")
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(body)
 
 
 def _json(arguments):
@@ -134,3 +140,39 @@ def _anthropic(number, text, calls):
         events.append({"type": "content_block_stop", "index": index})
     events += [{"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
     return head | stop | {"content": blocks, "usage": usage}, events
+
+
+def _gemini(path, request, text, calls):
+    called = [{"functionCall": {"name": name, "args": given}} for _, name, given in calls]
+    parts = [each | {"thoughtSignature": "c2ln"} for each in called] or [{"text": text}]
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
+    whole = json.dumps({"totalTokens": 1} if "count" in path else {"candidates": [candidate]})
+    return (f"data: {whole}\n\n", "text/event-stream") if ":stream" in path else (whole,)
+
+
+def _converse(path, request, text, calls):
+    used = [{"toolUse": {"toolUseId": k, "name": name, "input": given}} for k, name, given in calls]
+    if path.endswith("-stream"):
+        event = {"contentBlockIndex": 0, "delta": {"text": text}}
+        return _aws_event("contentBlockDelta", event), "application/vnd.amazon.eventstream"
+    message = {"role": "assistant", "content": used or [{"text": text}]}
+    stop = "tool_use" if calls else "end_turn"
+    return (json.dumps({"output": {"message": message}, "stopReason": stop, "inputTokens": 1}),)
+
+
+def _aws_event(kind, event):
+    headers = b"".join(
+        bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value
+        for name, value in ((b":event-type", kind.encode()), (b":message-type", b"event"))
+    )
+    payload = json.dumps(event).encode()
+    lengths = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = lengths + struct.pack(">I", crc32(lengths)) + headers + payload
+    return frame + struct.pack(">I", crc32(frame))
+
+
+def _ollama(path, request, text, calls):
+    made = [{"function": {"name": name, "arguments": given}} for _, name, given in calls]
+    message = {"role": "assistant", "content": text, "tool_calls": made}
+    whole = {"message": message, "response": text, "embeddings": [[1.0]], "done": True}
+    return json.dumps(whole) + "\n", "application/x-ndjson"

@@ -103,14 +103,54 @@ def tool_round(api, output, tool="look", arguments=None, call_id="call_1"):
             ),
             user([{"type": "tool_result", "tool_use_id": call_id, "content": output}]),
         ]
+    if api == "gemini":
+        result = {"name": tool, "response": {"result": output}}
+        return [
+            {"role": "model", "parts": [{"functionCall": {"name": tool, "args": arguments or {}}}]},
+            {"role": "user", "parts": [{"functionResponse": result}]},
+        ]
+    if api == "converse":
+        return [
+            assistant(
+                [{"toolUse": {"toolUseId": call_id, "name": tool, "input": arguments or {}}}]
+            ),
+            user([{"toolResult": {"toolUseId": call_id, "content": [{"text": output}]}}]),
+        ]
     call = {"id": call_id, "type": "function", "function": {"name": tool, "arguments": as_json}}
     result = {"role": "tool", "tool_call_id": call_id, "content": output}
     return [assistant(None) | {"tool_calls": [call]}, result]
 
 
-APIS = ("chat", "responses", "anthropic")
+APIS = ("chat", "responses", "anthropic", "gemini", "converse")
 every_api = pytest.mark.parametrize("api", APIS)
+_SYSTEM_KEYS = {"responses": "instructions", "gemini": "systemInstruction"}
 
 
-def request_of(api, messages, **more):
-    return {"input" if api == "responses" else "messages": list(messages), **more}
+def request_of(api, messages, system=None, tools=None, **more):
+    """A request in any format, from messages whose content may be a plain string."""
+    messages = [_in_format(api, message) for message in messages]
+    if system and api == "chat":
+        messages.insert(0, {"role": "system", "content": system})
+    elif system:
+        parts = [{"text": system}]
+        content = {"gemini": {"parts": parts}, "converse": parts}.get(api, system)
+        more[_SYSTEM_KEYS.get(api, "system")] = content
+    if tools:
+        more |= {"toolConfig": {"tools": tools}} if api == "converse" else {"tools": tools}
+    return {{"responses": "input", "gemini": "contents"}.get(api, "messages"): messages, **more}
+
+
+def _in_format(api, message):
+    if api not in ("gemini", "converse") or not isinstance(message.get("content"), str):
+        return message
+    parts = [{"text": message["content"]}]
+    if api == "converse":
+        return message | {"content": parts}
+    return {"role": message["role"].replace("assistant", "model"), "parts": parts}
+
+
+def in_order(request):
+    """The system prompt and the messages, as a model reads them."""
+    head = request.get("system") or request.get("instructions") or request.get("systemInstruction")
+    items = request.get("messages") or request.get("contents") or request["input"]
+    return [head, *items] if head else items

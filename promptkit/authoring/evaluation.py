@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from attrs import evolve, field, frozen
 
 from promptkit.authoring.cases import Case
+from promptkit.conversation.formats import FORMATS
 from promptkit.conversation.options import checked
 from promptkit.errors import TemplateError
 from promptkit.kit import Kit, engine_of
@@ -108,7 +109,7 @@ def _conversation(kit: Kit, case: Case) -> _Outcome:
     ends = [number for number, (role, _) in enumerate(case.messages, 1) if role == "user"]
     judged, milliseconds = set(), 0.0
     for end in ends if engine.settings.judge else [len(messages)]:
-        prepared = engine.prepare({"messages": messages[:end]}, "chat", options)
+        prepared = engine.prepare({"messages": messages[:end]}, FORMATS["chat"], options)
         if prepared.judge:
             judged.update(prepared.judge.decided)
             milliseconds += prepared.judge.milliseconds

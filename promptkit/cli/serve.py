@@ -19,6 +19,7 @@ from promptkit.cli.options import (
     with_options,
 )
 from promptkit.cli.terminal import note
+from promptkit.conversation.options import PLACEMENTS
 from promptkit.errors import check_base_url, needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.usage.log import UsageLog
@@ -64,7 +65,7 @@ def playground_command(
 @click.option("--usage-log", metavar="FILE", help="Append a record of each request.")
 @click.option("--log-queries", is_flag=True, help="Put the users' text in the usage log.")
 @click.option("--log-context", is_flag=True, help="Put the context's values in the usage log.")
-@click.option("--placement", type=click.Choice(["append", "rewrite"]), default="append")
+@click.option("--placement", type=click.Choice(PLACEMENTS), default="append")
 @click.option("--reload/--no-reload", default=True, help="Follow the files. [default: reload]")
 @click.option("--max-open", type=click.IntRange(1), help="Requests for each worker. [default: 480]")
 @with_options([*agent_options, *filter_options])

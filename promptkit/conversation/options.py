@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, Literal, TypedDict
 
 from promptkit.assets.conditions import Context, plain_context
+from promptkit.assets.model import Agent
 from promptkit.assets.permissions import ToolAliases
 from promptkit.catalog.filters import selectors
 from promptkit.catalog.library import Names
@@ -17,7 +18,7 @@ from promptkit.errors import ConfigError, check_count, suggest
 class RequestOptions(TypedDict, total=False):
     enabled: bool
     agent: AgentChoice
-    placement: Literal["append", "rewrite"]
+    placement: Literal["append", "rewrite", "user"]
     only: Names
     exclude: Names
     top_k: int | None
@@ -33,6 +34,7 @@ class RequestOptions(TypedDict, total=False):
     match_tool_results: bool | None
 
 
+PLACEMENTS = ("append", "rewrite", "user")
 _SWITCHES = ("menu", "switch_agent", "match_tool_results")
 _overrides: ContextVar[Mapping[str, Any]] = ContextVar("promptkit", default=MappingProxyType({}))
 
@@ -49,6 +51,8 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
             check_count(name, value)
         elif name in ("only", "exclude"):
             values[name] = selectors(name, value)
+        elif name == "agent" and not isinstance(value, str | Agent | bool):
+            raise ConfigError(f"agent must be a name, an Agent or False, not {value!r}.")
         elif name == "context":
             values[name] = plain_context(value)
         elif name in _SWITCHES and not isinstance(value, bool):
@@ -57,8 +61,8 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
             raise ConfigError(f"{name} must map the names in agent files to your app's names.")
         elif name == "query" and not isinstance(value, str):
             raise ConfigError(f"The query must be text, not {type(value).__name__}.")
-        elif name == "placement" and value not in ("append", "rewrite"):
-            raise ConfigError(f'placement must be "append" or "rewrite", not {value!r}.')
+        elif name == "placement" and value not in PLACEMENTS:
+            raise ConfigError(f'placement must be "append", "rewrite" or "user", not {value!r}.')
     return values
 
 

@@ -9,7 +9,7 @@ from promptkit.conversation.state import State
 from promptkit.conversation.stores import Store
 from promptkit.conversation.transcript import Transcript
 from promptkit.conversation.turns import TurnPlanner
-from promptkit.rendering.block import CLOSING, split_trailing_block
+from promptkit.rendering.block import CLOSING, contents_of, enclose, join, split_trailing_block
 
 Found = tuple[str, State]  # a record, and the key that it was found under
 
@@ -40,7 +40,7 @@ class Replay:
             if not guesses:
                 break
             state = self._state(_without_blocks(transcript, guesses))
-            blocks = {each.turn: each.text for each in state.attached if not each.round}
+            blocks = _on_turns(state, transcript)
             wrong = [n for n, (_, block) in guesses.items() if blocks.get(n) != block]
             if not wrong:
                 return state, _lacking(state, transcript, set(guesses))
@@ -173,13 +173,23 @@ def _points(transcript: Transcript) -> list[str]:
     return points
 
 
+def _on_turns(state: State, transcript: Transcript) -> dict[int, str]:
+    """The blocks that follow the user's words, by the number of their turn."""
+    blocks = {each.turn: each.text for each in state.attached if not each.round}
+    if transcript.turns and not transcript.takes_system:
+        contents = map(contents_of, (state.system_block, blocks.get(0, "")))
+        if opening := join(state.persona, *contents):
+            blocks[0] = enclose(opening)
+    return blocks
+
+
 def _lacking(state: State, transcript: Transcript, prepared: set[int]) -> dict[int, str]:
-    lacking = {}
-    for each in state.attached:
-        if not each.round:
-            if each.turn not in prepared:
-                lacking[transcript.turns[each.turn].index] = each.text
-            continue
+    lacking = {
+        transcript.turns[number].index: block
+        for number, block in _on_turns(state, transcript).items()
+        if number not in prepared
+    }
+    for each in (each for each in state.attached if each.round):
         # An app may have dropped old tool calls, and the blocks on their results go with them.
         for round_ in transcript.before(each.turn).rounds[each.round - 1 : each.round]:
             if round_.index is not None and round_.block != each.text:

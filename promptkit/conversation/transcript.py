@@ -74,6 +74,8 @@ class Transcript:
     held_as: str | None = None
     # Whether such a server will keep the system prompt of this request.
     keeps_system: bool = False
+    # If not, what would open the system prompt goes on the first turn.
+    takes_system: bool = True
     # Reads the messages from one index up to a turn's. Most requests need few of them.
     read_activity: Callable[[int, int | None], Activity] = lambda start, end: Activity()
     _activities: dict[int, Activity] = field(factory=dict, init=False)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from promptkit.callbacks import in_thread
-from promptkit.conversation.formats import Api, format_for
+from promptkit.conversation.formats import Route
 from promptkit.conversation.options import checked
 from promptkit.conversation.prepared import Prepared
 from promptkit.conversation.stores import MemoryStore
@@ -24,26 +24,24 @@ class Injector:
         self._engine.check(self._options)
         self._engine.renderer.template.warm_up()
 
-    def prepare(
-        self, request: Mapping[str, Any], api: Api, only_counts: bool = False
-    ) -> Prepared | None:
+    def prepare(self, request: Mapping[str, Any], route: Route) -> Prepared | None:
         """None when promptkit fails: the app's call must not depend on it."""
         try:
             engine, options = self._engine.overridden(self._options, takes_any_kit=True)
-            return engine.prepare(request, api, options, not only_counts, not self._strict)
+            return engine.prepare(
+                request, route.form, options, not route.only_counts, not self._strict
+            )
         except Exception:
             if self._strict:
                 raise
             _logger.warning("promptkit failed, so the request goes out unchanged.", exc_info=True)
             return None
 
-    async def prepare_async(
-        self, request: Mapping[str, Any], api: Api, only_counts: bool = False
-    ) -> Prepared | None:
-        history = request.get(format_for(api).history_key)
+    async def prepare_async(self, request: Mapping[str, Any], route: Route) -> Prepared | None:
+        history = request.get(route.form.history_key)
         is_long = isinstance(history, list) and len(history) > _QUICK_MESSAGES
         engine, _ = self._engine.overridden({}, takes_any_kit=True)
-        return await engine.beside_loop(lambda: self.prepare(request, api, only_counts), is_long)
+        return await engine.beside_loop(lambda: self.prepare(request, route), is_long)
 
     async def remember_async(self, prepared: Prepared, identifier: str | None) -> None:
         if isinstance(prepared.store, MemoryStore):

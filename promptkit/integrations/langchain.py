@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, Unpack
 
+from promptkit.conversation.formats import FORMATS, Route
 from promptkit.conversation.options import RequestOptions
 from promptkit.conversation.prepared import Prepared
 from promptkit.errors import needs_extra
@@ -14,6 +15,7 @@ with needs_extra("langchain"):
     from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 _ROLES = {HumanMessage: "user", AIMessage: "assistant", SystemMessage: "system"}
+_ROUTE = Route(FORMATS["chat"])
 
 
 class SkillsMiddleware(AgentMiddleware):
@@ -44,12 +46,12 @@ class SkillsMiddleware(AgentMiddleware):
     def wrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]
     ) -> ModelResponse:
-        return handler(_applied(request, self._injector.prepare(_as_chat(request), "chat")))
+        return handler(_applied(request, self._injector.prepare(_as_chat(request), _ROUTE)))
 
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        prepared = await self._injector.prepare_async(_as_chat(request), "chat")
+        prepared = await self._injector.prepare_async(_as_chat(request), _ROUTE)
         return await handler(_applied(request, prepared))
 
 

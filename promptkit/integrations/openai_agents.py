@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
+from promptkit.conversation.formats import FORMATS, Route
 from promptkit.conversation.formats.base import get
 from promptkit.conversation.options import RequestOptions
 from promptkit.errors import needs_extra
@@ -16,6 +17,8 @@ with needs_extra("openai-agents"):
     from agents.run_config import CallModelData, ModelInputData
 
     from agents import RunConfig, get_current_trace
+
+_ROUTE = Route(FORMATS["responses"])
 
 
 def with_skills(
@@ -67,7 +70,7 @@ def with_skills(
         # When the server holds the history, a tool turn has no user message to match.
         if not any(get(item, "role") == "user" for item in data.input):
             request["previous_response_id"] = run
-        prepared = await injector.prepare_async(request, "responses")
+        prepared = await injector.prepare_async(request, _ROUTE)
         if prepared is None:
             return data
         await injector.remember_async(prepared, run)

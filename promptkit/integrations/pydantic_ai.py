@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
+from promptkit.conversation.formats import FORMATS, Route
 from promptkit.conversation.options import RequestOptions
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes
@@ -16,12 +17,15 @@ with needs_extra("pydantic-ai"):
         InstructionPart,
         ModelRequest,
         ModelResponse,
+        SystemPromptPart,
         TextContent,
         ToolCallPart,
         ToolReturnPart,
         UserPromptPart,
     )
     from pydantic_ai.models import ModelRequestContext
+
+_ROUTE = Route(FORMATS["chat"])
 
 
 class SkillsCapability(AbstractCapability[Any]):
@@ -69,7 +73,7 @@ class SkillsCapability(AbstractCapability[Any]):
                     result = {"role": "tool", "tool_call_id": part.tool_call_id}
                     chat.append(result | {"content": part.content, "at": (number, place)})
         request = {"messages": chat, "tools": parameters.function_tools}
-        prepared = await self._injector.prepare_async(request, "chat")
+        prepared = await self._injector.prepare_async(request, _ROUTE)
         if prepared is None:
             return request_context
         for old, new in zip(chat, prepared.request["messages"], strict=True):
@@ -77,11 +81,31 @@ class SkillsCapability(AbstractCapability[Any]):
                 number, place = new["at"]
                 added = new["content"].removeprefix(old["content"]).removeprefix(SEPARATOR)
                 messages[number] = _with_block(messages[number], place, added)
-        if system := prepared.request["messages"][0]["content"]:
-            parts = [*(parameters.instruction_parts or ()), InstructionPart(system, dynamic=True)]
-            request_context.model_request_parameters = replace(parameters, instruction_parts=parts)
         request_context.messages = messages
+        if system := prepared.request["messages"][0]["content"]:
+            _extend_system(request_context, system)
         return request_context
+
+
+def _extend_system(request: ModelRequestContext, text: str) -> None:
+    """Each part becomes a system message of its own, and some models refuse a second one."""
+    parameters = request.model_request_parameters
+    parts = list(parameters.instruction_parts or ())
+    # A part that may be superseded in mid-conversation would take our text with it.
+    lasting = [n for n, part in enumerate(parts) if getattr(part, "on_change", "") != "append"]
+    opening = request.messages[0].parts if request.messages else ()
+    prompts = [n for n, part in enumerate(opening) if isinstance(part, SystemPromptPart)]
+    # An app that caches its instructions shares them between conversations, so they end there.
+    settings = request.model_settings or {}
+    is_cached = any(key.endswith("_cache_instructions") and on for key, on in settings.items())
+    if lasting and not is_cached:
+        parts[lasting[-1]] = replace(last := parts[lasting[-1]], content=join(last.content, text))
+    elif prompts and not (parts or is_cached):
+        request.messages[0] = _with_block(request.messages[0], prompts[-1], text)
+        return
+    else:
+        parts.append(InstructionPart(text, dynamic=True))
+    request.model_request_parameters = replace(parameters, instruction_parts=parts)
 
 
 def _as_chat_call(call: ToolCallPart) -> dict[str, Any]:

@@ -167,7 +167,7 @@ class Proxy:
         except (ValueError, RecursionError):
             return body, None  # The upstream's own error is the one that the app expects.
         prepared = (
-            await self._injector.prepare_async(parsed, *route) if isinstance(parsed, dict) else None
+            await self._injector.prepare_async(parsed, route) if isinstance(parsed, dict) else None
         )
         if prepared is None or prepared.request == parsed:
             return body, prepared

@@ -161,13 +161,13 @@ class Runtime:
         """Describe the `subagent_run` tool, for a request of your own loop.
 
         Args:
-            api: The format of the request: `"chat"`, `"responses"` or `"anthropic"`.
+            api: The format of the request, as for `Kit.prepare`.
 
         Returns:
             An entry for the request's `tools`. Pass the model's calls of it to `answer`.
 
         Raises:
-            ConfigError: `api` is not one of the three.
+            ConfigError: `api` is unknown.
         """
         return format_for(api).tool_schema(
             SUBAGENT_RUN, self._describe("", self._selector.pool), delegation.parameters()
@@ -186,7 +186,7 @@ class Runtime:
 
         Args:
             call: The model's tool call, as a dict or an SDK object.
-            api: The format of the call: `"chat"`, `"responses"` or `"anthropic"`.
+            api: The format of the call, as for `Kit.prepare`.
             parent_execution_id: Your id for the calling agent. Events carry it, and
                 `Limits.max_per_parent` counts by it.
             system: The calling agent's system prompt, for a child that gets no other.
@@ -198,7 +198,7 @@ class Runtime:
             arguments, a limit that was reached and a child's failure are reported in it.
 
         Raises:
-            ConfigError: `api` is not one of the three, or the call is of another tool.
+            ConfigError: `api` is unknown, or the call is of another tool.
             NotFoundError: A name in `tools` is not in the pool.
         """
         form = format_for(api)
@@ -209,7 +209,7 @@ class Runtime:
         parent = self._parent(
             Trace("", execution_id=parent_execution_id), system, tools, self._emit
         )
-        return form.tool_result(identifier, *await self._children.delegate(parent, asked))
+        return form.tool_result(identifier, *await self._children.delegate(parent, asked), name)
 
     async def _run(
         self, task: str, system: str, choice: AgentChoice, tools: Iterable[str] | None, emit: Emit

@@ -16,8 +16,8 @@ class Usage:
     """What promptkit put into one request. A kit's observers get one for each request.
 
     Attributes:
-        source: `"build"` for `build` and `inject`, or else the request's format: `"chat"`,
-            `"responses"` or `"anthropic"`.
+        source: `"build"` for `build` and `inject`, or else the request's format, such as
+            `"chat"`.
         query: The latest user text in the request.
         agent: The agent's name, or `None`.
         skills: The names of all the skills that the conversation has, pointers included.

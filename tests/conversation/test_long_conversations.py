@@ -1,11 +1,22 @@
 """Conversations that change subject often, are trimmed, or go through tools."""
 
 import pytest
-from support import DOCKER, GIT, SQL, assistant, three_skills, times, tool_round, user
+from support import (
+    DOCKER,
+    GIT,
+    SQL,
+    assistant,
+    every_api,
+    in_order,
+    request_of,
+    three_skills,
+    times,
+    tool_round,
+    user,
+)
 
 from promptkit import Agent, Kit, Skill
 
-every_api = pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 SECTIONS = "".join(f"\n\n## Part {n}\n{'word ' * 60}" for n in range(40))
 TOPICS = [
     Skill(f"s{n}", "Covers it.", f"BODY-{n}.{SECTIONS}", triggers=[f"topic {n}"]) for n in range(60)
@@ -27,10 +38,9 @@ class Talk:
 
     def send(self, *messages):
         self.history += messages
-        key = "input" if self.api == "responses" else "messages"
-        self.request = {key: list(self.keep(self.history))}
+        self.request = request_of(self.api, self.keep(self.history))
         self.sent = self.kit.prepare(self.request, self.api, **self.options)
-        order = [self.sent.get("system"), self.sent.get("instructions"), *self.sent[key]]
+        order = in_order(self.sent)
         if order[: len(self._before)] != self._before:
             self.broke.append(len(self.records))
         self._before = order
@@ -143,11 +153,7 @@ def test_trimming_keeps_the_agent_the_system_prompt_and_the_subject(api, trim):
     script += [(DOCKER, "DOCKER"), (SONNET, "DOCKER"), (SQL, "SQL"), ("yes", "SQL")]
     for number, (text, needed) in enumerate(script):
         talk.say(text, f"Answer {number}.")
-        systems.add(
-            str(
-                talk.sent.get("system") or talk.sent.get("instructions") or talk.sent["messages"][0]
-            )
-        )
+        systems.add(str(in_order(talk.sent)[0]))
         assert times(f"{needed}-BODY", talk.sent) == 1, number
     assert (len(systems), {record.agent for record in talk.records}) == (1, {"billing"})
 

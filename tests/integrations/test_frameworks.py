@@ -184,3 +184,30 @@ def test_an_adapter_takes_a_judge_a_context_and_tool_results(provider, run):
     run(kit, build, "it went wrong", context={"plan": "pro"}, match_tool_results=True)
     sent = [(times("PAID-BODY", each), times("DOCKER-BODY", each)) for each in provider.requests]
     assert (sent, asked) == ([(1, 0), (1, 1)], ["it went wrong"])
+
+
+@pytest.mark.parametrize(
+    ("own", "count"),
+    [
+        ({}, 1),
+        ({"instructions": "Be kind."}, 1),
+        ({"system_prompt": "Be kind."}, 1),
+        ({"instructions": lambda: "Be kind."}, 1),
+        ({"instructions": "Be kind.", "model_settings": {"openai_cache_instructions": True}}, 2),
+    ],
+)
+def test_pydantic_ai_adds_no_second_system_message(provider, kit, own, count):
+    from pydantic_ai import Agent
+
+    from promptkit.integrations.pydantic_ai import SkillsCapability
+
+    agent = Agent("openai-chat:m", capabilities=[SkillsCapability(kit, strict=True)], **own)
+
+    async def talk():
+        history = (await agent.run(SQL)).all_messages()
+        return (await agent.run(DOCKER, message_history=history)).all_messages()
+
+    assert "SQL-BODY" not in str(asyncio.run(talk()))
+    first, second = (request["messages"] for request in provider.requests)
+    assert (second[: len(first)], len(first) - 1) == (first, count)
+    assert (times("SQL-BODY", first), times("Be kind.", first)) == (1, bool(own))

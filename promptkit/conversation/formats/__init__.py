@@ -1,35 +1,67 @@
 """The request formats. Each API has one module here, and one entry in `FORMATS`."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
 from promptkit.conversation.formats.anthropic import Anthropic
 from promptkit.conversation.formats.base import Format
 from promptkit.conversation.formats.chat import Chat
+from promptkit.conversation.formats.converse import Converse, has_untyped_blocks
+from promptkit.conversation.formats.gemini import Gemini, GeminiCount
+from promptkit.conversation.formats.ollama import OllamaChat, OllamaGenerate
 from promptkit.conversation.formats.responses import Responses
 from promptkit.errors import ConfigError, suggest
 
-Api = Literal["chat", "responses", "anthropic"]
-FORMATS: dict[Api, Format] = {"chat": Chat(), "responses": Responses(), "anthropic": Anthropic()}
+Api = Literal["chat", "responses", "anthropic", "gemini", "converse"]
+FORMATS: dict[Api, Format] = {
+    "chat": Chat(),
+    "responses": Responses(),
+    "anthropic": Anthropic(),
+    "gemini": Gemini(),
+    "converse": Converse(),
+}
+# The variants have no name of their own, and only a route leads to them.
+_ROUTED = (*FORMATS.values(), GeminiCount(), OllamaChat(), OllamaGenerate())
 
 
 class Route(NamedTuple):
-    api: Api
-    only_counts: bool
+    form: Format
+    only_counts: bool = False
 
 
 def format_for(api: Api) -> Format:
-    if api not in FORMATS:
+    if not isinstance(api, str) or api not in FORMATS:
         *others, last = (f'"{name}"' for name in FORMATS)
         hint = suggest(str(api), FORMATS)
         raise ConfigError(f"api must be {', '.join(others)} or {last}, not {api!r}.{hint}")
     return FORMATS[api]
 
 
+def fitting_format(request: Mapping[str, Any], api: Api) -> Format:
+    """The format that a caller names, unless the request is plainly of another."""
+    form = format_for(api)
+    if not isinstance(request, Mapping):
+        raise ConfigError(f"The request must be a dict, not {type(request).__name__}.")
+    if form.history_key == "messages" and not form.has_only_parts and has_untyped_blocks(request):
+        other: str | None = "converse"
+    elif form.is_marked(request):
+        other = None
+    else:
+        # The later formats' marks are the surer: Converse has a "system" too.
+        marked = (name for name in reversed(FORMATS) if FORMATS[name].is_marked(request))
+        other = next(marked, None)
+    if other:
+        raise ConfigError(
+            f'The request does not fit api="{api}". It has the shape of api="{other}".'
+        )
+    return form
+
+
 def route_for(method: str, url: str) -> Route | None:
     """The format of a request, by how its path ends."""
     path = url.partition("?")[0].rstrip("/")
     if method.upper() == "POST":
-        for api, form in FORMATS.items():
+        for form in _ROUTED:
             if path.endswith(form.paths + form.counting_paths):
-                return Route(api, path.endswith(form.counting_paths))
+                return Route(form, path.endswith(form.counting_paths))
     return None

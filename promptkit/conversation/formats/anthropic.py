@@ -11,6 +11,8 @@ from promptkit.conversation.formats.base import (
     get,
     identifier,
     parts_of,
+    sampled,
+    sampled_parts,
 )
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
 
@@ -22,6 +24,15 @@ class Anthropic(Format):
     # Apps turn a string into a part to mark it for caching, and back. Both must give one prefix.
     attaches_as_part = True
     can_hold = True
+
+    def is_marked(self, request: Mapping[str, Any]) -> bool:
+        kinds = [get(part, "type") for part in sampled_parts(request.get("messages"))]
+        return "messages" in request and (
+            bool(request.get("system"))
+            or "tool_use" in kinds
+            or "tool_result" in kinds
+            or any(get(tool, "input_schema") for tool in sampled(request.get("tools")))
+        )
 
     def read(self, request: Mapping[str, Any]) -> Transcript:
         transcript = super().read(request)
@@ -61,7 +72,7 @@ class Anthropic(Format):
     def tool_call(self, call: Any) -> ToolCall:
         return ToolCall(get(call, "id"), get(call, "name"), get(call, "input"))
 
-    def tool_result(self, call_id: str, text: str, is_error: bool) -> Request:
+    def tool_result(self, call_id: str, text: str, is_error: bool, name: str = "") -> Request:
         return {
             "type": "tool_result",
             "tool_use_id": call_id,

@@ -56,15 +56,27 @@ class Format(ABC):
 
     name: ClassVar[str]
     # How the paths of its routes end: those that answer, and those that only count tokens.
-    paths: ClassVar[tuple[str, ...]]
+    paths: ClassVar[tuple[str, ...]] = ()
     counting_paths: ClassVar[tuple[str, ...]] = ()
     history_key: ClassVar[str] = "messages"
     content_key: ClassVar[str] = "content"
+    model_key: ClassVar[str] = "model"
+    user_roles: ClassVar[tuple[str | None, ...]] = ("user",)
     model_role: ClassVar[str] = "assistant"
+    # Whether content is always a list of parts, and never a string.
+    has_only_parts: ClassVar[bool] = False
     # Whether a block joins a user's text as a part of its own, even when that text is a string.
     attaches_as_part: ClassVar[bool] = False
     # Whether the server can hold the history, so that a request has only the newest messages.
     can_hold: ClassVar[bool] = False
+
+    @abstractmethod
+    def is_marked(self, request: Mapping[str, Any]) -> bool:
+        """Whether the request has something that only this format has."""
+
+    def is_for_a_model(self, request: Mapping[str, Any]) -> bool:
+        """False for a request on this format's route that is no conversation."""
+        return True
 
     def history(self, request: Mapping[str, Any]) -> list[Any]:
         items = request.get(self.history_key)
@@ -76,8 +88,7 @@ class Format(ABC):
         return list(items)
 
     def read(self, request: Mapping[str, Any]) -> Transcript:
-        offered = frozenset(map(self.tool_name, parts_of(request.get("tools"))))
-        items, compacted = self.history(request), False
+        items, offered, compacted = self.history(request), self.offered_tools(request), False
         transcript = Transcript(tools=offered, read_activity=partial(self.activity, items))
         turns, content_key, model_role = transcript.turns, self.content_key, self.model_role
         for index, item in enumerate(items):
@@ -89,7 +100,7 @@ class Format(ABC):
                 # Half of most histories, and the whole history is read on every call.
                 if turns[-1].reply is None:
                     turns[-1].reply = content[:_REPLY_CHARACTERS]
-            elif role == "user":
+            elif role in self.user_roles:
                 text = self.text_of(content)
                 if type(content) is str or not self._has_only_results(content, text):
                     turns.append(Turn(index, text, None, compacted))
@@ -100,7 +111,9 @@ class Format(ABC):
                     said = self._said(content) if role == model_role else ""
                     transcript.lead = said or transcript.lead
                 elif turns[-1].reply is None:
-                    turns[-1].reply = self.text_of(content)[:_REPLY_CHARACTERS] or _call_id(item)
+                    turns[-1].reply = self.text_of(content)[:_REPLY_CHARACTERS] or self._call_id(
+                        item
+                    )
         return transcript
 
     def activity(self, items: list[Any], start: int, end: int | None) -> Activity:
@@ -140,13 +153,16 @@ class Format(ABC):
         prepared = dict(request)
         items = self.history(request)
         for index, text in attached.items():
-            key = self.content_key_of(items[index])
-            content = self._appended(get(items[index], key), text, self.attaches_as_part)
-            items[index] = replaced(items[index], key, content)
+            items[index] = self.attach(items[index], text)
         prepared[self.history_key] = items
         if persona or block:
             self.write_system(prepared, lambda content: self._extended(content, persona, block))
         return prepared
+
+    def attach(self, item: Any, text: str) -> Any:
+        """A copy of a user's message, or of tool results, with a block at its end."""
+        key = self.content_key_of(item)
+        return replaced(item, key, self._appended(get(item, key), text, self.attaches_as_part))
 
     @abstractmethod
     def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
@@ -181,11 +197,18 @@ class Format(ABC):
     @abstractmethod
     def tool_schema(self, name: str, description: str, parameters: Request) -> Request: ...
 
+    def tool_list(self, schemas: list[Request]) -> list[Request]:
+        """Several tools' schemas, as a request lists them."""
+        return schemas
+
     @abstractmethod
     def tool_call(self, call: Any) -> ToolCall: ...
 
     @abstractmethod
-    def tool_result(self, call_id: str, text: str, is_error: bool) -> Request: ...
+    def tool_result(self, call_id: str, text: str, is_error: bool, name: str = "") -> Request: ...
+
+    def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
+        return frozenset(map(self.tool_name, parts_of(request.get("tools"))))
 
     def tool_name(self, tool: Any) -> str:
         """Built-in tools such as web search have only a type."""
@@ -226,6 +249,16 @@ class Format(ABC):
         """A choice of one tool on an MCP server names both, and the request lists the server."""
         return str(get(choice, "server_label") or self.tool_name(choice))
 
+    def _call_id(self, item: Any) -> str:
+        """What tells apart two replies that have no text."""
+        if self.has_only_parts:
+            # A Gemini call may have no id, and then its arguments must do.
+            calls = [(call.id, call.arguments) for call in self.calls_in(item)]
+            return repr(calls)[:_REPLY_CHARACTERS] if calls else ""
+        made = [*parts_of(get(item, "tool_calls")), *parts_of(get(item, "content")), item]
+        ids = (identifier(get(call, "call_id") or get(call, "id")) for call in made)
+        return next(filter(None, ids), "")
+
     def _has_only_results(self, content: Any, text: str) -> bool:
         is_blank = not text or not split_trailing_block(text)[0]
         return is_blank and any(map(self.is_tool_result, parts_of(content)))
@@ -257,9 +290,9 @@ class Format(ABC):
         """The content with the text after it. Its parts stay as they are, markers and all."""
         if not isinstance(content, _LISTS):
             existing = content if isinstance(content, str) else ""
-            if not (as_part and existing):
+            if not (self.has_only_parts or (as_part and existing)):
                 return join(existing, text)
-            content = [self.text_part(existing)]
+            content = [self.text_part(existing)] if existing else []
         return [*content, self.text_part(text)]
 
 
@@ -279,6 +312,27 @@ def replaced(item: Any, key: str, value: Any) -> Any:
 
 def parts_of(content: Any) -> list[Any]:
     return list(content) if isinstance(content, _LISTS) else []
+
+
+def sampled(items: Any) -> list[Any]:
+    """The two ends of a history, which are enough to tell its format by."""
+    return [*items[:2], *items[2:][-3:]] if isinstance(items, _LISTS) else []
+
+
+def sampled_parts(items: Any) -> list[Any]:
+    return [part for item in sampled(items) for part in parts_of(get(item, "content"))]
+
+
+def text_in(value: Any) -> str:
+    """The strings in a tool's JSON result, in their order."""
+    texts, pending = [], [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            texts.append(value)
+        else:
+            pending += parts_of([*value.values()] if isinstance(value, Mapping) else value)[::-1]
+    return join(*texts)
 
 
 def identifier(value: Any) -> str | None:
@@ -303,8 +357,3 @@ def parse_arguments(arguments: Any) -> dict[str, Any]:
 
 def _is_compaction(item: Any) -> bool:
     return bool(get(item, "type") == "compaction")
-
-
-def _call_id(item: Any) -> str:
-    calls = [*parts_of(get(item, "tool_calls")), *parts_of(get(item, "content")), item]
-    return next(filter(None, (identifier(get(c, "call_id") or get(c, "id")) for c in calls)), "")

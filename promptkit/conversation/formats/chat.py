@@ -1,7 +1,7 @@
 """OpenAI's Chat Completions, which most other servers speak too."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from promptkit.conversation.formats.base import (
@@ -13,6 +13,7 @@ from promptkit.conversation.formats.base import (
     get,
     parts_of,
     replaced,
+    sampled,
 )
 from promptkit.conversation.transcript import ToolCall, ToolResult
 
@@ -20,6 +21,14 @@ from promptkit.conversation.transcript import ToolCall, ToolResult
 class Chat(Format):
     name = "chat"
     paths = ("/chat/completions",)
+
+    def is_marked(self, request: Mapping[str, Any]) -> bool:
+        items = sampled(request.get("messages"))
+        return (
+            leading_system_count(items) > 0
+            or any(get(item, "role") == "tool" or get(item, "tool_calls") for item in items)
+            or any(get(tool, "function") for tool in sampled(request.get("tools")))
+        )
 
     def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
         items = request[self.history_key]
@@ -31,13 +40,16 @@ class Chat(Format):
         for call in parts_of(get(item, "tool_calls")):
             made = get(call, "function") or get(call, "custom")
             arguments = get(made, "arguments") or get(made, "input")
-            calls.append(call_of(get(call, "id"), get(made, "name"), arguments))
+            # Ollama's calls have no id, and its results name their tool instead.
+            calls.append(
+                call_of(get(call, "id") or get(made, "name"), get(made, "name"), arguments)
+            )
         return calls
 
     def results_in(self, item: Any) -> list[ToolResult]:
         if get(item, "role") != "tool":
             return []
-        call_id = str(get(item, "tool_call_id") or "")
+        call_id = str(get(item, "tool_call_id") or get(item, "tool_name") or "")
         return [ToolResult(call_id, self.text_of(get(item, "content")))]
 
     def tool_schema(self, name: str, description: str, parameters: Request) -> Request:
@@ -48,8 +60,9 @@ class Chat(Format):
         function = get(call, "function")
         return ToolCall(get(call, "id"), get(function, "name"), get(function, "arguments"))
 
-    def tool_result(self, call_id: str, text: str, is_error: bool) -> Request:
-        return {"role": "tool", "tool_call_id": call_id, "content": text}
+    def tool_result(self, call_id: str, text: str, is_error: bool, name: str = "") -> Request:
+        result = {"role": "tool", "tool_call_id": call_id, "content": text}
+        return result | {"tool_name": name} if name and not call_id else result
 
     def conversation(self, system: str, history: Sequence[Message]) -> Request:
         """The keys of a request that carry this system prompt and history."""
@@ -69,8 +82,14 @@ class Chat(Format):
 
 
 def leading_system_count(items: list[Any]) -> int:
-    others = (n for n, item in enumerate(items) if get(item, "role") not in SYSTEM_ROLES)
-    return next(others, len(items))
+    """How many items there are up to the last of the system messages that open the list."""
+    count = 0
+    for number, item in enumerate(items, 1):
+        if get(item, "role") not in SYSTEM_ROLES:
+            break
+        # A Responses item that adds tools has the developer's role too, but no content.
+        count = number if get(item, "type") in (None, "message") else count
+    return count
 
 
 def extend_leading_system(items: list[Any], extend: Callable[[Any], Any]) -> bool:

@@ -20,6 +20,9 @@ class Responses(Format):
     history_key = "input"
     can_hold = True
 
+    def is_marked(self, request: Mapping[str, Any]) -> bool:
+        return "input" in request and "messages" not in request
+
     def history(self, request: Mapping[str, Any]) -> list[Any]:
         given = request.get("input")
         if isinstance(given, str):
@@ -87,5 +90,5 @@ class Responses(Format):
     def tool_call(self, call: Any) -> ToolCall:
         return ToolCall(get(call, "call_id"), get(call, "name"), get(call, "arguments"))
 
-    def tool_result(self, call_id: str, text: str, is_error: bool) -> Request:
+    def tool_result(self, call_id: str, text: str, is_error: bool, name: str = "") -> Request:
         return {"type": "function_call_output", "call_id": call_id, "output": text}

@@ -8,64 +8,28 @@ by `with_options` inherit it. The method is not documented, so the tests pin it 
 import copy
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from typing import Any, TypeVar, Unpack
+from typing import Any
 
 from promptkit.conversation.formats import Route, route_for
-from promptkit.conversation.options import RequestOptions
 from promptkit.conversation.prepared import Prepared
-from promptkit.errors import ConfigError
+from promptkit.integrations.clients.copies import subclass
 from promptkit.integrations.injector import Injector
-from promptkit.kit import Kit
-
-Client = TypeVar("Client")
-_SDKS = ("openai._base_client", "anthropic._base_client")
 
 
-def wrap(
-    client: Client, kit: Kit, *, strict: bool = False, **options: Unpack[RequestOptions]
-) -> Client:
-    """Make a copy of a client whose requests get the kit's agent and skills.
-
-    It covers Chat Completions, Responses and Anthropic Messages, with their streams and token
-    counts. Every other call passes unchanged. Wrapping a wrapped client replaces its kit and
-    options.
-
-    Args:
-        client: An `openai` or `anthropic` client, sync or async. It is not changed.
-        kit: The skills and agents to choose from.
-        strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
-            warning, and the request goes out unchanged.
-        **options: The options of `Kit.prepare`, as defaults for every call. `overrides` changes
-            them for the calls inside it.
-
-    Returns:
-        An instance of the client's class. It shares the original's connection pool, so closing one
-        closes both.
-
-    Raises:
-        ConfigError: The client is of another kind, `kit` is not a `Kit`, or an option is unknown or
-            invalid.
-        NotFoundError: An option names a skill, tag or agent that is not loaded.
-    """
+def wrapped(client: Any, injector: Injector) -> Any:
+    # A copy from `with_options` is of the wrapped class too, and has its own settings to keep.
     base: Any = vars(type(client)).get("_promptkit_base", type(client))
-    if not any(parent.__module__ in _SDKS for parent in base.__mro__):
-        raise ConfigError(
-            f"wrap takes an openai or anthropic client, not {base.__name__}. "
-            "For any other, pass each request through kit.prepare."
-        )
     is_async = inspect.iscoroutinefunction(inspect.unwrap(base.request))
-    request = (_async_request if is_async else _sync_request)(base, Injector(kit, strict, options))
-    wrapped: Client = base.copy(client)
-    # The SDKs put the class's name in the User-Agent header.
-    members = {"request": request, "_promptkit_base": base, "__module__": base.__module__}
-    wrapped.__class__ = type(base.__name__, (base,), members)
-    return wrapped
+    request = (_async_request if is_async else _sync_request)(base, injector)
+    copied = base.copy(client)
+    copied.__class__ = subclass(base, {"request": request, "_promptkit_base": base})
+    return copied
 
 
 def _sync_request(base: Any, injector: Injector) -> Callable[..., Any]:
     def request(self: Any, cast_to: Any, options: Any, **rest: Any) -> Any:
         route, body = _read(options)
-        prepared = injector.prepare(body, *route) if route else None
+        prepared = injector.prepare(body, route) if route else None
         result = base.request(self, cast_to, _written(options, prepared), **rest)
         if prepared and prepared.will_be_held:
             if rest.get("stream"):
@@ -80,7 +44,7 @@ def _sync_request(base: Any, injector: Injector) -> Callable[..., Any]:
 def _async_request(base: Any, injector: Injector) -> Callable[..., Any]:
     async def request(self: Any, cast_to: Any, options: Any, **rest: Any) -> Any:
         route, body = _read(options)
-        prepared = await injector.prepare_async(body, *route) if route else None
+        prepared = await injector.prepare_async(body, route) if route else None
         result = await base.request(self, cast_to, _written(options, prepared), **rest)
         if prepared and prepared.will_be_held:
             if rest.get("stream"):

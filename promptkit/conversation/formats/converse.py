@@ -1,0 +1,138 @@
+"""Amazon Bedrock's Converse. Each block has one key, which says what it is."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from promptkit.conversation.formats.base import (
+    Format,
+    Request,
+    call_of,
+    get,
+    parts_of,
+    replaced,
+    sampled_parts,
+    text_in,
+)
+from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
+from promptkit.errors import ConfigError
+from promptkit.rendering.block import join
+
+_BLOCK_KEYS = ("text", "toolUse", "toolResult", "guardContent")
+
+
+class Converse(Format):
+    name = "converse"
+    model_key = "modelId"
+    has_only_parts = True
+
+    def is_marked(self, request: Mapping[str, Any]) -> bool:
+        return "modelId" in request or has_untyped_blocks(request)
+
+    def history(self, request: Mapping[str, Any]) -> list[Any]:
+        if "messages" not in request and _names_a_prompt(request):
+            return []
+        items = super().history(request)
+        contents = request.get("system"), *(get(item, "content") for item in items)
+        is_typed = any(get(part, "type") for part in sampled_parts(items))
+        if is_typed or any(isinstance(content, str) for content in contents):
+            raise ConfigError(
+                'A request for api="converse" needs "system" and each "content" to be a list of '
+                'blocks such as {"text": "..."}, which have no "type".'
+            )
+        return items
+
+    def read(self, request: Mapping[str, Any]) -> Transcript:
+        transcript = super().read(request)
+        transcript.takes_system = not _names_a_prompt(request)
+        return transcript
+
+    def write(
+        self, request: Mapping[str, Any], persona: str, block: str, attached: Mapping[int, str]
+    ) -> Request:
+        if "messages" not in request:
+            return dict(request)
+        return super().write(request, persona, block, attached)
+
+    def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
+        request["system"] = extend(request.get("system"))
+
+    def attach(self, item: Any, text: str) -> Any:
+        parts = parts_of(get(item, "content"))
+        if self.text_of(parts) or not any(map(self.is_tool_result, parts)):
+            return super().attach(item, text)
+        # Many of Bedrock's models refuse text beside a result, and all take it inside one.
+        place = max(n for n, part in enumerate(parts) if self.is_tool_result(part))
+        result = super().attach(get(parts[place], "toolResult"), text)
+        parts[place] = replaced(parts[place], "toolResult", result)
+        return replaced(item, "content", parts)
+
+    def part_text(self, part: Any) -> str:
+        text = get(part, "text") or get(get(get(part, "guardContent"), "text"), "text")
+        return text if isinstance(text, str) else ""
+
+    def text_part(self, text: str) -> Request:
+        return {"text": text}
+
+    def is_tool_result(self, part: Any) -> bool:
+        return get(part, "toolResult") is not None
+
+    def calls_in(self, item: Any) -> list[ToolCall]:
+        parts = parts_of(get(item, "content"))
+        return [call_of(*self.tool_call(part)) for part in parts if get(part, "toolUse")]
+
+    def results_in(self, item: Any) -> list[ToolResult]:
+        results = []
+        for part in filter(self.is_tool_result, parts_of(get(item, "content"))):
+            result = get(part, "toolResult")
+            blocks = parts_of(get(result, "content"))
+            text = join(*(self.part_text(each) or text_in(get(each, "json")) for each in blocks))
+            call_id = str(get(result, "toolUseId") or "")
+            results.append(ToolResult(call_id, text, get(result, "status") == "error"))
+        return results
+
+    def tool_schema(self, name: str, description: str, parameters: Request) -> Request:
+        schema = {"json": parameters}
+        return {"toolSpec": {"name": name, "description": description, "inputSchema": schema}}
+
+    def tool_call(self, call: Any) -> ToolCall:
+        call = get(call, "toolUse") or call
+        return ToolCall(get(call, "toolUseId"), get(call, "name"), get(call, "input"))
+
+    def tool_result(self, call_id: str, text: str, is_error: bool, name: str = "") -> Request:
+        # Bedrock refuses a blank text, and only some of its models know a status.
+        result = {"toolUseId": call_id, "content": [{"text": text if text.strip() else "(empty)"}]}
+        return {"toolResult": result | {"status": "error"} if is_error else result}
+
+    def tool_name(self, tool: Any) -> str:
+        """Blank for a cache point."""
+        return str(get(get(tool, "toolSpec") or get(tool, "systemTool"), "name") or "")
+
+    def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
+        return frozenset(map(self.tool_name, parts_of(get(request.get("toolConfig"), "tools"))))
+
+    def keep_tools(self, request: Request, is_kept: Callable[[str], bool]) -> None:
+        if not isinstance(config := request.get("toolConfig"), Mapping):
+            return
+        kept = [
+            tool
+            for tool in parts_of(config.get("tools"))
+            if get(tool, "cachePoint") or is_kept(self.tool_name(tool))
+        ]
+        request["toolConfig"] = {**config, "tools": kept}
+        forced = get(get(config.get("toolChoice"), "tool"), "name")
+        if forced and not is_kept(str(forced)):
+            del request["toolConfig"]["toolChoice"]
+        if not any(map(self.tool_name, kept)):
+            del request["toolConfig"]
+
+
+def has_untyped_blocks(request: Mapping[str, Any]) -> bool:
+    return any(
+        isinstance(part, Mapping) and "type" not in part and any(key in part for key in _BLOCK_KEYS)
+        for part in sampled_parts(request.get("messages"))
+    )
+
+
+def _names_a_prompt(request: Mapping[str, Any]) -> bool:
+    """A managed prompt has its own system prompt, and the server refuses another."""
+    return ":prompt/" in str(request.get("modelId"))

@@ -1,0 +1,40 @@
+"""Copies of an SDK's objects that differ in a few members."""
+
+from collections.abc import Mapping
+from typing import Any
+
+ORIGINAL = "_promptkit_original"
+
+
+def subclass(base: type, members: Mapping[str, Any]) -> Any:
+    # The SDKs put the class's name in the User-Agent header.
+    return type(base.__name__, (base,), {"__module__": base.__module__, **members})
+
+
+def copy_of(client: Any, members: Mapping[str, Any]) -> Any:
+    """The original owns the connections, so the copy keeps it alive and closes nothing itself."""
+    copy = object.__new__(subclass(type(client), {**members, "__del__": lambda self: None}))
+    vars(copy).update(vars(client), **{ORIGINAL: client})
+    return copy
+
+
+def original_of(client: Any) -> Any:
+    return getattr(client, "__dict__", {}).get(ORIGINAL, client)
+
+
+class StandIn:
+    """Has the given members, and reads and sets every other on the original."""
+
+    def __init__(self, original: Any, members: Mapping[str, Any]) -> None:
+        vars(self).update(members, **{ORIGINAL: original})
+
+    def __getattr__(self, name: str) -> Any:
+        if ORIGINAL not in vars(self):  # as while it is being copied
+            raise AttributeError(name)
+        return getattr(vars(self)[ORIGINAL], name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(vars(self)[ORIGINAL], name, value)
+
+    def __repr__(self) -> str:
+        return f"<{vars(self)[ORIGINAL]!r}, with promptkit's skills>"

@@ -1,0 +1,100 @@
+"""A callback for LiteLLM's proxy."""
+
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any, Unpack
+from weakref import WeakKeyDictionary
+
+from promptkit.conversation.formats import FORMATS, Route
+from promptkit.conversation.formats.base import get
+from promptkit.conversation.options import RequestOptions
+from promptkit.conversation.prepared import Prepared
+from promptkit.errors import needs_extra
+from promptkit.integrations.injector import Injector
+from promptkit.kit import Kit
+
+with needs_extra("litellm"):
+    from litellm.integrations.custom_logger import CustomLogger
+
+_ROUTES = {
+    "completion": Route(FORMATS["chat"]),
+    "acompletion": Route(FORMATS["chat"]),
+    "aresponses": Route(FORMATS["responses"]),
+    "anthropic_messages": Route(FORMATS["anthropic"]),
+}
+# The one object that stands for a call in every hook, and that lives as long as the call.
+_CALL = "litellm_logging_obj"
+_PREVIOUS = "previous_response_id"
+
+
+class SkillsCallback(CustomLogger):
+    """Adds the kit's agent and skills to the requests that pass through a LiteLLM proxy.
+
+    It serves Chat Completions, Responses and Anthropic Messages. Make one in a Python file beside
+    the proxy's configuration, and name it under `litellm_settings.callbacks`.
+
+    Args:
+        kit: The skills and agents to choose from.
+        strict: Whether a failure of promptkit fails the request. By default it is logged as a
+            warning, and the request goes out unchanged.
+        **options: The options of `Kit.prepare`. A subclass can change them for each key, by calling
+            `async_pre_call_hook` inside `overrides`.
+
+    Raises:
+        ConfigError: `kit` is not a `Kit`, or an option is unknown or invalid.
+        NotFoundError: An option names a skill, tag or agent that is not loaded.
+    """
+
+    def __init__(
+        self, kit: Kit, *, strict: bool = False, **options: Unpack[RequestOptions]
+    ) -> None:
+        super().__init__()
+        self._injector = Injector(kit, strict, options)
+        self._held: WeakKeyDictionary[Any, Prepared] = WeakKeyDictionary()
+
+    async def async_pre_call_hook(
+        self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: Any
+    ) -> dict[str, Any]:
+        if not (route := _ROUTES.get(getattr(call_type, "value", call_type))):
+            return data
+        linked = {_PREVIOUS: data[_PREVIOUS]} if data.get(_PREVIOUS) else {}
+        request = data | {key: _plain(value) for key, value in linked.items()}
+        if not (prepared := await self._injector.prepare_async(request, route)):
+            return data
+        if prepared.will_be_held and data.get(_CALL):
+            self._held[data[_CALL]] = prepared
+        # The proxy checks who owns a response by the id that the client sent.
+        return prepared.request | linked
+
+    async def async_post_call_success_hook(
+        self, data: dict[str, Any], user_api_key_dict: Any, response: Any
+    ) -> Any:
+        if prepared := self._take(data):
+            await self._remember(prepared, get(response, "id"))
+        return response
+
+    async def async_post_call_streaming_iterator_hook(
+        self, user_api_key_dict: Any, response: Any, request_data: dict[str, Any]
+    ) -> AsyncGenerator[Any, None]:
+        prepared = self._take(request_data)
+        async for event in response:
+            if prepared:
+                await self._remember(prepared, get(get(event, "response"), "id"))
+            yield event
+
+    def _take(self, data: dict[str, Any]) -> Prepared | None:
+        return self._held.pop(data[_CALL], None) if data.get(_CALL) else None
+
+    async def _remember(self, prepared: Prepared, identifier: object) -> None:
+        if identifier:
+            await self._injector.remember_async(prepared, _plain(identifier))
+
+
+def _plain(identifier: Any) -> Any:
+    """The proxy encrypts a response's id for the client, and hooks see it in either form."""
+    # No documented call does this. Without it a follow-up only loses what `instructions` held.
+    with suppress(Exception):
+        from litellm.proxy.hooks.responses_id_security import ResponsesIDSecurity
+
+        return ResponsesIDSecurity()._decrypt_response_id(identifier)[0]
+    return identifier
