@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 
 .PHONY: demo test lint
+.PHONY: test-oldest test-litellm-proxy
 
 demo: $(VENV)/.core
 	$(VENV)/bin/promptkit render --explain "review my pull request for security problems"
@@ -29,3 +30,20 @@ $(VENV)/.test: pyproject.toml | $(VENV)/bin/python
 $(VENV)/.lint: $(VENV)/.test
 	$(VENV)/bin/python -m pip install --quiet --editable ".[lint]"
 	touch $@
+
+# The lower bounds in pyproject.toml. SDKs of that age do not start with a later httpx.
+test-oldest:
+	$(PYTHON) -m venv $(VENV)-oldest
+	$(VENV)-oldest/bin/python -m pip install --quiet --editable ".[server]" hypothesis pytest regex \
+		openai==1.40.0 anthropic==0.34.0 "httpx<0.28"
+	$(VENV)-oldest/bin/python -m pytest tests/integrations/test_sdk.py \
+		tests/integrations/test_model_judge.py
+	$(VENV)-oldest/bin/python -m pip install --quiet anthropic==0.52.0
+	$(VENV)-oldest/bin/python -m pytest tests/subagents
+
+# LiteLLM's proxy pins many packages, so it gets an environment of its own.
+test-litellm-proxy: $(VENV)/.test
+	$(PYTHON) -m venv $(VENV)-litellm
+	$(VENV)-litellm/bin/python -m pip install --quiet --no-compile --editable . "litellm[proxy]==1.108.22"
+	PROMPTKIT_TESTS_LITELLM=$(abspath $(VENV)-litellm/bin/litellm) \
+		$(VENV)/bin/python -m pytest tests/integrations/test_litellm_proxy.py

@@ -1,4 +1,4 @@
-"""Measure what a thousand tenants' views and kits cost: memory, watching files, and the disk cache."""
+"""Measure what a thousand tenants' views and kits cost: memory, watching, and the disk cache."""
 
 import argparse
 import random

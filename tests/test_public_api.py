@@ -21,6 +21,7 @@ from promptkit.subagents.delegation import Delegation, ToolConfig
 MODULES = ("promptkit", "promptkit.subagents", "promptkit.testing")
 ADAPTERS = {
     "promptkit.integrations.langchain": ["SkillsMiddleware"],
+    "promptkit.integrations.litellm": ["SkillsCallback"],
     "promptkit.integrations.openai_agents": ["with_skills"],
     "promptkit.integrations.pydantic_ai": ["SkillsCapability"],
 }
@@ -36,7 +37,7 @@ BUILT_BY_USERS = {
 }
 BUILT_BY_USERS |= {"OpenAIModel", "AnthropicModel", "ScriptedModel", "Message"}
 # Their methods are a framework's own, which documents them.
-OVERRIDING = {"SkillsMiddleware", "SkillsCapability"}
+OVERRIDING = {"SkillsMiddleware", "SkillsCapability", "SkillsCallback"}
 MEMBER_TYPES = (types.FunctionType, property, classmethod)
 
 

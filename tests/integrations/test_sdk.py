@@ -42,10 +42,22 @@ ANTHROPIC_CALLS = {
     "parse": lambda c: c.messages.parse(**MESSAGES, output_format=Empty),
     "count": lambda c: c.messages.count_tokens(**CHAT),
     "beta": lambda c: c.beta.messages.create(**MESSAGES),
+    "with_options": lambda c: c.with_options(timeout=9).messages.create(**MESSAGES),
     "copy": lambda c: c.with_options(middleware=[]).messages.create(**MESSAGES),
 }
+# `make test-oldest` runs this file with the oldest SDKs that the extras allow.
+newer_sdk = pytest.mark.skipif(not hasattr(openai.OpenAI, "responses"), reason="an old SDK")
+IN_EVERY_VERSION = [
+    *(OPENAI_CALLS[name] for name in ("create", "stream=True", "raw", "copy", "extra")),
+    *(ANTHROPIC_CALLS[name] for name in ("create", "stream=True", "stream", "with_options")),
+]
 CASES = [
-    pytest.param(client, call, id=f"{client.__name__}-{name}")
+    pytest.param(
+        client,
+        call,
+        id=f"{client.__name__}-{name}",
+        marks=() if call in IN_EVERY_VERSION else newer_sdk,
+    )
     for clients, calls in (
         ((openai.OpenAI, openai.AsyncOpenAI), OPENAI_CALLS),
         ((anthropic.Anthropic, anthropic.AsyncAnthropic), ANTHROPIC_CALLS),
@@ -98,6 +110,7 @@ def test_cloud_clients_are_injected_before_their_urls_are_rewritten(provider, ki
     assert [times("SQL-BODY", request) for request in provider.requests] == [1, 1]
 
 
+@newer_sdk
 @pytest.mark.parametrize("client_type", [openai.OpenAI, openai.AsyncOpenAI])
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_chain_of_responses_resends_instructions_and_never_items(
@@ -114,6 +127,7 @@ def test_a_chain_of_responses_resends_instructions_and_never_items(
     assert [times("-BODY", request["input"]) for request in provider.requests] == [0, 0, 1, 0, 0]
 
 
+@newer_sdk
 def test_a_thread_gets_each_skill_once(provider, kit):
     create = wrap(anthropic.Anthropic(), kit).beta.messages.create
     thread = {"type": "create"}
@@ -162,6 +176,7 @@ def test_embedding_runs_off_the_event_loop_with_the_callers_overrides(provider):
     assert times("SQL-BODY", provider.requests) == 0
 
 
+@newer_sdk
 @pytest.mark.parametrize("client_type", [openai.OpenAI, openai.AsyncOpenAI])
 @pytest.mark.parametrize("raw", ["with_raw_response", "with_streaming_response"])
 def test_a_raw_stream_can_be_continued(provider, kit, client_type, raw):

@@ -166,8 +166,11 @@ def test_a_paused_turn_is_sent_back_as_it_came():
     tool = {"type": "web_search_20250305", "name": "web_search"}
     trace, requests, _ = converse("anthropic", paused, claude(text("then.")), tools=[tool])
     blocks = [THOUGHT, text("First, "), search]
+    # Older SDKs write this field out, and the server takes that.
+    assert requests[1]["messages"][1]["content"][1].pop("citations", None) is None
     assert requests[1]["messages"][1:] == [{"role": "assistant", "content": blocks}]
-    assert [request.get("container") for request in requests] == [None, "box"]
+    box = "box" if "container" in anthropic.types.Message.model_fields else None
+    assert [request.get("container") for request in requests] == [None, box]
     assert [each["name"] for each in requests[1]["tools"]][:2] == ["web_search", "remove"]
     assert (trace.success, trace.output) == (True, "First, then.")
 
