@@ -1,5 +1,6 @@
 """Tools with which a model fetches a skill that was shortened or missed, or one of its files."""
 
+import posixpath
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
@@ -92,15 +93,21 @@ class SkillTools:
         shown = (n for n in skill.prerequisites if n in skills or not is_loaded(skills, n))
         if needed := "; ".join(shown):
             text = f"Prerequisites: {needed}\n\n{text}"
-        if files := ", ".join(skill.resources[:_LISTED_FILES]):
-            text += f"\n\nFiles, for {READ_TOOL}: {files}"
-            if len(skill.resources) > _LISTED_FILES:
-                text += f", and {len(skill.resources) - _LISTED_FILES} more"
+        if files := skill.resources:
+            if len(files) > _LISTED_FILES:
+                files = tuple(sorted(files, key=lambda f: (f not in text, f.count("/"))))
+            text += f"\n\nFiles, for {READ_TOOL}: {defuse(', '.join(files[:_LISTED_FILES]))}"
+            if len(files) > _LISTED_FILES:
+                text += f", and {len(files) - _LISTED_FILES} more. Read a folder to list its files."
         return _page(text, offset)
 
     def read_skill_file(self, name: str, path: str, offset: int = 0) -> str:
-        """Read one of a skill's references, scripts or assets."""
-        return _page(_fetched(self._selector(), name).read_resource(path), offset)
+        """Read one of the files in a skill's folder, or list those in one of its subfolders."""
+        skill, folder = _fetched(self._selector(), name), posixpath.normpath(path)
+        inside = [
+            each for each in skill.resources if folder == "." or each.startswith(f"{folder}/")
+        ]
+        return _page("\n".join(inside) or skill.read_resource(path), offset)
 
     @property
     def functions(self) -> list[Callable[..., str]]:

@@ -10,7 +10,9 @@ from attrs import frozen
 
 from promptkit.assets.condition_keys import read_paths, read_when
 from promptkit.assets.files import FileProblem, Note
+from promptkit.assets.layouts import HOST_FOLDERS
 from promptkit.assets.model import Agent, Asset, Skill
+from promptkit.assets.permission_blocks import within_block
 from promptkit.assets.values import (
     Entry,
     as_flag,
@@ -32,9 +34,13 @@ SKILL_KEYS = frozenset(
 AGENT_KEYS = frozenset(
     _SHARED_KEYS
     | {"tools", "allowedtools", "disallowedtools", "model", "permissionmode", "color", "skills"}
+    | {"disablemodelinvocation", "permission", "permissions"}
 )
 _SYNONYMS = {"keywords": "tags", "tag": "tags", "trigger": "triggers", "tool": "tools"}
 _HOSTS_KEYS = {"license", "compatibility", "argumenthint", "context", "agent", "hooks"}
+# These resemble keys of ours, and are right where they come from.
+_NO_MISSPELLINGS = {"mode", "modes", "models", "authors", "versions", "templates", "skill"}
+_NO_MISSPELLINGS |= {"disallowedtools", "userinvokable", "toolset", "toolsets"}
 _EXAMPLE_KEYS = ("user", "query", "prompt", "input", "request")
 
 MODEL_ALIASES = ("sonnet", "opus", "haiku", "fable", "inherit")
@@ -42,7 +48,9 @@ PERMISSION_MODES = (
     "default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions", "plan",
 )  # fmt: skip
 _KEBAB_CASE = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
-_MODEL_ID = re.compile(r"(?=.*[\d/])[\w.:/@\[\]-]+")
+# An ID, or a name as an editor shows it, such as "Large 2.5 (preview)".
+_MODEL_ID = re.compile(r"(?=.*[\d/])[\w.:/@\[\]() -]+")
+_OTHER_HOSTS_AGENT_KEYS = {"mode", "permission", "handoffs", "target", "infer", "temperature"}
 
 
 class Header:
@@ -92,11 +100,14 @@ class Header:
         lists = map(split_list, self.everywhere(name, vendors))
         return list(dict.fromkeys(item for items in lists for item in items))
 
-    def flag(self, name: str, default: bool) -> bool:
+    def flag(self, name: str, default: bool, keep: bool = False) -> bool:
+        """With `keep`, the key stays in `unread`."""
         text = self.text(name)
+        if keep:
+            self._read.discard(name)
         flag = as_flag(text) if text else default
         if flag is None:
-            # Both flags restrict a skill, so a value that is unclear restricts it too.
+            # Each flag restricts, so a value that is unclear restricts too.
             flag = not default
             message = f'"{text[:40]}" is neither true nor false; it counts as {str(flag).lower()}.'
             self.notes.append(Note("bad-value", self.lines.get(name, 1), message))
@@ -148,11 +159,13 @@ class Header:
 
 @lru_cache(maxsize=1024)
 def _near_key(name: str, known: frozenset[str]) -> str | None:
-    return None if name in known else nearest(name, sorted(known), cutoff=0.85)
+    is_right = name in known or name in _NO_MISSPELLINGS
+    return None if is_right else nearest(name, sorted(known), cutoff=0.85)
 
 
-def skill_fields(header: Header, body: str) -> dict[str, Any]:
-    fields: dict[str, Any] = _shared_fields(header) | {
+def skill_fields(header: Header, body: str, description: str = "") -> dict[str, Any]:
+    """`description` serves where the file gives none."""
+    fields: dict[str, Any] = _shared_fields(header, description) | {
         "version": header.text("version") or None,
         "author": _author(header),
         "prerequisites": header.items("prerequisites"),
@@ -174,7 +187,11 @@ def agent_fields(header: Header, body: str) -> dict[str, Any]:
         "permission_mode": as_text(header.get("permissionmode")) or None,
         "color": as_text(header.get("color")) or None,
         "skills": split_list(header.get("skills")),
+        "disable_model_invocation": _is_manual(header),
     }
+    for entry in (*header.kept("permission"), *header.kept("permissions")):
+        limits = fields["tools"], fields["disallowed_tools"]
+        fields["tools"], fields["disallowed_tools"] = within_block(*limits, entry, header.notes)
     if when := header.text("whentouse"):
         fields["description"] += f"\n{when}"
     dialogues = user_lines(fields["description"]) + user_lines(body)
@@ -182,8 +199,15 @@ def agent_fields(header: Header, body: str) -> dict[str, Any]:
     return fields | {"extra": header.unread()}
 
 
-def _shared_fields(header: Header) -> dict[str, Any]:
-    description = header.text("description")
+def _is_manual(header: Header) -> bool:
+    """Copilot's older spelling is `infer: false`, and opencode switches off with `disable`."""
+    said = [as_flag(entry.value) is False for entry in header.kept("infer")]
+    said += [as_flag(e.value) is True for key in ("disable", "disabled") for e in header.kept(key)]
+    return header.flag("disablemodelinvocation", False, keep=True) or any(said)
+
+
+def _shared_fields(header: Header, default_description: str = "") -> dict[str, Any]:
+    description = header.text("description") or default_description
     if not description:
         raise FileProblem(
             "no-description",
@@ -231,7 +255,10 @@ def _agent_tools(header: Header) -> tuple[str, ...] | None:
     limits = [tools for tools in map(split_tools, given) if tools != ("*",)]
     if not limits:
         return None
-    if not limits[0] and given[0] != []:
+    if not limits[0] and isinstance(given[0], Mapping) and given[0]:
+        message = "no tool is switched on, so the agent gets none. Switch on those that it needs."
+        header.notes.append(Note("no-tools", header.lines.get("tools", 1), message))
+    elif not limits[0] and given[0] != []:
         message = 'the tool list names no tool, so the agent gets none. Write "tools: []" if meant.'
         header.notes.append(Note("no-tools", header.lines.get("tools", 1), message))
     return limits[0]
@@ -297,18 +324,29 @@ def kebab_case(name: str) -> str:
 
 def check_asset(asset: Skill | Agent, lines: Mapping[str, int]) -> Iterator[Note]:
     """Warnings about values that load as written, but that other hosts may refuse."""
-    if not is_kebab_case(asset.name):
+    is_foreign = isinstance(asset, Agent) and is_another_hosts(asset)
+    if not is_foreign and not all(map(is_kebab_case, asset.name.split(":"))):
         message = f'the name "{asset.name}" is not kebab-case. Write "{kebab_case(asset.name)}".'
         yield Note("name-style", lines.get("name", 1), message)
     if isinstance(asset, Agent):
-        yield from _check_agent(asset, lines)
+        yield from () if is_foreign else _check_agent(asset, lines)
     elif asset.path and "name" in lines and not _matches_folder(asset.name, asset.path.parts[-2]):
         message = f'the name "{asset.name}" differs from its folder. Rename one of them.'
         yield Note("name-folder", lines["name"], message)
 
 
 def _matches_folder(name: str, folder: str) -> bool:
-    return name == normalize("NFC", folder)
+    return normalize("NFC", folder) in (name, name.rpartition(":")[2], name.replace(":", "-"))
+
+
+def is_another_hosts(agent: Agent) -> bool:
+    """Whether it was written for a host with its own kinds of name, model, colour and tool."""
+    if not _OTHER_HOSTS_AGENT_KEYS.isdisjoint(map(canonical_key, agent.extra)):
+        return True
+    if agent.path is None:
+        return False
+    hosts = HOST_FOLDERS.intersection(agent.path.parts[-4:]) - {".claude", ".agents"}
+    return bool(hosts) or agent.path.name.lower().endswith((".agent.md", ".chatmode.md"))
 
 
 def _check_agent(agent: Agent, lines: Mapping[str, int]) -> Iterator[Note]:

@@ -20,7 +20,9 @@ _DIALOGUE = re.compile(r"<example>(?:\s|\\n)*+(?:<|\**+\w++\**+ *+:)", re.I)
 
 _PROSE_KEYS = {"description", "whentouse"}
 _HASH_IS_TEXT = _PROSE_KEYS | {"tags", "triggers"}
-_TOOL_KEYS = {"tools", "allowedtools", "disallowedtools"}
+_TOOL_KEYS = {"tools", "allowedtools", "disallowedtools", "permission"}
+# A guess at one of these could drop a limit.
+_NEVER_GUESSED = {"when", "permission", "permissions"}
 # Keys that also start sentences, and "when" with its colon forgotten.
 _EVERYDAY_KEYS = {"when", "always", "template", "paths"}
 _BARE_WHEN = re.compile(r"()(when) *+=?+ *+(\{.*|)$")
@@ -176,7 +178,7 @@ def _recover(
     entries, notes = [], []
     for key, offset, lines in _chunks(header, known_keys):
         line = first_line + offset
-        if canonical_key(key) == "when":
+        if canonical_key(key) in _NEVER_GUESSED:
             entries.append(Entry(key, _recover_condition(lines, line), line))
             continue
         is_prose = canonical_key(key) in _PROSE_KEYS

@@ -4,11 +4,11 @@ import os
 import re
 import time
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from attrs import asdict, field, frozen
+from attrs import asdict, evolve, field, frozen
 
 from promptkit.assets.fields import (
     Header,
@@ -16,15 +16,23 @@ from promptkit.assets.fields import (
     check_asset,
 )
 from promptkit.assets.files import FileProblem, Note, decode, read_bytes
-from promptkit.assets.model import NEWER_FIELDS, Asset
+from promptkit.assets.layouts import Dialect, place_name
+from promptkit.assets.model import Asset, is_newer
+from promptkit.assets.names import Claim, settle_names
+from promptkit.assets.roots import project_of, why_empty
+from promptkit.assets.rules import rule_fields
 from promptkit.assets.sources import Source
 from promptkit.assets.walk import Found, Stamp, Walk
 from promptkit.cache import digest
-from promptkit.errors import Diagnostic, Severity, short_path
+from promptkit.errors import Diagnostic, Severity
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 CLOCK_TICK_NS = 2_000_000_000
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
+_MANUAL: dict[str, Any] = {"disable_model_invocation": True}
+_RULE_KEYS = re.compile(
+    r"\s*+(?:[^\w\n]*+\n)?(?:description|globs|alwaysApply|applyTo|paths|trigger|inclusion):"
+)
 
 
 class ParsedFile(NamedTuple):
@@ -36,23 +44,30 @@ class ParsedFile(NamedTuple):
     notes: list[Note]
 
 
-def parse_file(text: str, kind: Kind[Asset]) -> ParsedFile:
+def parse_file(text: str, kind: Kind[Asset], dialect: Dialect = "") -> ParsedFile:
     # Imported late: a start from the disk cache has no YAML to parse.
     from promptkit.assets.frontmatter import find_frontmatter, parse_frontmatter
 
     fenced = find_frontmatter(text)
+    if dialect and not (fenced.header.strip() if fenced else _RULE_KEYS.match(text)):
+        start = fenced.body_start if fenced else 0
+        return ParsedFile(rule_fields(Header([], kind.keys), text[start:], dialect), start, {}, [])
     if fenced is None:
         # Keys on the first lines mean that the fence is mistyped or missing.
         opening = "\n".join(text[:500].strip().split("\n")[:2])
         has_keys = re.search(r"^\W{0,2}(?:name|description)\W?:", opening, re.M | re.I)
         raise FileProblem(
-            "missing-fence" if has_keys else "no-frontmatter",
+            "missing-fence" if has_keys or dialect else "no-frontmatter",
             'no frontmatter, so no description. Start the file with a line "---", '
             'then "description: ...", then another "---".',
         )
     entries, notes = parse_frontmatter(fenced.header, fenced.first_line, kind.keys)
     header = Header(entries, kind.keys)
-    fields = kind.read_fields(header, text[fenced.body_start :])
+    body = text[fenced.body_start :]
+    fields = rule_fields(header, body, dialect) if dialect else kind.read_fields(header, body)
+    if dialect:
+        # Their hosts write and read "globs: *.ts" and the like, which is no YAML.
+        notes = [note for note in notes if note.code != "invalid-yaml"]
     filled = {key: value for key, value in fields.items() if value or _empty_matters(key, value)}
     return ParsedFile(filled, fenced.body_start, header.lines, notes + header.notes)
 
@@ -95,6 +110,8 @@ class Scan:
     items: list[Any]  # each a Found, or an asset of the loader's kind
     diagnostics: list[Diagnostic]
     stamps: dict[str, Stamp] = field(eq=False)
+    # The paths that each named folder gave.
+    named: dict[Path, list[str]] = field(factory=dict)
 
 
 class Loader(Generic[Asset]):
@@ -102,6 +119,7 @@ class Loader(Generic[Asset]):
         self.kind: Kind[Asset] = kind
         self.sources = sources
         self._outcomes: dict[str, _Outcome[Asset]] = {}
+        self._project: Path | None = None
 
     def has_hidden_edit(self) -> bool:
         """Read again each file that was too fresh for an unchanged scan to prove it unchanged."""
@@ -109,7 +127,7 @@ class Loader(Generic[Asset]):
             if not outcome.is_settled:
                 is_settled = _is_settled(outcome.found)
                 try:
-                    content = digest(read_bytes(path)).hex()
+                    content = _content(read_bytes(path), outcome.found)
                 except FileProblem:
                     return True
                 if not outcome.loaded or outcome.loaded.content != content:
@@ -120,7 +138,9 @@ class Loader(Generic[Asset]):
     def scan(self) -> Scan:
         walk = Walk(skills=self.kind.label == "skill")
         items = [item for source in self.sources for item in source.scan(walk)]
-        return Scan(items, walk.diagnostics, walk.stamps)
+        self._project = walk.project
+        named = {root: [each.path for each in walk.roots[root]] for root in walk.named}
+        return Scan(items, walk.diagnostics, walk.stamps, named)
 
     def load(
         self, scan: Scan, known: Mapping[str, ParsedFile]
@@ -129,19 +149,34 @@ class Loader(Generic[Asset]):
         self._outcomes = {
             item.path: self._outcome(item, known) for item in scan.items if isinstance(item, Found)
         }
-        by_name: dict[str, Loaded[Asset]] = {}
-        shadowed: list[Loaded[Asset]] = []
-        diagnostics = list(scan.diagnostics)
+        every: list[Loaded[Asset]] = []
+        claims: list[Claim[Asset]] = []
+        diagnostics = [*scan.diagnostics, *self._empty_roots(scan)]
         for item in scan.items:
             if isinstance(item, Found):
                 loaded = self._outcomes[item.path].loaded
                 diagnostics += self._outcomes[item.path].diagnostics
             else:
                 loaded = _defined(item)
-            if loaded and (winner := by_name.setdefault(loaded.asset.name, loaded)) is not loaded:
-                shadowed.append(loaded)
-                diagnostics.append(self._shadowed(loaded, winner.asset))
-        return by_name, shadowed, diagnostics
+            if loaded:
+                every.append(loaded)
+                found = item if isinstance(item, Found) else None
+                claims.append(Claim(loaded.asset, loaded.content, loaded.line_of("name"), found))
+        winners, clashes = settle_names(claims, self.kind.label)
+        by_name = {asset.name: _named(every[number], asset) for number, asset in winners.items()}
+        shadowed = [loaded for number, loaded in enumerate(every) if number not in winners]
+        return by_name, shadowed, diagnostics + clashes
+
+    def _empty_roots(self, scan: Scan) -> Iterator[Diagnostic]:
+        """A named folder that gives nothing says why, unless an error has said so already."""
+        for root, paths in scan.named.items():
+            outcomes = [self._outcomes[path] for path in paths if path in self._outcomes]
+            said = [*scan.diagnostics, *(d for each in outcomes for d in each.diagnostics)]
+            errors = (d.path for d in said if d.severity == "error" and d.path)
+            if not any(each.loaded for each in outcomes) and not any(
+                path.is_relative_to(root) for path in errors
+            ):
+                yield Diagnostic("empty-root", "warning", root, 1, why_empty(root, self.kind.label))
 
     def _outcome(self, found: Found, known: Mapping[str, ParsedFile]) -> _Outcome[Asset]:
         before = self._outcomes.get(found.path)
@@ -151,31 +186,43 @@ class Loader(Generic[Asset]):
         last_good = before.loaded if before else None
         try:
             data = read_bytes(found.path)
-            content = digest(data).hex()
+            content = _content(data, found)
             if before and before.found == found and last_good and last_good.content == content:
                 return before._replace(is_settled=is_settled)
             text = decode(data)
-            parsed: ParsedFile = known.get(content) or parse_file(text, self.kind)
+            parsed: ParsedFile = known.get(content) or parse_file(text, self.kind, found.dialect)
         except FileProblem as problem:
+            if last_good and found.is_manual:
+                last_good = _named(last_good, evolve(last_good.asset, **_MANUAL))
             return _Outcome(found, last_good, self._problem(found, problem, last_good), is_settled)
         asset: Asset = self._build(found, parsed, body_of(text, parsed))
         loaded = Loaded(asset, f"{content} {asset.name}", parsed, content)
         diagnostics = [
             Diagnostic(code, "warning", asset.path, line, message)
-            for code, line, message in [*parsed.notes, *check_asset(asset, parsed.key_lines)]
+            for code, line, message in [*parsed.notes, *_checks(found, asset, parsed)]
         ]
         return _Outcome(found, loaded, diagnostics, is_settled)
 
     def _build(self, found: Found, parsed: ParsedFile, body: str) -> Asset:
-        fields: dict[str, Any] = {**parsed.fields, "path": Path(found.path)}
+        fields: dict[str, Any] = {**parsed.fields, "path": Path(found.path), "plugin": found.plugin}
         folder, _, file = found.path.rpartition(os.sep)
         if self.kind.label == "skill":
             fields |= {"resources": found.resources, "_has_files": found.has_files}
-            fallback = folder.rpartition(os.sep)[2]
+            fields |= _MANUAL if found.is_manual else {}
+            if "${" in body:
+                fields["_folders"] = self._folders(found, body)
+            fallback = place_name(found.path) if found.dialect else folder.rpartition(os.sep)[2]
         else:
             fallback = os.path.splitext(file)[0].removesuffix(".agent")
         name = fields.pop("name", "") or unicodedata.normalize("NFC", fallback).strip() or file
         return self.kind.build(name, fields.pop("description"), body, **fields)
+
+    def _folders(self, found: Found, body: str) -> tuple[tuple[str, str], ...]:
+        roots = ("CLAUDE_PLUGIN_ROOT", "CURSOR_PLUGIN_ROOT", "extensionPath")
+        folders = dict.fromkeys(roots, found.plugin_root) if found.plugin_root else {}
+        if "${CLAUDE_PROJECT_DIR}" in body:
+            folders["CLAUDE_PROJECT_DIR"] = str(self._project or project_of(Path(found.path)))
+        return tuple(folders.items())
 
     def _problem(
         self, found: Found, problem: FileProblem, last_good: Loaded[Asset] | None
@@ -190,13 +237,26 @@ class Loader(Generic[Asset]):
             severity, message = "info", f"skipped as plain Markdown: {message}"
         return [Diagnostic(problem.code, severity, path, problem.line, message)]
 
-    def _shadowed(self, loser: Loaded[Asset], winner: Asset) -> Diagnostic:
-        place = short_path(winner.path) if winner.path else "a definition that was passed in"
-        message = (
-            f'the {self.kind.label} "{winner.name}" is shadowed by {place}. '
-            "Rename one of them to use both."
-        )
-        return Diagnostic("shadowed", "warning", loser.asset.path, loser.line_of("name"), message)
+
+def _content(data: bytes, found: Found) -> str:
+    """Names a parse. The same bytes mean something else in another dialect."""
+    return digest(data).hex() + found.dialect
+
+
+def _checks(found: Found, asset: Asset, parsed: ParsedFile) -> Iterator[Note]:
+    if not found.dialect:
+        # A plugin that is one skill gets whatever folder its host clones it into.
+        is_whole_plugin = os.path.dirname(found.path) == found.plugin_root
+        for note in check_asset(asset, parsed.key_lines):
+            if not (is_whole_plugin and note.code == "name-folder"):
+                yield note
+
+
+def _named(loaded: Loaded[Asset], asset: Asset) -> Loaded[Asset]:
+    if asset is loaded.asset:
+        return loaded
+    key = loaded.key if asset.name == loaded.asset.name else f"{loaded.key} {asset.name}"
+    return evolve(loaded, asset=asset, key=key)
 
 
 def _is_settled(found: Found) -> bool:
@@ -205,8 +265,8 @@ def _is_settled(found: Found) -> bool:
 
 def _defined(asset: Asset) -> Loaded[Asset]:
     values = tuple(
-        (name, value) if name in NEWER_FIELDS else value
+        (name, value) if is_newer(asset, name) else value
         for name, value in asdict(asset, recurse=False).items()
-        if value or name not in NEWER_FIELDS
+        if value or not is_newer(asset, name)
     )
     return Loaded(asset, digest(ascii(values).encode()).hex())

@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
+from unicodedata import normalize
 
 from attrs import Attribute, field, fields, frozen
 
 from promptkit.assets.conditions import When, as_when
 from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.layouts import is_bundled
 from promptkit.assets.patterns import as_patterns
 from promptkit.assets.values import split_list, split_tools
 from promptkit.errors import ConfigError, NotFoundError, not_found
 
 # The keys of stored conversations come from an asset's fields and its repr. So that released
 # keys stay the same, these count only when they are set.
-NEWER_FIELDS = ("when", "paths", "always", "template")
+NEWER_FIELDS = ("when", "paths", "always", "template", "plugin", "_folders")
 
 
 def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -54,9 +56,13 @@ def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
         raise ConfigError(f"{kind}.{attribute.name} must be text that is not blank, not {value!r}.")
 
 
+def is_newer(asset: "Skill | Agent", name: str) -> bool:
+    return name in NEWER_FIELDS or (name == "disable_model_invocation" and isinstance(asset, Agent))
+
+
 def _shown(asset: "Skill | Agent") -> str:
     names = [each.name for each in fields(type(asset)) if each.repr]
-    shown = (name for name in names if name not in NEWER_FIELDS or getattr(asset, name))
+    shown = (name for name in names if not is_newer(asset, name) or getattr(asset, name))
     return f"{type(asset).__name__}({', '.join(f'{n}={getattr(asset, n)!r}' for n in shown)})"
 
 
@@ -85,6 +91,7 @@ class Skill:
         paths: Gitignore patterns. It is chosen unasked only when a matching file is in play.
         always: Whether it is in every prompt.
         template: Whether the body is sandboxed Jinja over the context.
+        plugin: The plugin that it came with, or a command's subfolder. "plugin:name" finds it.
 
     Raises:
         ConfigError: The name or the description is blank, or `when` cannot be understood.
@@ -112,6 +119,11 @@ class Skill:
     paths: tuple[str, ...] = field(default=(), converter=as_patterns, kw_only=True)
     always: bool = field(default=False, validator=_switch, kw_only=True)
     template: bool = field(default=False, validator=_switch, kw_only=True)
+    plugin: str | None = field(default=None, kw_only=True, repr=False)
+    # The folder variables that its body has, each with its value.
+    _folders: tuple[tuple[str, str], ...] = field(
+        default=(), kw_only=True, repr=False, alias="_folders"
+    )
 
     __repr__ = _shown
 
@@ -121,8 +133,7 @@ class Skill:
         Raises:
             NotFoundError: The skill has no such file, or it leads outside the skill's folder.
         """
-        wanted = name.replace("\\", "/").removeprefix("./")
-        if self.path is None or wanted not in self.resources:
+        if self.path is None or (wanted := self._listed(name, self.path.parent)) is None:
             raise not_found(f'file of the skill "{self.name}"', name, self.resources)
         folder = self.path.parent.resolve()
         # The listing was checked when it was made, but a link may have replaced the file since.
@@ -132,7 +143,18 @@ class Skill:
             raise NotFoundError(f'"{name}" cannot be read: {error}') from error
         if not target.is_relative_to(folder):
             raise NotFoundError(f'"{name}" leads outside the folder of the skill "{self.name}".')
+        if target != folder / wanted and "/." in f"/{target.relative_to(folder).as_posix()}":
+            raise NotFoundError(f'"{name}" leads to a hidden file of the skill "{self.name}".')
         return target
+
+    def _listed(self, name: str, folder: Path) -> str | None:
+        """A model writes the path as the body does: whole, or in the author's letter case."""
+        wanted = name.replace("\\", "/").removeprefix(f"{folder.as_posix()}/").removeprefix("./")
+        if wanted in self.resources:
+            return wanted
+        wanted = normalize("NFC", wanted).casefold()
+        alike = [each for each in self.resources if normalize("NFC", each).casefold() == wanted]
+        return alike[0] if len(alike) == 1 else None
 
     def read_resource(self, name: str) -> str:
         """The text of one of `resources`, such as "references/api.md".
@@ -169,6 +191,8 @@ class Agent:
         when: For each key, the values of which a request's context must have one.
         paths: Gitignore patterns. It is chosen unasked only when a matching file is in play.
         template: Whether the system prompt is sandboxed Jinja over the context.
+        disable_model_invocation: Only the app can choose it, by name. It also stays in `extra`.
+        plugin: The plugin that it came with. "plugin:name" finds it.
 
     Raises:
         ConfigError: The name or the description is blank, or `when` cannot be understood.
@@ -191,6 +215,8 @@ class Agent:
     when: When = field(default=None, converter=as_when, kw_only=True)
     paths: tuple[str, ...] = field(default=(), converter=as_patterns, kw_only=True)
     template: bool = field(default=False, validator=_switch, kw_only=True)
+    disable_model_invocation: bool = field(default=False, validator=_switch, kw_only=True)
+    plugin: str | None = field(default=None, kw_only=True, repr=False)
 
     __repr__ = _shown
 
@@ -200,4 +226,19 @@ Asset = TypeVar("Asset", Skill, Agent)
 
 def bundle_folder(skill: Skill) -> Path | None:
     """The skill's folder, when it holds other files that may matter."""
-    return skill.path.parent if skill.path and (skill._has_files or skill.resources) else None
+    has_files = skill._has_files or any(is_bundled(n.partition("/")[0]) for n in skill.resources)
+    return skill.path.parent if skill.path and has_files else None
+
+
+def folder_variables(skill: Skill) -> dict[str, str]:
+    own = {"CLAUDE_SKILL_DIR": str(skill.path.parent)} if skill.path else {}
+    return own | dict(skill._folders)
+
+
+def bare_name(asset: Skill | Agent) -> str:
+    return asset.name.removeprefix(f"{asset.plugin}:") if asset.plugin else asset.name
+
+
+def full_name(asset: Skill | Agent) -> str:
+    """The name as "plugin:name", if it came with a plugin."""
+    return f"{asset.plugin}:{bare_name(asset)}" if asset.plugin else asset.name

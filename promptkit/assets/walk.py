@@ -6,11 +6,32 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from promptkit.assets.files import FileProblem
+from promptkit.assets.layouts import (
+    AGENT_FOLDERS,
+    HOST_FOLDERS,
+    LIVE,
+    OTHER_PARTS,
+    Dialect,
+    file_dialect,
+    folder_dialect,
+    is_bundled,
+    is_skill_file,
+    rank_of,
+)
+from promptkit.assets.plugins import MARKERS, PARTS, Manifests, Plugin, is_below
+from promptkit.assets.resources import (
+    RESOURCE_FOLDERS,
+    SIDECARS,
+    Entries,
+    forbids_implicit_use,
+    list_resources,
+)
 from promptkit.errors import Diagnostic, Severity
 
-RESOURCE_FOLDERS = ("assets", "references", "scripts")
-MAX_RESOURCES = 10_000
 _LITTER = {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store"}
+# A root may be a plugin's skills/, one skill in that, or that skill's file.
+_LEVELS_BELOW_A_PLUGIN = 4
 
 Stamp = tuple[int, int, int, int] | None
 
@@ -23,6 +44,12 @@ class Found(NamedTuple):
     stamp: tuple[int, ...]
     resources: tuple[str, ...] = ()
     has_files: bool = False
+    # Whether a file beside it says that only a person may call it.
+    is_manual: bool = False
+    plugin: str | None = None
+    plugin_root: str | None = None
+    dialect: Dialect = ""
+    rank: int = LIVE
 
 
 def stamp_of(path: str) -> Stamp:
@@ -44,52 +71,212 @@ class Walk:
         self.diagnostics: list[Diagnostic] = []
         # Each file and folder that the result depends on, as it was before it was read.
         self.stamps: dict[str, Stamp] = {}
+        # What each root gave. One that has a file in common with an earlier root is left out.
+        self.roots: dict[Path, list[Found]] = {}
+        self.named: list[Path] = []
+        self.project: Path | None = None
         self._skills = skills
         self._seen: set[object] = set()
+        self._repeats = 0
+        self._listings: dict[str, Entries] = {}
+        self._manifests: dict[str, Manifests] = {}
+        # Each plugin by its folder, and by each path that it lists.
+        self._plugins: dict[str, Plugin] = {}
 
     def files(self, root: Path, is_optional: bool = False) -> list[Found]:
-        """The files below a root, in sorted order. A named root may itself be one file."""
-        if not os.path.lexists(root) and not is_optional:
-            self._report("missing-root", "error", str(root), "the folder is gone. Restore it.")
-        if os.path.isfile(root) and not is_optional:
-            siblings = self._entries(str(root.parent)) if self._skills else []
-            return list(self._found(str(root), siblings))
-        found: list[Found] = []
+        """The files below a root, in sorted order. A named root may itself be one file.
+
+        Only a named root gives other hosts' rules and commands.
+        """
+        top, repeats = os.path.normpath(root), self._repeats
+        if not os.path.lexists(top) and not is_optional:
+            self._report("missing-root", "error", top, "the folder is gone. Restore it.")
+        if os.path.isfile(top) and not is_optional:
+            return self.file(root)
+        found = sorted(self._below(top), key=lambda file: file.path.split(os.sep))
+        if self._skills and not is_optional:
+            found += self._rules(top, has_skills=bool(found) or self._repeats > repeats)
+        if found:
+            self._read_plugin_above(top)
+        found = [self._placed(each, top) for each in found]
+        if found or self._repeats == repeats:
+            self.roots[root] = found
+            self.named += [] if is_optional else [root]
+        return found
+
+    def file(self, path: Path) -> list[Found]:
+        """One file, whatever its name."""
+        folder, dialect = os.path.dirname(top := os.path.normpath(path)), file_dialect(path.name)
+        self._read_plugin_above(top)
+        if self._skills and not is_skill_file(path.name):
+            dialect = dialect or folder_dialect(folder)
+        if self._skills and dialect:
+            found = [each._replace(dialect=dialect) for each in self._found(top, [])]
+        else:
+            found = list(self._found(top, self.entries(folder) if self._skills else []))
+        return [self._placed(each, folder)._replace(rank=LIVE) for each in found]
+
+    def manifests(self, folder: str) -> Manifests:
+        if folder not in self._manifests:
+            names = {entry.name for entry in self.entries(folder)}
+            manifests = self._manifests[folder] = Manifests(folder, names, self._exists)
+            for path, line, message in manifests.faults:
+                self.diagnostics.append(
+                    Diagnostic("bad-manifest", "warning", Path(path), line, message)
+                )
+            self._note_plugins(folder, manifests)
+        return self._manifests[folder]
+
+    def entries(self, folder: str) -> Entries:
+        if folder not in self._listings:
+            self._listings[folder] = self._list(folder)
+        return self._listings[folder]
+
+    def _below(self, top: str) -> Iterator[Found]:
         # Links wait until last, so that a file is known by its real place when it has one here.
-        folders = deque([str(root)])
+        folders = deque([top])
         while folders:
             folder = folders.popleft()
             if self._is_new(folder) is None:
                 continue
-            entries = self._entries(folder)
-            wanted: list[os.DirEntry[str]] = []
-            others: list[os.DirEntry[str]] = []
-            for entry in entries:
-                (wanted if self._is_wanted(entry) else others).append(entry)
+            entries = self.entries(folder)
+            if not MARKERS.isdisjoint(entry.name for entry in entries):
+                self.manifests(folder)
+            split = self._split_skills if self._skills else self._split_agents
+            wanted, others = split(folder, entries, top)
             for entry in sorted(wanted, key=os.DirEntry.is_symlink):
-                found += self._found(entry.path, entries)
+                yield from self._found(entry.path, entries)
             for entry in others:
-                if self._skills and wanted and entry.name in RESOURCE_FOLDERS:
-                    continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.appendleft(entry.path)
                 elif entry.is_symlink() and not os.path.isfile(entry.path):
                     folders.append(entry.path)
-        return sorted(found, key=lambda file: file.path.split(os.sep))
 
-    def _is_wanted(self, entry: os.DirEntry[str]) -> bool:
-        name = entry.name.lower()
-        named = name == "skill.md" if self._skills else name.endswith(".md")
-        return named and not entry.is_dir(follow_symlinks=False)
+    def _split_skills(self, folder: str, entries: Entries, top: str) -> tuple[Entries, Entries]:
+        """The files to load, and the entries in which to look further."""
+        wanted = [entry for entry in entries if _is_skill(entry)]
+        if not wanted:
+            return [], entries
+        return wanted, [entry for entry in entries if entry.name not in RESOURCE_FOLDERS]
 
-    def _found(self, path: str, siblings: list[os.DirEntry[str]]) -> Iterator[Found]:
+    def _split_agents(self, folder: str, entries: Entries, top: str) -> tuple[Entries, Entries]:
+        names, plugin = {entry.name for entry in entries}, self._plugins.get(folder)
+        listed = plugin.agents if plugin else ()
+        is_among_agents = not AGENT_FOLDERS.isdisjoint(_names_below(folder, os.path.dirname(top)))
+        skill = next(filter(_is_skill, entries), None)
+        if skill and is_among_agents:
+            message = "skipped: this is a skill. Load it as one, or name the file after its agent."
+            self._report("not-an-agent", "info", skill.path, message)
+        has_parts = plugin or os.path.basename(folder) in HOST_FOLDERS or names & PARTS
+        if skill and not (is_among_agents and folder == top):
+            kept = AGENT_FOLDERS | HOST_FOLDERS | {"plugins"}
+            entries = [e for e in entries if e.name in kept or _leads_to(e.path, listed)]
+        elif has_parts and not is_among_agents:
+            entries = [e for e in entries if e.name not in OTHER_PARTS or _leads_to(e.path, listed)]
+        wanted = [
+            entry
+            for entry in entries
+            if entry.name.lower().endswith(".md")
+            and not (entry is skill or entry.is_dir(follow_symlinks=False))
+            and (is_among_agents or not file_dialect(entry.name))
+        ]
+        return wanted, entries
+
+    def _rules(self, top: str, has_skills: bool) -> Iterator[Found]:
+        """Other hosts' rules and commands. Beside skills, only those that the root is meant for."""
+        plain = folder_dialect(top)
+        if has_skills and HOST_FOLDERS.isdisjoint(top.split(os.sep)[-2:-1]):
+            plain = ""
+        folders, visited = deque([(top, plain, "")]), set[str]()
+        while folders:
+            folder, plain, group = folders.popleft()
+            entries, real = self.entries(folder), os.path.realpath(folder)
+            if real in visited or any(map(_is_skill, entries)):
+                continue
+            visited.add(real)
+            for entry in entries:
+                if not os.path.isdir(entry):
+                    is_text = entry.name.lower().endswith(".md") and not _is_about(entry.name)
+                    if dialect := file_dialect(entry.name) or (plain if is_text else ""):
+                        for each in self._found(entry.path, []):
+                            yield each._replace(dialect=dialect, plugin=group or None)
+                elif not entry.name.startswith(".") and (plain or not has_skills):
+                    own = folder_dialect(entry.path) if folder == top and not plain else ""
+                    inner = "" if own else f"{group}:{entry.name}".removeprefix(":")
+                    folders.append((entry.path, plain or own, inner))
+
+    def _found(self, path: str, siblings: Entries) -> Iterator[Found]:
         if status := self._is_new(path):
             stamp = (status.st_size, status.st_ctime_ns, status.st_ino)
             if self._skills and len(siblings) > 1:
-                has_files = any(_is_bundled(entry) for entry in siblings)
-                yield Found(path, status.st_mtime_ns, stamp, self._resources(siblings), has_files)
+                resources = list_resources(path, siblings, self.entries, self._report)
+                has_files = any(is_bundled(entry.name) for entry in siblings)
+                is_manual = self._is_manual(siblings)
+                yield Found(path, status.st_mtime_ns, stamp, resources, has_files, is_manual)
             else:
                 yield Found(path, status.st_mtime_ns, stamp)
+
+    def _is_manual(self, siblings: Entries) -> bool:
+        folders = (entry.path for entry in siblings if entry.name.lower() == "agents")
+        for entry in (entry for folder in folders for entry in self.entries(folder)):
+            if entry.name.lower() in SIDECARS:
+                self.stamps.setdefault(entry.path, stamp_of(entry.path))
+                try:
+                    if forbids_implicit_use(entry.path):
+                        return True
+                except FileProblem as problem:
+                    message = f"{problem} Until then, its skill comes only when it is called."
+                    self._report("bad-manifest", "warning", entry.path, message)
+                    return True
+        return False
+
+    def _note_plugins(self, folder: str, manifests: Manifests) -> None:
+        if own := manifests.own:
+            listed = self._plugins.get(folder, own)
+            own = own._replace(agents=own.agents + listed.agents)
+            self._plugins.update(dict.fromkeys((folder, *own.skills, *own.agents), own))
+        for plugin in manifests.listed:
+            # Several may share the marketplace's own folder, and have only what each lists.
+            is_shared = plugin.root == folder and (plugin.skills or plugin.agents)
+            for path in (*([] if is_shared else [plugin.root]), *plugin.skills, *plugin.agents):
+                self._plugins.setdefault(path, plugin)
+
+    def _read_plugin_above(self, top: str) -> None:
+        for _ in range(_LEVELS_BELOW_A_PLUGIN):
+            top, name = os.path.split(top)
+            if name in PARTS or name == "plugins":
+                self.manifests(top)
+                return
+
+    def _placed(self, found: Found, top: str) -> Found:
+        """The file, with its plugin and its rank."""
+        *folders, _ = _names_below(found.path, top)
+        own = folders.pop() if self._skills and folders and not found.dialect else ""
+        plugin = self._plugin_of(found.path)
+        if plugin is None:
+            rank = rank_of(folders, own)
+            return found._replace(rank=rank) if rank else found
+        rank = rank_of([name for name in folders if name != plugin.name], own)
+        return found._replace(plugin=plugin.name, plugin_root=plugin.root, rank=rank)
+
+    def _plugin_of(self, path: str) -> Plugin | None:
+        if not self._plugins and f"{os.sep}plugins{os.sep}" not in path:
+            return None
+        part = ""
+        while path:
+            if path in self._plugins:
+                return self._plugins[path]
+            above, _, name = path.rpartition(os.sep)
+            # A manifest is optional, and a project's own .claude/ belongs to no plugin.
+            if part in PARTS and above.endswith(f"{os.sep}plugins"):
+                return Plugin("-".join(name.split()), path)
+            if name in HOST_FOLDERS:
+                break
+            path, part = above, name
+        return None
+
+    def _exists(self, path: str) -> bool:
+        return self.stamps.setdefault(path, stamp_of(path)) is not None
 
     def _is_new(self, path: str) -> os.stat_result | None:
         try:
@@ -106,11 +293,12 @@ class Walk:
         # Some network file systems give every file the inode 0.
         identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
         if identity in self._seen:
+            self._repeats += 1
             return None
         self._seen.add(identity)
         return status
 
-    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+    def _list(self, folder: str) -> Entries:
         if folder not in self.stamps:
             self.stamps[folder] = stamp_of(folder)
         try:
@@ -122,34 +310,6 @@ class Walk:
             self._unreadable(folder, error)
             return []
         return sorted(entries, key=lambda entry: entry.name)
-
-    def _resources(self, siblings: list[os.DirEntry[str]]) -> tuple[str, ...]:
-        pending = [(entry, entry.name) for entry in siblings if entry.name in RESOURCE_FOLDERS]
-        names: list[str] = []
-        home = os.path.dirname(siblings[0].path)
-        while pending:
-            entry, name = pending.pop()
-            if len(names) == MAX_RESOURCES:
-                message = f"only {MAX_RESOURCES:,} bundled files are listed. Remove some."
-                self._report("too-many-resources", "warning", home, message)
-                break
-            if entry.is_symlink() and not self._stays_inside(entry.path, home):
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                pending += [(child, f"{name}/{child.name}") for child in self._entries(entry.path)]
-            elif "/" in name and entry.is_file():
-                names.append(name)
-        return tuple(sorted(names))
-
-    def _stays_inside(self, link: str, folder: str) -> bool:
-        target = Path(os.path.realpath(link))
-        if target.is_relative_to(os.path.realpath(folder)) and os.path.isfile(target):
-            return True
-        message = (
-            "this link is not listed: it must lead to a file in its skill's folder. Copy it in."
-        )
-        self._report("resource-link", "warning", link, message)
-        return False
 
     def _unreadable(self, path: str, error: OSError) -> None:
         message = f"cannot be read ({error.strerror}). Check its permissions."
@@ -165,6 +325,19 @@ def is_litter(name: str) -> bool:
     return name in _LITTER or name.startswith(("._", ".#"))
 
 
-def _is_bundled(entry: os.DirEntry[str]) -> bool:
-    name = entry.name.lower()
-    return name not in ("skill.md", "evals") and not name.startswith((".", "readme", "licen"))
+def _is_skill(entry: os.DirEntry[str]) -> bool:
+    return is_skill_file(entry.name) and not entry.is_dir(follow_symlinks=False)
+
+
+def _is_about(name: str) -> bool:
+    """Whether it describes its folder. "changelog.md" may well be a command."""
+    stem = name.partition(".")[0]
+    return stem.lower() == "readme" or stem in ("CHANGELOG", "LICENSE", "CONTRIBUTING", "AGENTS")
+
+
+def _names_below(path: str, folder: str) -> list[str]:
+    return path[len(folder) :].lstrip(os.sep).split(os.sep)
+
+
+def _leads_to(path: str, targets: tuple[str, ...]) -> bool:
+    return any(is_below(target, path) for target in targets)

@@ -57,7 +57,7 @@ class Filters:
         if selector == EVERY_SKILL and use == "always":
             return frozenset(name for name, skill in skills.items() if is_matchable(skill))
         try:
-            names = resolve_names(skills, selector)
+            names = resolve_names(skills, selector, with_namesakes=use == "exclude")
         except NotFoundError as error:
             if selector not in self._holders:
                 raise

@@ -10,7 +10,8 @@ from promptkit.errors import Diagnostic
 
 
 def plain_asset(asset: Skill | Agent, with_body: bool = True) -> dict[str, Any]:
-    hidden = {"_has_files"} | (set() if with_body else {"instructions", "system_prompt"})
+    hidden = {"_has_files", "_folders"}
+    hidden |= set() if with_body else {"instructions", "system_prompt"}
     fields = asdict(asset, filter=lambda attribute, _: attribute.name not in hidden)
     return fields | {"path": asset.path and str(asset.path)}
 

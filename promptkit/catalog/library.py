@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple
 from attrs import field, frozen
 
 from promptkit.assets.conditions import Context, plain_context
-from promptkit.assets.model import Agent, Asset, Skill
+from promptkit.assets.model import Agent, Asset, Skill, bare_name, full_name
 from promptkit.assets.values import without_examples
 from promptkit.catalog.masks import Masks, paths_in_play
 from promptkit.errors import ConfigError, check_count, not_found
@@ -51,7 +51,7 @@ class Match(Generic[Asset]):
 
 
 def is_matchable(asset: Skill | Agent) -> bool:
-    return not (isinstance(asset, Skill) and asset.disable_model_invocation)
+    return not asset.disable_model_invocation
 
 
 def as_document(asset: Skill | Agent) -> Document:
@@ -69,12 +69,14 @@ class Library(Mapping[str, Asset]):
     It is one snapshot, which a reload does not change. Wherever a method takes `only` and
     `exclude`, each is a name, a tag written as "tag:NAME", or a list of those. An unknown name
     raises `NotFoundError`, as a key and in a filter. The mapping also holds those that have a
-    `when`, which match only with a `context` for which it holds.
+    `when`, which match only with a `context` for which it holds. One that came with a plugin is
+    also found as "plugin:name", which is its own name where an earlier one has the bare name.
     """
 
     def __init__(self, kind: str, assets: Sequence[Asset], matcher: Matcher, top_k: int) -> None:
         self._kind = kind
         self._assets: dict[str, Asset] = {asset.name: asset for asset in assets}
+        self._aliases = {full_name(asset): asset for asset in assets if asset.plugin}
         self._matchable: list[Asset] = [self._assets[each.name] for each in matcher.documents]
         self._masks = Masks(assets, self._matchable)
         self._numbers = self._masks.numbers
@@ -88,21 +90,25 @@ class Library(Mapping[str, Asset]):
         self._visible: Mask | None = None
         self._context: Context = {}
         self._awaits_context = bool(self._masks.conditions)
-        self._is_plain = not (self._awaits_context or self._masks.patterns)
+        self._is_plain = not (self._awaits_context or self._masks.patterns or self._masks.copies)
 
     def __getitem__(self, name: str) -> Asset:
-        if name not in self:
+        if (asset := self._find(name)) is None:
             raise not_found(self._kind, str(name), self)
-        return self._assets[name]
+        return asset
 
     def __contains__(self, name: object) -> bool:
-        if self._visible is None or name not in self._assets:
-            return name in self._assets
-        return bool(self._visible[self._numbers[str(name)]])
+        return self._find(name) is not None
+
+    def _find(self, name: Any) -> Asset | None:
+        asset = self._assets.get(name) or self._aliases.get(name)
+        if asset is None or self._visible is None or self._visible[self._numbers[asset.name]]:
+            return asset
+        return None
 
     def get(self, name: str, default: Any = None) -> Any:
         """The skill or agent with this name, or `default` when there is none."""
-        return self._assets[name] if name in self else default
+        return self._find(name) or default
 
     def __iter__(self) -> Iterator[str]:
         if self._visible is None:
@@ -207,12 +213,13 @@ class Library(Mapping[str, Asset]):
             NotFoundError: A name is not loaded.
         """
         asset, top_k = self[name], self._top_k if top_k is None else top_k
-        question = self._question(query, top_k, only, exclude, context)
+        question, name = self._question(query, top_k, only, exclude, context), asset.name
         if name not in question.library:
             needs = " and ".join(f"{key} is {' or '.join(v)}" for key, v in asset.when.items())
             return f"{name} exists only where the context says that {needs}."
         if not is_matchable(asset):
-            return f"{name} sets disable-model-invocation, so only /{name} selects it."
+            call = f"/{name}" if isinstance(asset, Skill) else "its name"
+            return f"{name} sets disable-model-invocation, so only {call} selects it."
         if name in question.exclude or (question.only is not None and name not in question.only):
             return f"{name} is left out by this call's filter."
         if asset.paths:
@@ -222,7 +229,10 @@ class Library(Mapping[str, Asset]):
             if any(m.name == name for m in by_paths(question, by_matching(question, []))):
                 return f'{name} is selected, since "{path}" matches its paths.'
             return f'"{path}" matches the paths of {name}, but only {top_k} may be selected.'
-        return explain_choice(self._matcher, _rank(question), self._numbers[name], top_k)
+        ranking = _rank(question)
+        if ranking.allowed is not None and not ranking.allowed[self._numbers[name]]:
+            return f"{name} has the same text as {bare_name(asset)}, which is matched in its place."
+        return explain_choice(self._matcher, ranking, self._numbers[name], top_k)
 
     def _question(
         self, query: str, top_k: int, only: Names, exclude: Names, context: Context | None
@@ -233,7 +243,7 @@ class Library(Mapping[str, Asset]):
             query,
             top_k,
             None if only is None else resolve_names(self, only),
-            resolve_names(self, exclude or ()),
+            resolve_names(self, exclude or (), with_namesakes=True),
             paths=paths_in_play(check_query(query), context) if self._masks.patterns else (),
         )
 
@@ -383,18 +393,23 @@ def _keeping(library: Library[Asset], keep: Mask | None) -> Library[Asset]:
 
 def is_loaded(library: Library[Asset], name: str) -> bool:
     """Whether the kit has it at all, be it hidden from this library or not."""
-    return name in library._assets
+    return name in library._assets or name in library._aliases
 
 
-def resolve_names(library: Library[Asset], selectors: str | Iterable[str]) -> frozenset[str]:
+def resolve_names(
+    library: Library[Asset], selectors: str | Iterable[str], with_namesakes: bool = False
+) -> frozenset[str]:
     """The names that an `only` or `exclude` value stands for. An unknown one is an error.
 
-    To name what a view hides is no mistake, and does not bring it back.
+    To name what a view hides is no mistake, and does not bring it back. An exclusion goes
+    `with_namesakes`, so that a second plugin cannot bring back a name that was kept out.
     """
     names = set()
     for selector in [selectors] if isinstance(selectors, str) else selectors:
-        if selector in library._assets:
-            names.add(selector)
+        if asset := library._assets.get(selector) or library._aliases.get(selector):
+            names.add(asset.name)
+            plugins = library._aliases.values() if with_namesakes else ()
+            names.update(each.name for each in plugins if bare_name(each) == selector)
         elif not selector.startswith(_TAG_PREFIX):
             tags: list[str] = [_TAG_PREFIX + tag for tag in _tags(library)]
             raise not_found(library._kind, selector, [*library, *tags])

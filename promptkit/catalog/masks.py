@@ -6,13 +6,15 @@ start of a mask is what the matcher needs.
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache, partial
+from itertools import combinations
 from pathlib import PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
 
 from promptkit.assets.conditions import Context, When, holds, matches_a_path, paths_in
-from promptkit.assets.model import Agent, Skill
+from promptkit.assets.layouts import place_name
+from promptkit.assets.model import Agent, Skill, bare_name
 from promptkit.matching.query import without_host_text
 from promptkit.matching.ranking import Mask
 
@@ -35,6 +37,8 @@ class Masks:
         self.of_names = lru_cache(_REMEMBERED)(partial(_of_names, self.numbers))
         self.reached = lru_cache(16)(partial(_reached, self.patterns))
         self._by_context: dict[str, Mask] = {}
+        # Pairs of numbers. Where plugins ship the same text, the first that is allowed speaks.
+        self.copies = _copies(matchable)
 
     @cached_property
     def in_order(self) -> NDArray[np.intp]:
@@ -74,6 +78,16 @@ class Masks:
         return found
 
     @cached_property
+    def by_place(self) -> dict[str, list[str]]:
+        """The names of the skills whose folder, or whose own file, has a name."""
+        found: dict[str, list[str]] = {}
+        for each in self._assets:
+            if each.path and (place := place_name(str(each.path))):
+                for word in (place, f"{each.plugin}:{place}") if each.plugin else (place,):
+                    found.setdefault(word, []).append(each.name)
+        return found
+
+    @cached_property
     def _without_patterns(self) -> Mask:
         return self._without(self.patterns.values())[: self._matchable_count]
 
@@ -105,7 +119,7 @@ class Masks:
         paths: tuple[str, ...],
     ) -> Mask | None:
         """For the matcher. None allows all."""
-        if visible is None and only is None and not (exclude or self.patterns):
+        if visible is None and only is None and not (exclude or self.patterns or self.copies):
             return None
         count = self._matchable_count
         allowed = self._without_patterns.copy()
@@ -117,6 +131,9 @@ class Masks:
             allowed &= self.of_names(only)[:count]
         if exclude:
             allowed &= ~self.of_names(exclude)[:count]
+        if self.copies:
+            earlier, later = self.copies
+            allowed[later[allowed[earlier]]] = False
         return allowed
 
     def _in_context(self, context: Context, keys: frozenset[str]) -> Mask | None:
@@ -140,6 +157,19 @@ class Masks:
         mask = np.ones(len(self.numbers), np.bool_)
         mask[[number for numbers in groups for number in numbers]] = False
         return mask
+
+
+def _copies(assets: Sequence[Skill | Agent]) -> tuple[NDArray[np.intp], ...]:
+    renamed = {
+        name for asset in assets if asset.plugin and (name := bare_name(asset)) != asset.name
+    }
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for number, asset in enumerate(assets if renamed else ()):
+        if (name := bare_name(asset)) in renamed:
+            body = asset.instructions if isinstance(asset, Skill) else asset.system_prompt
+            groups.setdefault((name, asset.description, body), []).append(number)
+    pairs = [pair for numbers in groups.values() for pair in combinations(numbers, 2)]
+    return tuple(np.array(pairs, np.intp).T) if pairs else ()
 
 
 def _of_names(numbers: dict[str, int], names: frozenset[str]) -> Mask:

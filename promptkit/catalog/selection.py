@@ -1,13 +1,13 @@
 """Decide which agent and skills a request gets, and in what order."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from attrs import field, fields, frozen
 
 from promptkit.assets.conditions import Context, holds
 from promptkit.assets.model import Agent, Asset, Skill
+from promptkit.catalog.calls import calls_in
 from promptkit.catalog.catalog import pinned_skill, with_prerequisites
 from promptkit.catalog.filters import Fence, Filters
 from promptkit.catalog.judge import JudgeStep
@@ -26,7 +26,6 @@ from promptkit.catalog.library import (
 )
 from promptkit.catalog.masks import paths_in_play
 from promptkit.errors import not_found
-from promptkit.matching.query import without_host_text
 
 # None or True picks the agent that fits, if any does; False uses none.
 AgentChoice = str | Agent | bool | None
@@ -35,7 +34,6 @@ Reason = Literal["always", "pinned", "explicit", "matched", "prerequisite"]
 Voice = Literal["new", "past", "other"]
 MAX_ARGUMENT_CHARACTERS = 4000
 _LONG_ARGUMENTS = '"(the text after the command in the user\'s message)"'
-_COMMAND = re.compile(r"\s*+/(\S{1,200}+)(?:\s++|\Z)")
 # These change from turn to turn, and tell nothing about who is asking.
 _PASSING_KEYS = ("paths", "today")
 _NO_NAMES: frozenset[str] = frozenset()
@@ -179,7 +177,7 @@ class Selector:
         `present` and `current` are the skills and the agent that the conversation has already.
         """
         check_query(query)
-        commanded, arguments = self.command(query) if voice != "other" else (None, "")
+        commanded = self.commands(query) if voice != "other" else {}
         is_new = voice == "new" and not commanded
         if voice != "other" and (self.has_paths or masks_of(self.agents).patterns):
             paths += paths_in_play(query, self.rules.context)
@@ -194,9 +192,9 @@ class Selector:
             chosen = agent_match.asset if agent_match else current
         else:
             chosen, agent_match = self.agent_named(agent), None
-        asked: list[tuple[Skill, Reason]] = [(commanded, "explicit")] if commanded else []
+        asked: list[tuple[Skill, Reason]] = [(self.skills[n], "explicit") for n in commanded]
         asked += [(match.asset, "matched") for match in matches]
-        picks = self.picks([*self.standing(chosen), *asked], arguments)
+        picks = self.picks([*self.standing(chosen), *asked], commanded)
         names = self.with_needs(skill.name for skill, _ in asked)
         return Choice(chosen, agent_match, picks, tuple(matches), names)
 
@@ -205,13 +203,18 @@ class Selector:
         wanted: list[tuple[Skill, Reason]] = [
             (self.skills[name], "always") for name in sorted(self._always)
         ]
-        pins = (pinned_skill(self.skills, name) for name in (agent.skills if agent else ()))
+        # A plugin's agent means its own plugin's skill, if there is one.
+        prefix = f"{agent.plugin}:" if agent and agent.plugin else ""
+        pins = (
+            self.skills.get(prefix + name) or pinned_skill(self.skills, name)
+            for name in (agent.skills if agent else ())
+        )
         return wanted + [(skill, "pinned") for skill in pins if skill]
 
     def picks(
-        self, wanted: Sequence[tuple[Skill, Reason]], arguments: str = ""
+        self, wanted: Sequence[tuple[Skill, Reason]], arguments: Mapping[str, str] | None = None
     ) -> tuple[Pick, ...]:
-        return _in_order(self.skills, wanted, self._excluded, arguments) if wanted else ()
+        return _in_order(self.skills, wanted, self._excluded, arguments or {}) if wanted else ()
 
     def with_needs(self, names: Iterable[str]) -> tuple[str, ...]:
         """The names, each after those of its prerequisites."""
@@ -219,14 +222,13 @@ class Selector:
         needed = (each for name in names for each in with_prerequisites(skills, skills[name], skip))
         return tuple(dict.fromkeys(skill.name for skill in needed))
 
-    def command(self, query: str) -> tuple[Skill | None, str]:
-        """The skill that a "/name" calls, and the text after it."""
-        command = _COMMAND.match(query := without_host_text(query))
-        skill = command and (self.skills.get(command[1]) or self.skills.get(command[1].lower()))
-        if not (command and skill and skill.user_invocable and self.may_select(skill.name)):
-            return None, ""
-        arguments = query[command.end() :].strip()
-        return skill, arguments if len(arguments) <= MAX_ARGUMENT_CHARACTERS else _LONG_ARGUMENTS
+    def commands(self, query: str) -> dict[str, str]:
+        """The names of the skills that the query calls, each with its arguments."""
+        return {
+            skill.name: arguments if len(arguments) <= MAX_ARGUMENT_CHARACTERS else _LONG_ARGUMENTS
+            for skill, _, _, arguments in calls_in(query, self.skills)
+            if skill.user_invocable and self.may_select(skill.name)
+        }
 
     def agent_named(self, wanted: AgentChoice) -> Agent | None:
         if isinstance(wanted, str):
@@ -237,10 +239,11 @@ class Selector:
 
     def may_send(self, name: str) -> bool:
         """A pin, a prerequisite or a policy needs only this, and need not be in `only`."""
-        return name in self.skills and name not in self._excluded
+        skill = self.skills.get(name)
+        return skill is not None and skill.name not in self._excluded
 
     def may_select(self, name: str) -> bool:
-        return self.may_send(name) and (self._only is None or name in self._only)
+        return self.may_send(name) and (self._only is None or self.skills[name].name in self._only)
 
     def may_fetch(self, name: str) -> bool:
         """Whether a model may load the skill for itself."""
@@ -297,7 +300,7 @@ def _in_order(
     skills: Library[Skill],
     wanted: Sequence[tuple[Skill, Reason]],
     excluded: frozenset[str],
-    arguments: str,
+    arguments: Mapping[str, str],
 ) -> tuple[Pick, ...]:
     """Prerequisites come first in the block, but after the skill that needs them in the budget."""
     reasons: dict[str, Reason] = {}
@@ -322,7 +325,7 @@ def _in_order(
             priorities[name],
             # The name of a hidden skill is no advice.
             tuple(text for text in skill.prerequisites if not is_loaded(skills, text)),
-            arguments if reasons.get(name) == "explicit" else None,
+            arguments.get(name, "") if reasons.get(name) == "explicit" else None,
         )
         for name, skill in in_block.items()
     )

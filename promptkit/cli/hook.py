@@ -23,14 +23,23 @@ _EVENT = "UserPromptSubmit"
 
 @click.command("hook")
 @click.option("--print-config", is_flag=True, help="Print the settings that install this hook.")
+@click.option(
+    "--starter/--no-starter",
+    default=None,
+    help="Use the starter skills in a project that has none. --print-config turns this off.",
+)
 @with_options(filter_options)
 @selecting_options
 def hook_command(
-    flags: KitFlags, print_config: bool, only: tuple[str, ...], exclude: tuple[str, ...]
+    flags: KitFlags,
+    print_config: bool,
+    starter: bool | None,
+    only: tuple[str, ...],
+    exclude: tuple[str, ...],
 ) -> None:
     """Add skills to each prompt of Claude Code or Codex. Reads the event from standard input."""
     if print_config:
-        return _print_config(flags, only, exclude)
+        return _print_config(flags, bool(starter), only, exclude)
     try:
         event = json.loads(text_argument("-"))
     except (ValueError, RecursionError) as error:
@@ -39,16 +48,22 @@ def hook_command(
         raise ConfigError(f'The hook\'s input has no "prompt". Register it for {_EVENT}.')
     # The agent may have changed into a subfolder; Claude Code also names the project's root.
     project = os.environ.get("CLAUDE_PROJECT_DIR") or str(event.get("cwd") or ".")
-    kit = flags.load_in_context(project, agents=None, reload=False, store=None)
-    if context := hook_context(kit, event, {"only": only or None, "exclude": exclude or None}):
+    kit = flags.load_in_context(
+        project, starter=starter is not False, agents=None, reload=False, store=None
+    )
+    filters = {"only": only or None, "exclude": exclude or None}
+    if context := hook_context(kit, event, filters, project):
         output = {"hookEventName": _EVENT, "additionalContext": context}
         print_json({"hookSpecificOutput": output}, indent=None)
 
 
-def _print_config(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ...]) -> None:
+def _print_config(
+    flags: KitFlags, starter: bool, only: tuple[str, ...], exclude: tuple[str, ...]
+) -> None:
     flags.arguments(starter=False)
     # Full paths, because a host runs hooks with its own PATH and working folder.
     words = [sys.executable, "-P", "-m", "promptkit", "hook"]
+    words.append("--starter" if starter else "--no-starter")
     if flags.user:
         words.append("--user")
     values = [("skills", os.path.abspath(os.path.expanduser(each))) for each in flags.skills]

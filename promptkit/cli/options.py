@@ -1,9 +1,12 @@
 """The flags that commands share, and the Kit that they describe."""
 
 import json
+import os
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,18 +14,20 @@ from attrs import evolve, field, frozen
 
 from promptkit.assets.conditions import plain_context
 from promptkit.assets.files import FileProblem, decode, read_text
+from promptkit.assets.roots import up_to_repository
 from promptkit.assets.sources import Folder, existing_path
-from promptkit.assets.walk import Walk
+from promptkit.assets.walk import Found, Walk
 from promptkit.authoring.starter import starter_folder
 from promptkit.catalog.judge import Judge
 from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
-from promptkit.discovery import discover_arguments
+from promptkit.discovery import Fallback, discover_arguments, unread_folders
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
 
 Command = Callable[..., Any]
 MAX_INPUT_BYTES = 16 * 1024 * 1024
+_NAMED_FOLDERS = 5
 _SETTINGS = ("top_k", "budget", "eagerness", "template", "semantic", "cache")
 _SELECTING_SETTINGS = ("menu", "judge_always", "judge_timeout")
 _JUDGE_FLAGS = ("judge", "judge_api", "judge_base_url")
@@ -94,7 +99,9 @@ class KitFlags:
 
     def arguments(self, project: str = ".", starter: bool = True) -> dict[str, Any]:
         """A folder flag replaces the project's folders of that kind."""
-        found = discover_arguments(project, enable_user=self.user, agents=self._definitions())
+        found = discover_arguments(
+            project, enable_user=self.user, agents=self._definitions(), search_up=True
+        )
         for kind, named in (("skills", self.skills), ("agents", self.agents)):
             if named:
                 found[kind][0] = [Folder(existing_path(folder, kind)) for folder in named]
@@ -102,6 +109,8 @@ class KitFlags:
             note(
                 "No skills found here, so the starter library is in use. Name yours with --skills."
             )
+            agents = _scanned(found["agents"], skills=False)
+            _note_unread(self, {Path(each.path) for each in agents}, project)
             found["skills"] = starter_folder() / "skills"
             if not (self.agents or self.agents_json or _has_files(found["agents"], skills=False)):
                 found["agents"] = starter_folder() / "agents"
@@ -109,8 +118,12 @@ class KitFlags:
             found["judge"] = self._judge()
         return {**found, "progress": partial(show_progress, "Embedding"), **self.settings}
 
-    def load(self, project: str = ".", **overrides: Any) -> Kit:
-        return Kit.load(**self.arguments(project) | overrides)
+    def load(self, project: str = ".", starter: bool = True, **overrides: Any) -> Kit:
+        kit = Kit.load(**self.arguments(project, starter) | overrides)
+        for diagnostic in kit.diagnostics:
+            if diagnostic.code == "empty-root":
+                note(str(diagnostic))
+        return kit
 
     def load_in_context(self, project: str = ".", **overrides: Any) -> Kit:
         """For a command that serves many requests, all of which have --context."""
@@ -140,9 +153,37 @@ def _has_files(sources: list[Any], *, skills: bool) -> bool:
     project, _, personal = sources
     roots = [*project, *personal]
     walk = Walk(skills=skills)
-    return any(
-        not isinstance(root, Folder) or not root.is_optional or root.scan(walk) for root in roots
-    )
+    return any(not _is_default(root) or root.scan(walk) for root in roots)
+
+
+def _scanned(sources: list[Any], *, skills: bool) -> list[Found]:
+    walk = Walk(skills=skills)
+    return [each for root in sources[0] if _is_default(root) for each in root.scan(walk)]
+
+
+def _is_default(root: object) -> bool:
+    return isinstance(root, Fallback) or (isinstance(root, Folder) and root.is_optional)
+
+
+def note_unread_beside(flags: KitFlags, kit: Kit) -> None:
+    """With the starter in use, loading has said this already."""
+    loaded = {asset.path for asset in (*kit.skills.values(), *kit.agents.values())}
+    is_starter = any(path and path.is_relative_to(starter_folder() / "skills") for path in loaded)
+    if not is_starter:
+        _note_unread(flags, loaded | {each.path for each in kit.diagnostics}, ".")
+
+
+def _note_unread(flags: KitFlags, loaded: set[Path | None], project: str) -> None:
+    """Name the project's folders that nothing was loaded from, and the flag that reads them."""
+    unread = unread_folders(up_to_repository(existing_path(project, "project"))[-1], loaded)
+    for kind, folders in unread.items():
+        flag = "agents" if kind == "agents" else "skills"
+        # Whoever has skills has no need to hear of an editor's rules.
+        if folders and not (flags.skills or getattr(flags, flag) or (loaded and kind == "rules")):
+            words = [f"--{flag}={os.path.relpath(each)}" for each in folders[:_NAMED_FOLDERS]]
+            more = len(folders) - len(words)
+            rest = f" (and {more} more folders)" if more else ""
+            note(f"There are {kind} that were not read. To read them: {shlex.join(words)}{rest}")
 
 
 def kit_options(command: Command) -> Command:

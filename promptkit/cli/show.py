@@ -6,7 +6,7 @@ import click
 
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.json_values import plain_asset, plain_diagnostic
-from promptkit.cli.options import KitFlags, json_option, kit_options
+from promptkit.cli.options import KitFlags, json_option, kit_options, note_unread_beside
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say
 from promptkit.errors import not_found
 
@@ -19,6 +19,7 @@ _MOST_WARNINGS = 10
 def list_command(flags: KitFlags, as_json: bool) -> None:
     """List the skills and agents that load."""
     kit = flags.load()
+    note_unread_beside(flags, kit)
     if as_json:
         print_json({
             "skills": [plain_asset(skill, with_body=False) for skill in kit.skills.values()],
@@ -34,6 +35,7 @@ def list_command(flags: KitFlags, as_json: bool) -> None:
             say()
     say(f"Skills: {len(kit.skills)}. Agents: {len(kit.agents)}.")
     warnings = [each for each in kit.diagnostics if each.severity == "warning"]
+    warnings = [each for each in warnings if each.code != "empty-root"]  # loading has said these
     for warning in warnings[:_MOST_WARNINGS]:
         note(str(warning))
     if len(warnings) > _MOST_WARNINGS:

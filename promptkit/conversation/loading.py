@@ -25,7 +25,7 @@ def loaded_in(round_: Round, skills: Library[Skill]) -> tuple[str, ...]:
         # The server holds the calls, so only a result's text can tell.
         texts = (_PREREQUISITES.sub("", result.text, count=1) for result in round_.results)
         names = [name for text in texts for name in masks_of(skills).with_body(text)]
-    return tuple(dict.fromkeys(name for name in names if name in skills))
+    return tuple(dict.fromkeys(skills[name].name for name in names if name in skills))
 
 
 def paths_of(round_: Round) -> tuple[str, ...]:

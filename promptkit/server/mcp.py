@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from promptkit.assets.layouts import is_skill_file
 from promptkit.assets.model import Skill
 from promptkit.catalog.catalog import Catalog
 from promptkit.catalog.library import Library, is_matchable
@@ -71,6 +72,8 @@ def _qualifying(skills: Library[Skill]) -> SkillCatalog:
     for skill in skills.values():
         # The extension serves files as they are, and a template is no text for a model.
         if not skill.path or skill.template or not is_matchable(skill):
+            continue
+        if not is_skill_file(skill.path.name):  # a rule or a command, whose folder is not its own
             continue
         try:
             catalog = SkillCatalog(skill.path.parent)

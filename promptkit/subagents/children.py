@@ -54,6 +54,8 @@ class Children:
         choice = delegation.agent or (False if delegation.system_prompt else None)
         prompt = await in_thread(lambda: self._kit.build(delegation.task, agent=choice))
         agent = prompt.agent
+        if agent and agent.disable_model_invocation:
+            raise ConfigError(f'Only a person may start the agent "{agent.name}". Choose another.')
         base = defuse(delegation.system_prompt or persona_of(prompt) or parent.base_prompt)
         trace = Trace(
             delegation.task,

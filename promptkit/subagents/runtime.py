@@ -246,7 +246,8 @@ class Runtime:
         engine, overriding = engine_of(self._kit).overridden({})
         agents = engine.selector({"context": overriding.get("context")}).agents
         fitting = [match.name for match in agents.rank(task, _LISTED_AGENTS)] if task else []
-        listed = sorted(islice(dict.fromkeys([*fitting, *agents]), _LISTED_AGENTS))
+        offered = (name for name, agent in agents.items() if not agent.disable_model_invocation)
+        listed = sorted(islice(dict.fromkeys([*fitting, *offered]), _LISTED_AGENTS))
         at_once = min(self._limits.max_concurrent, self._limits.max_per_parent)
         selector = self._selector
         return delegation.description(
