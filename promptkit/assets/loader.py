@@ -20,7 +20,7 @@ from promptkit.assets.layouts import Dialect, place_name
 from promptkit.assets.model import Asset, is_newer
 from promptkit.assets.names import Claim, settle_names
 from promptkit.assets.roots import project_of, why_empty
-from promptkit.assets.rules import rule_fields
+from promptkit.assets.rules import OPENS_WITH_A_KEY, RULE_KEYS, rule_fields
 from promptkit.assets.sources import Source
 from promptkit.assets.walk import Found, Stamp, Walk
 from promptkit.cache import digest
@@ -30,9 +30,6 @@ from promptkit.errors import Diagnostic, Severity
 CLOCK_TICK_NS = 2_000_000_000
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
 _MANUAL: dict[str, Any] = {"disable_model_invocation": True}
-_RULE_KEYS = re.compile(
-    r"\s*+(?:[^\w\n]*+\n)?(?:description|globs|alwaysApply|applyTo|paths|trigger|inclusion):"
-)
 
 
 class ParsedFile(NamedTuple):
@@ -44,32 +41,42 @@ class ParsedFile(NamedTuple):
     notes: list[Note]
 
 
-def parse_file(text: str, kind: Kind[Asset], dialect: Dialect = "") -> ParsedFile:
+def parse_file(text: str, kind: Kind[Asset]) -> ParsedFile:
     # Imported late: a start from the disk cache has no YAML to parse.
     from promptkit.assets.frontmatter import find_frontmatter, parse_frontmatter
 
     fenced = find_frontmatter(text)
-    if dialect and not (fenced.header.strip() if fenced else _RULE_KEYS.match(text)):
-        start = fenced.body_start if fenced else 0
-        return ParsedFile(rule_fields(Header([], kind.keys), text[start:], dialect), start, {}, [])
     if fenced is None:
         # Keys on the first lines mean that the fence is mistyped or missing.
         opening = "\n".join(text[:500].strip().split("\n")[:2])
         has_keys = re.search(r"^\W{0,2}(?:name|description)\W?:", opening, re.M | re.I)
         raise FileProblem(
-            "missing-fence" if has_keys or dialect else "no-frontmatter",
+            "missing-fence" if has_keys else "no-frontmatter",
             'no frontmatter, so no description. Start the file with a line "---", '
             'then "description: ...", then another "---".',
         )
     entries, notes = parse_frontmatter(fenced.header, fenced.first_line, kind.keys)
     header = Header(entries, kind.keys)
-    body = text[fenced.body_start :]
-    fields = rule_fields(header, body, dialect) if dialect else kind.read_fields(header, body)
-    if dialect:
-        # Their hosts write and read "globs: *.ts" and the like, which is no YAML.
-        notes = [note for note in notes if note.code != "invalid-yaml"]
+    fields = kind.read_fields(header, text[fenced.body_start :])
     filled = {key: value for key, value in fields.items() if value or _empty_matters(key, value)}
     return ParsedFile(filled, fenced.body_start, header.lines, notes + header.notes)
+
+
+def _parse_rule(text: str, dialect: Dialect) -> ParsedFile:
+    """A rule or a command needs no frontmatter."""
+    from promptkit.assets.frontmatter import Fenced, find_frontmatter, parse_frontmatter
+
+    fenced = find_frontmatter(text) or Fenced("", 1, 0)
+    if not fenced.body_start and OPENS_WITH_A_KEY.match(text):
+        raise FileProblem("missing-fence", 'its keys need a line "---" above and below them.')
+    header, notes = Header([], RULE_KEYS), list[Note]()
+    if re.search(r"^[ \t]*+[^#\s]", fenced.header, re.M):
+        entries, notes = parse_frontmatter(fenced.header, fenced.first_line, RULE_KEYS)
+        header = Header(entries, RULE_KEYS)
+    fields = rule_fields(header, text[fenced.body_start :], dialect)
+    # Their hosts write and read "globs: *.ts" and the like, which is no YAML.
+    notes = [note for note in notes + header.notes if note.code != "invalid-yaml"]
+    return ParsedFile(fields, fenced.body_start, header.lines, notes)
 
 
 def _empty_matters(key: str, value: object) -> bool:
@@ -170,7 +177,9 @@ class Loader(Generic[Asset]):
     def _empty_roots(self, scan: Scan) -> Iterator[Diagnostic]:
         """A named folder that gives nothing says why, unless an error has said so already."""
         for root, paths in scan.named.items():
-            outcomes = [self._outcomes[path] for path in paths if path in self._outcomes]
+            outcomes: list[_Outcome[Asset]] = [
+                self._outcomes[path] for path in paths if path in self._outcomes
+            ]
             said = [*scan.diagnostics, *(d for each in outcomes for d in each.diagnostics)]
             errors = (d.path for d in said if d.severity == "error" and d.path)
             if not any(each.loaded for each in outcomes) and not any(
@@ -190,7 +199,9 @@ class Loader(Generic[Asset]):
             if before and before.found == found and last_good and last_good.content == content:
                 return before._replace(is_settled=is_settled)
             text = decode(data)
-            parsed: ParsedFile = known.get(content) or parse_file(text, self.kind, found.dialect)
+            parsed: ParsedFile = known.get(content) or (
+                _parse_rule(text, found.dialect) if found.dialect else parse_file(text, self.kind)
+            )
         except FileProblem as problem:
             if last_good and found.is_manual:
                 last_good = _named(last_good, evolve(last_good.asset, **_MANUAL))

@@ -4,12 +4,16 @@ import re
 from typing import Any
 
 from promptkit.assets.condition_keys import read_paths
-from promptkit.assets.fields import Header, is_kebab_case, skill_fields
+from promptkit.assets.fields import SKILL_KEYS, Header, is_kebab_case, skill_fields
 from promptkit.assets.files import FileProblem, Note
 from promptkit.assets.layouts import Dialect
 from promptkit.assets.values import as_text, canonical_key
 
 _PATTERN_KEYS = ("globs", "applyto", "filematchpattern")
+RULE_KEYS = SKILL_KEYS | {*_PATTERN_KEYS, "alwaysapply", "trigger", "inclusion"}
+OPENS_WITH_A_KEY = re.compile(
+    r"\W*+(?:description|globs|alwaysApply|applyTo|paths|trigger|inclusion):"
+)
 # Windsurf's `trigger` and Kiro's `inclusion`.
 _MODES = {
     "always": "always",

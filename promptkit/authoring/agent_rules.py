@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from promptkit.assets.fields import is_another_hosts
 from promptkit.assets.model import Agent
 from promptkit.assets.permissions import permits
 from promptkit.assets.values import without_examples
@@ -42,16 +43,21 @@ _LIGHT_NAME = re.compile(
 def agent_findings(source: Source[Agent]) -> Iterator[Diagnostic]:
     agent = source.asset
     description = without_examples(agent.description)
-    if agent.color and agent.color.lower() not in COLOURS:
+    # The rules about colours, tools' names, models and reports are Claude Code's.
+    is_foreign = is_another_hosts(agent)
+    if agent.color and not (is_foreign or agent.color.lower() in COLOURS or agent.color[0] == "#"):
         message = f'the colour "{agent.color}" is not one of {", ".join(COLOURS)}.'
         yield source.report("unknown-color", "color", message + suggest(agent.color, COLOURS))
     telling = {term for term in terms(description) if not term & EVERYDAY} - _VAGUE_TERMS
-    if len(telling) < _FEWEST_TELLING_WORDS and not (agent.examples or agent.triggers):
+    needs_no_words = agent.examples or agent.triggers or agent.disable_model_invocation
+    if len(telling) < _FEWEST_TELLING_WORDS and not needs_no_words:
         message = (
             "the description is too broad to route on. Name the tasks and technologies that it "
             "is for, in users' words, or add <example> blocks."
         )
         yield source.report("broad-description", "description", message)
+    if is_foreign:
+        return
     if _ANALYSIS_NAME.search(agent.name) and not _MAKES_CHANGES.search(_purpose(description)):
         yield from _analysis_tools(source)
     if not _OUTPUT.search(agent.system_prompt):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from promptkit.assets.loader import body_of
-from promptkit.assets.model import Agent, Skill
+from promptkit.assets.model import Agent, Skill, bare_name
 from promptkit.assets.patterns import pattern_fault
 from promptkit.assets.templates import template_fault
 from promptkit.authoring.source import Source
@@ -38,6 +38,10 @@ def as_finding(diagnostic: Diagnostic) -> Diagnostic:
 
 
 def can_meet(one: Skill, other: Skill) -> bool:
-    """False for versions that `when` keeps apart, which are meant to look alike."""
+    """False for those that may well look alike, since they never compete for one request."""
+    if one.always or other.always or (one.paths and other.paths and one.paths != other.paths):
+        return False
+    if one.plugin and (bare_name(one), one.instructions) == (bare_name(other), other.instructions):
+        return False
     shared = one.when.keys() & other.when.keys()
     return all(set(one.when[key]) & set(other.when[key]) for key in shared)

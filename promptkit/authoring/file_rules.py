@@ -2,10 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from urllib.parse import unquote
 
+from promptkit.assets.layouts import HOST_FOLDERS, is_skill_file
 from promptkit.assets.model import Agent, Skill
+from promptkit.assets.roots import up_to_repository
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic, suggest
 
@@ -13,7 +16,16 @@ _LINK = re.compile(r"(?<!\w)\[[^\[\]]*+\]\(<?+((?:\./)?+[\w%-][\w%./-]*+)>?+(?:#
 _BUNDLED = re.compile(
     r"(?:(?<![\w./$@~}>-])(?:\./)?|(?<=SKILL_DIR\}/))((?:references|scripts|assets)/[\w./-]*+)(?![<{*$\[])"
 )
-_ILLUSTRATION = re.compile(r"\b(?:examples?\W{0,3}:|for example|e\.g\.|such as)", re.I)
+_ILLUSTRATION = re.compile(
+    r"\b(?:examples?\W{0,3}:|for example|e\.g\.|such as|would be|if (?:it exists|present))", re.I
+)
+_STILL_TO_BE_MADE = re.compile(
+    r"\b(?:creat|writ|sav|generat|output|export)(?:e|es|s|ed|ten)?\b"
+    r"(?:(?: (?!next)[\w-]+){0,4} (?:to|as|into|at))?:? [`*\"']*\Z|\w >>? ?\Z",
+    re.I,
+)
+_STAND_IN = re.compile(r"(?:^|/)(?:path/to/|your[-_]|(?:foo|bar|xxx|filename\d?|url)\.)", re.I)
+_LEVELS_OF_A_PROJECT = 6
 _CODE_SPAN = re.compile(r"`[^`]*+`")
 _EXTENSION = re.compile(r"\.[A-Za-z]\w{0,4}$")
 # Tag characters and direction overrides carry or reorder text that a reader cannot see.
@@ -43,9 +55,10 @@ def invisible_text(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnostic
             yield source.report("invisible-text", number, f"an invisible {place}. Delete it.")
 
 
-def missing_files(source: Source[Skill]) -> Iterator[Diagnostic]:
+def missing_files(source: Source[Skill], skills: Mapping[str, Skill]) -> Iterator[Diagnostic]:
     skill, seen = source.asset, set()
-    if skill.path is None:
+    # A rule or a command bundles nothing, and speaks of whichever project it is used in.
+    if skill.path is None or not is_skill_file(skill.path.name):
         return
     folder = skill.path.parent
     for number, line, is_code in source.body_lines():
@@ -54,16 +67,35 @@ def missing_files(source: Source[Skill]) -> Iterator[Diagnostic]:
         linked = [] if is_code else [*map(unquote, _LINK.findall(_CODE_SPAN.sub("", line)))]
         # In a sample, scripts/ and assets/ are often the reader's own folders, not the skill's.
         named = [
-            name
-            for name in (found.rstrip(".") for found in _BUNDLED.findall(line))
-            if not is_code or "SKILL_DIR" in line or os.path.isdir(folder / name.partition("/")[0])
+            found[1].rstrip(".")
+            for found in _BUNDLED.finditer(line)
+            if not is_code or "SKILL_DIR" in line or os.path.isdir(folder / found[1].split("/")[0])
+            if not _STILL_TO_BE_MADE.search(line[max(found.start() - 60, 0) : found.start()])
         ]
         named = [] if _ILLUSTRATION.search(line) else named
         for name in (each.removeprefix("./") for each in linked + named):
-            if name not in seen and _EXTENSION.search(name) and not os.path.exists(folder / name):
+            if name in seen or not _EXTENSION.search(name) or _STAND_IN.search(name):
+                continue
+            if not any(os.path.exists(place / name) for place in _places(folder, line, skills)):
                 seen.add(name)
                 fix = suggest(name, skill.resources) or " Add it, or correct the path."
                 yield source.report("missing-file", number, f'"{name}" does not exist.{fix}')
+
+
+def _places(folder: Path, line: str, skills: Mapping[str, Skill]) -> Iterator[Path]:
+    """Where a path may start: the skill, its plugin or project, or a skill that the line names."""
+    yield folder
+    if "SKILL_DIR" in line:
+        return
+    yield from up_to_repository(folder)
+    for above in folder.parents[:_LEVELS_OF_A_PROJECT]:
+        if above.name == "skills" or above.name in HOST_FOLDERS:
+            yield above.parent
+        if above == Path.cwd():
+            yield above
+    for word in re.findall(r"[\w:-]+", line):
+        if word in skills and (path := skills[word].path):
+            yield path.parent
 
 
 def over_budget(

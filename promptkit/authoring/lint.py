@@ -1,10 +1,13 @@
 """Run every lint rule over a kit."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from promptkit.assets.layouts import AGENT_FOLDERS, file_dialect, folder_dialect, is_skill_file
 from promptkit.assets.model import Asset
+from promptkit.assets.roots import holds_rules, survey
 from promptkit.assets.sources import existing_path
 from promptkit.assets.walk import is_litter
 from promptkit.authoring import file_rules, library_rules
@@ -21,7 +24,7 @@ CODES = (
     *("no-frontmatter", "missing-fence", "unclosed-frontmatter", "unusable-frontmatter"),
     *("no-description", "invalid-yaml", "stray-text", "duplicate-key", "misspelt-key", "bad-value"),
     *("no-tools", "name-style", "name-folder", "shadowed", "dangling-link", "resource-link"),
-    *("bad-when", "bad-paths", "bad-template"),
+    *("bad-when", "bad-paths", "bad-template", "bad-manifest", "empty-root", "not-an-agent"),
     *("too-many-resources", "unknown-model", "unknown-permission-mode", "unknown-skill"),
     *("prerequisite-cycle", "missing-prerequisite", "missing-file", "shared-trigger"),
     *("common-trigger", "over-budget", "look-alike", "loses-example", "invisible-text"),
@@ -29,6 +32,7 @@ CODES = (
     *("no-output-format", "inherit-on-light-task"),
     *("spec-file", "spec-yaml", "spec-key", "spec-value", "spec-name"),
 )
+_REPEATS = 5
 
 
 def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[Diagnostic]:
@@ -42,7 +46,7 @@ def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[
     for skill in skills:
         found += file_rules.invisible_text(skill)
         found += context_findings(skill)
-        found += file_rules.missing_files(skill)
+        found += file_rules.missing_files(skill, catalog.skills)
         found += file_rules.over_budget(skill, settings.budget, settings.count_tokens)
         found += library_rules.missing_prerequisites(skill, catalog.skills)
         found += spec_findings(skill) if spec else ()
@@ -59,7 +63,20 @@ def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[
 
 
 def _sources(collection: builder.Collection[Asset]) -> list[Source[Asset]]:
-    return [Source(each) for each in list(collection.loaded.values()) + collection.shadowed]
+    """A copy that is kept for another host would repeat every finding."""
+    texts = {each.content for each in collection.loaded.values()}
+    others = [each for each in collection.shadowed if not each.content or each.content not in texts]
+    return [Source(each) for each in list(collection.loaded.values()) + others]
+
+
+def grouped(findings: Sequence[Diagnostic]) -> list[list[Diagnostic]]:
+    """The findings of each rule that repeats, together. Any other stands alone, as errors do."""
+    counts = Counter(each.code for each in findings if each.severity != "error")
+    groups: dict[object, list[Diagnostic]] = {}
+    for number, each in enumerate(findings):
+        repeats = each.severity != "error" and counts[each.code] >= _REPEATS
+        groups.setdefault(each.code if repeats else number, []).append(each)
+    return list(groups.values())
 
 
 def sort_paths(paths: Sequence[str]) -> tuple[list[Path], list[Path]]:
@@ -68,17 +85,23 @@ def sort_paths(paths: Sequence[str]) -> tuple[list[Path], list[Path]]:
     agents: list[Path] = []
     for path in (existing_path(each, "lint") for each in paths):
         if path.is_file():
-            if path.suffix.lower() != ".md":
+            is_rule = file_dialect(path.name) or folder_dialect(str(path.parent))
+            if path.suffix.lower() != ".md" and not file_dialect(path.name):
                 raise ConfigError(f"{path} is neither a SKILL.md nor an agent's Markdown file.")
-            (skills if path.name.lower() == "skill.md" else agents).append(path)
+            (skills if is_rule or is_skill_file(path.name) else agents).append(path)
             continue
         inside = list(_survey(path))
         agents += [folder for folder, is_skill in inside if not is_skill]
-        if any(is_skill for _, is_skill in inside):
+        if any(is_skill for _, is_skill in inside) or folder_dialect(str(path)) or any(holds_rules(*each) for each in survey(path)):
             skills.append(path)
         elif not inside:
             agents.append(path)
     return skills, agents
+
+
+def _has_markdown(folder: Path) -> bool:
+    """A folder named "agents" may hold a program's code, or settings for Codex."""
+    return any(name.lower().endswith(".md") for _, names in survey(folder) for name in names)
 
 
 def _survey(root: Path) -> Iterator[tuple[Path, bool]]:
@@ -91,5 +114,5 @@ def _survey(root: Path) -> Iterator[tuple[Path, bool]]:
             yield Path(parent), True
         elif linked:
             yield Path(parent), True
-        elif os.path.basename(parent) == "agents":
+        elif os.path.basename(parent) in AGENT_FOLDERS and _has_markdown(Path(parent)):
             yield Path(parent), False

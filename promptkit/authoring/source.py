@@ -11,6 +11,8 @@ from promptkit.assets.model import Asset
 from promptkit.errors import Diagnostic, Severity
 from promptkit.markdown import lines_with_code_flag
 
+_COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.S)
+
 
 class Source(Generic[Asset]):
     def __init__(self, loaded: Loaded[Asset]) -> None:
@@ -35,8 +37,9 @@ class Source(Generic[Asset]):
         return set(re.findall(r"[\w-]+", " ".join(comments)))
 
     def body_lines(self) -> Iterator[tuple[int, str, bool]]:
-        """Each line's number in the file, its text, and whether it is fenced code."""
-        lines = lines_with_code_flag(self.text[len(self.header) :])
+        """Each line's number, its text less HTML comments, and whether it is fenced code."""
+        body = self.text[len(self.header) :]
+        lines = lines_with_code_flag(_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), body))
         for number, (line, is_code) in enumerate(lines, self.header.count("\n") + 1):
             yield number, line, is_code
 

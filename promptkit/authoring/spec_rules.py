@@ -6,6 +6,7 @@ from unicodedata import normalize
 from promptkit.assets.fields import is_kebab_case
 from promptkit.assets.files import FileProblem
 from promptkit.assets.frontmatter import find_frontmatter
+from promptkit.assets.layouts import file_dialect
 from promptkit.assets.model import Skill
 from promptkit.assets.yaml import parse_yaml
 from promptkit.authoring.source import Source
@@ -22,7 +23,7 @@ def spec_findings(source: Source[Skill]) -> Iterator[Diagnostic]:
 
 def _faults(source: Source[Skill]) -> Iterator[tuple[str, int, str]]:
     path, fenced = source.asset.path, find_frontmatter(source.text)
-    if not (path and fenced):
+    if not (path and fenced) or file_dialect(path.name):
         return
     if path.name not in ("SKILL.md", "skill.md"):
         yield "spec-file", 1, 'the file must be named "SKILL.md".'

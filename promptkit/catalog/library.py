@@ -76,7 +76,7 @@ class Library(Mapping[str, Asset]):
     def __init__(self, kind: str, assets: Sequence[Asset], matcher: Matcher, top_k: int) -> None:
         self._kind = kind
         self._assets: dict[str, Asset] = {asset.name: asset for asset in assets}
-        self._aliases = {full_name(asset): asset for asset in assets if asset.plugin}
+        self._aliases: dict[str, Asset] = {full_name(a): a for a in assets if a.plugin}
         self._matchable: list[Asset] = [self._assets[each.name] for each in matcher.documents]
         self._masks = Masks(assets, self._matchable)
         self._numbers = self._masks.numbers

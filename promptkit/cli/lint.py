@@ -7,12 +7,14 @@ from pathlib import Path
 
 import click
 
-from promptkit.authoring.lint import lint, sort_paths
+from promptkit.authoring.lint import grouped, lint, sort_paths
 from promptkit.catalog.json_values import plain_diagnostic
-from promptkit.cli.options import KitFlags, json_option, kit_options
+from promptkit.cli.options import KitFlags, json_option, kit_options, note_unread_beside
 from promptkit.cli.terminal import note, one_line, print_json, say
 from promptkit.errors import ConfigError, Diagnostic, short_path
 from promptkit.kit import Kit
+
+_SHOWN_OF_A_GROUP = 3
 
 
 @click.command("lint")
@@ -21,6 +23,7 @@ from promptkit.kit import Kit
 @click.option("--spec", is_flag=True, help="Also check against the Agent Skills specification.")
 @click.option("--ignore", multiple=True, metavar="CODE", help="Leave out a rule. Repeatable.")
 @click.option("--github", is_flag=True, help="Print GitHub Actions annotations.")
+@click.option("--all", "show_all", is_flag=True, help="List every finding of a rule that repeats.")
 @json_option
 @kit_options
 def lint_command(
@@ -30,6 +33,7 @@ def lint_command(
     spec: bool,
     ignore: tuple[str, ...],
     github: bool,
+    show_all: bool,
     as_json: bool,
 ) -> int:
     """Check skills and agents: those of this project, or the files and folders in PATHS."""
@@ -47,23 +51,36 @@ def lint_command(
     finally:
         logging.disable(logging.NOTSET)
     found = lint(kit, spec=spec, ignore=[code for codes in ignore for code in codes.split(",")])
-    if not (kit.skills or kit.agents or found):
-        raise ConfigError("There is nothing to lint here. Name a folder, or run: promptkit init")
+    if not paths:
+        note_unread_beside(flags, kit)
+    if not (kit.skills or kit.agents or any(each.code != "empty-root" for each in found)):
+        why = "".join(f" {short_path(each.path)}: {each.message}" for each in found if each.path)
+        raise ConfigError(
+            f"There is nothing to lint here.{why or ' Name a folder, or run: promptkit init'}"
+        )
     if paths:
         roots = [Path(os.path.realpath(root)) for root in skills + agents] + skills + agents
         found = [each for each in found if _is_under(each.path, roots)]
     if as_json:
         print_json([*map(plain_diagnostic, found)])
-    else:
+    elif github:
         for each in found:
-            say(
-                _annotation(each)
-                if github
-                else one_line(f"{each.location}: {each.code} {each.message}")
-            )
+            say(_annotation(each))
+    else:
+        for group in [[each] for each in found] if show_all else grouped(found):
+            _print_group(group)
     counts = Counter(each.severity for each in found)
     note(f"Errors: {counts['error']}. Warnings: {counts['warning']}. Notes: {counts['info']}.")
     return int(bool(counts["error"] or (strict and counts["warning"])))
+
+
+def _print_group(group: list[Diagnostic]) -> None:
+    for each in group[:_SHOWN_OF_A_GROUP]:
+        say(one_line(f"{each.location}: {each.code} {each.message}"))
+    if rest := group[_SHOWN_OF_A_GROUP:]:
+        files = len({each.path for each in rest})
+        where = f"{files:,} files" if files > 1 else "one file"
+        say(f"  and {len(rest):,} more of {rest[0].code}, in {where}. --all lists them.")
 
 
 def _is_under(path: Path | None, roots: list[Path]) -> bool:

@@ -167,7 +167,7 @@ def _is_default(root: object) -> bool:
 
 def note_unread_beside(flags: KitFlags, kit: Kit) -> None:
     """With the starter in use, loading has said this already."""
-    loaded = {asset.path for asset in (*kit.skills.values(), *kit.agents.values())}
+    loaded = {each.path for each in kit.skills.values()} | {a.path for a in kit.agents.values()}
     is_starter = any(path and path.is_relative_to(starter_folder() / "skills") for path in loaded)
     if not is_starter:
         _note_unread(flags, loaded | {each.path for each in kit.diagnostics}, ".")

@@ -160,15 +160,14 @@ class Reviser:
         selector, rules = self.assembler.selector, self.assembler.selector.rules
         kept = {s.name: s for s in addition.sent if selector.may_send(s.name)}
         query = self._query_of(addition)
-        commanded, arguments = selector.command(query)
+        commanded = selector.commands(query)
         wanted = [
             (selector.skills[name], cast(Reason, sent.reason or "matched"))
             for name, sent in kept.items()
         ]
-        is_called = commanded is not None and commanded.name in kept
         picks = [
-            pick if is_called else pick._replace(arguments=None)
-            for pick in selector.picks(wanted, arguments)
+            pick if pick.skill.name in commanded else pick._replace(arguments=None)
+            for pick in selector.picks(wanted, commanded)
             if pick.skill.name in kept
         ]
         is_system = addition.turn == IN_SYSTEM

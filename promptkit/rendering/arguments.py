@@ -22,11 +22,11 @@ _FROM_ONE = frozenset({".opencode", "opencode", ".codex"})
 
 # What makes "$2" an amount or a cell wherever it stands, and what makes it one when in doubt.
 _BEFORE_AN_AMOUNT = re.compile(
-    r"(?:(?<![A-Za-z0-9])\$?[A-Z]{1,3}|\$\d[\d.,]+[-–]"
+    r"(?:(?<![A-Za-z0-9])\$?[A-Z]{1,3}|[~≈]|\$\d[\d.,]+[-–]"
     r"|(?i:\b(?:costs?|costing|worth|priced at|(?:price|cost|fee|rate|fare)s? (?:is|are)) ))\Z"
 )
 _AFTER_AN_AMOUNT = re.compile(
-    r"\w|[.,]\d|:\$\d\d|(?: ?[-–] ?| to )\$(?:\d[\d.,]*\d|\d[kKMB])|[-–]\d\d?\b(?![-.])"
+    r"\w|[.,]\d|:\$\d\d|(?: ?[-–] ?| to )\$(?:\d[\d.,]*\d|\d[kKMB])|[-–]\d"
     r"|(?: per | an? |/)(?:hour|hr|day|night|week|month|mo|year|yr|user|seat|unit|item)\b"
     r"| (?:per|each|apiece|off|million|billion|dollars?|USD|fee|tip|discount|surcharge)\b"
 )
