@@ -1,7 +1,8 @@
 """Work out a Kit's arguments from a project's conventional folders and its settings."""
 
 import os
-from collections.abc import Container, Iterator, Sequence
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ _PROJECT_FOLDERS = {
     "agents": ("agents", ".claude/agents"),
 }
 _USER_FOLDERS = {"skills": (".claude/skills", ".agents/skills"), "agents": (".claude/agents",)}
+_FRONTMATTER = re.compile(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+---", re.S)
+_OTHER_KIND = {"skills": "agents", "agents": "skills"}
 _OTHER_PROJECT_FOLDERS = {
     "skills": (
         *(".codex/skills", ".github/skills", ".cursor/skills", ".gemini/skills"),
@@ -63,12 +66,14 @@ class Fallback(Source):
 
     kind: str
     base: Path
-    usual: tuple[Path, ...]
     is_home: bool = False
+    # Whether the usual folders of the other kind must hold nothing too.
+    needs_both: bool = True
 
     def scan(self, walk: Walk) -> list[Found]:
-        # A folder that is not among the roots gave what an earlier one had given.
-        if any(walk.roots.get(folder, True) for folder in self.usual):
+        usual = _USER_FOLDERS if self.is_home else _PROJECT_FOLDERS
+        found_there = (e for name in usual[self.kind] for e in walk.roots.get(self.base / name, ()))
+        if _holds(self.kind, found_there) or (self.needs_both and self._has_others(walk, usual)):
             return []
         found = [] if self.is_home else list(self._of_plugins(walk))
         present = {entry.name for entry in walk.entries(str(self.base))}
@@ -76,6 +81,15 @@ class Fallback(Source):
             if name.partition("/")[0] in present:
                 found += walk.files(self.base / name, is_optional=True)
         return [each._replace(rank=max(each.rank, ANOTHER_HOSTS)) for each in found]
+
+    def _has_others(self, walk: Walk, usual: Mapping[str, tuple[str, ...]]) -> bool:
+        kind = _OTHER_KIND[self.kind]
+        probe = Walk(skills=kind == "skills")
+        holds = _holds(
+            kind, (e for name in usual[kind] for e in probe.below(str(self.base / name)))
+        )
+        walk.stamps |= probe.stamps
+        return holds
 
     def _of_plugins(self, walk: Walk) -> Iterator[Found]:
         manifests = walk.manifests(str(self.base))
@@ -141,12 +155,22 @@ def discover_arguments(
     if configured if enable_user is None else enable_user:
         home = existing_path(user_home, "user's home") if user_home else Path.home()
     for kind, given in (("skills", skills), ("agents", agents)):
+        # An app that has either kind gets nothing new. A command with no skills looks further.
+        needs_both = not (search_up and kind == "skills")
+        may_fall_back = not (given or (needs_both and (skills or agents)))
+        own: list[Any] = []
+        for folder, table in levels:
+            if kind in table:
+                own += table[kind]
+                break
+            own += [Folder(folder / name, is_optional=True) for name in _PROJECT_FOLDERS[kind]]
+            if may_fall_back and not (needs_both and _OTHER_KIND[kind] in table):
+                own.append(Fallback(kind, folder, needs_both=needs_both))
         personal: list[Source] = []
         if home:
-            usual = tuple(home / name for name in _USER_FOLDERS[kind])
-            personal += [Folder(folder, is_optional=True) for folder in usual]
-            personal += [] if given else [Fallback(kind, home, usual, is_home=True)]
-        arguments[kind] = [_project_sources(kind, levels, not given), given, personal]
+            personal += [Folder(home / name, is_optional=True) for name in _USER_FOLDERS[kind]]
+            personal += [Fallback(kind, home, True, needs_both)] if may_fall_back else []
+        arguments[kind] = [own, given, personal]
     named = os.environ.get("CLAUDE_PROJECT_DIR") if search_up else None
     arguments["skills"][1] = [skills, Project(Path(named).absolute() if named else levels[-1][0])]
     return arguments
@@ -155,19 +179,6 @@ def discover_arguments(
 def _levels(project: Path, search_up: bool) -> list[tuple[Path, dict[str, Any]]]:
     folders = up_to_repository(project) if search_up else [project]
     return [(folder, read_project_settings(folder)) for folder in folders]
-
-
-def _project_sources(
-    kind: str, levels: Sequence[tuple[Path, dict[str, Any]]], may_fall_back: bool
-) -> list[Any]:
-    sources: list[Any] = []
-    for folder, table in levels:
-        if kind in table:
-            return [*sources, *table[kind]]
-        usual = tuple(folder / name for name in _PROJECT_FOLDERS[kind])
-        sources += [Folder(path, is_optional=True) for path in usual]
-        sources += [Fallback(kind, folder, usual)] if may_fall_back else []
-    return sources
 
 
 def home_folder(kind: str) -> Path:
@@ -204,8 +215,12 @@ def _top(parts: tuple[str, ...]) -> tuple[str, ...]:
     return parts[:2] if parts and parts[0] in HOST_FOLDERS else parts[:1]
 
 
+def _holds(kind: str, files: Iterable[Found]) -> bool:
+    return any(kind == "skills" or _may_be_an_agent(Path(each.path)) for each in files)
+
+
 def _may_be_an_agent(path: Path) -> bool:
     try:
-        return path.suffix == ".md" and read_text(path).lstrip().startswith("---")
+        return path.suffix.lower() == ".md" and bool(_FRONTMATTER.match(read_text(path)))
     except FileProblem:
         return False

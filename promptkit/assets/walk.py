@@ -71,7 +71,7 @@ class Walk:
         self.diagnostics: list[Diagnostic] = []
         # Each file and folder that the result depends on, as it was before it was read.
         self.stamps: dict[str, Stamp] = {}
-        # What each root gave. One that has a file in common with an earlier root is left out.
+        # What each root gave, unless that is nothing only because an earlier root had it all.
         self.roots: dict[Path, list[Found]] = {}
         self.named: list[Path] = []
         self.project: Path | None = None
@@ -93,7 +93,7 @@ class Walk:
             self._report("missing-root", "error", top, "the folder is gone. Restore it.")
         if os.path.isfile(top) and not is_optional:
             return self.file(root)
-        found = sorted(self._below(top), key=lambda file: file.path.split(os.sep))
+        found = sorted(self.below(top), key=lambda file: file.path.split(os.sep))
         if self._skills and not is_optional:
             found += self._rules(top, has_skills=bool(found) or self._repeats > repeats)
         if found:
@@ -132,7 +132,8 @@ class Walk:
             self._listings[folder] = self._list(folder)
         return self._listings[folder]
 
-    def _below(self, top: str) -> Iterator[Found]:
+    def below(self, top: str) -> Iterator[Found]:
+        """The files as they are met, with no rules, plugins or ranks."""
         # Links wait until last, so that a file is known by its real place when it has one here.
         folders = deque([top])
         while folders:

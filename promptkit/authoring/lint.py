@@ -92,11 +92,15 @@ def sort_paths(paths: Sequence[str]) -> tuple[list[Path], list[Path]]:
             continue
         inside = list(_survey(path))
         agents += [folder for folder, is_skill in inside if not is_skill]
-        if any(is_skill for _, is_skill in inside) or folder_dialect(str(path)) or any(holds_rules(*each) for each in survey(path)):
+        if any(is_skill for _, is_skill in inside) or _has_rules(path):
             skills.append(path)
         elif not inside:
             agents.append(path)
     return skills, agents
+
+
+def _has_rules(folder: Path) -> bool:
+    return bool(folder_dialect(str(folder))) or any(holds_rules(*each) for each in survey(folder))
 
 
 def _has_markdown(folder: Path) -> bool:

@@ -38,7 +38,10 @@ class Catalog:
 
 def make_catalog(skills: Collection[Skill], agents: Collection[Agent]) -> Catalog:
     links = [*_cycles(skills), *_unknown_pins(skills.library, agents)]
-    return Catalog(skills, agents, (*skills.diagnostics, *agents.diagnostics, *links))
+    # Both kinds read a plugin's manifest.
+    said = {each for each in skills.diagnostics if each.code == "bad-manifest"}
+    of_agents = (each for each in agents.diagnostics if each not in said)
+    return Catalog(skills, agents, (*skills.diagnostics, *of_agents, *links))
 
 
 def pinned_skill(skills: Library[Skill], reference: str) -> Skill | None:

@@ -77,6 +77,9 @@ class Library(Mapping[str, Asset]):
         self._kind = kind
         self._assets: dict[str, Asset] = {asset.name: asset for asset in assets}
         self._aliases: dict[str, Asset] = {full_name(a): a for a in assets if a.plugin}
+        self._namesakes: dict[str, list[str]] = {}
+        for asset in self._aliases.values():
+            self._namesakes.setdefault(bare_name(asset), []).append(asset.name)
         self._matchable: list[Asset] = [self._assets[each.name] for each in matcher.documents]
         self._masks = Masks(assets, self._matchable)
         self._numbers = self._masks.numbers
@@ -408,8 +411,7 @@ def resolve_names(
     for selector in [selectors] if isinstance(selectors, str) else selectors:
         if asset := library._assets.get(selector) or library._aliases.get(selector):
             names.add(asset.name)
-            plugins = library._aliases.values() if with_namesakes else ()
-            names.update(each.name for each in plugins if bare_name(each) == selector)
+            names.update(library._namesakes.get(selector, ()) if with_namesakes else ())
         elif not selector.startswith(_TAG_PREFIX):
             tags: list[str] = [_TAG_PREFIX + tag for tag in _tags(library)]
             raise not_found(library._kind, selector, [*library, *tags])
