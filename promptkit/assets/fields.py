@@ -41,6 +41,7 @@ _HOSTS_KEYS = {"license", "compatibility", "argumenthint", "context", "agent", "
 # These resemble keys of ours, and are right where they come from.
 _NO_MISSPELLINGS = {"mode", "modes", "models", "authors", "versions", "templates", "skill"}
 _NO_MISSPELLINGS |= {"disallowedtools", "userinvokable", "toolset", "toolsets"}
+_NESTED_KEYS = {"when", "paths", "permission", "permissions"}
 _EXAMPLE_KEYS = ("user", "query", "prompt", "input", "request")
 
 MODEL_ALIASES = ("sonnet", "opus", "haiku", "fable", "inherit")
@@ -127,7 +128,7 @@ class Header:
 
     def _with_unindented(self, entry: Entry, following: list[Entry]) -> Entry:
         """An empty key right above an unknown one is a mapping that lost its indent."""
-        if entry.value is None and following:
+        if entry.value is None and following and canonical_key(entry.key) in _NESTED_KEYS:
             name = canonical_key(following[0].key)
             if name not in SKILL_KEYS | AGENT_KEYS | _HOSTS_KEYS and name not in _SYNONYMS:
                 return entry._replace(value=[{following[0].key: following[0].value}])

@@ -19,7 +19,7 @@ SIDECARS = ("openai.yaml", "openai.yml")
 Entries = list[os.DirEntry[str]]
 Report = Callable[[str, Severity, str, str], None]
 # Not parsed as YAML, so that a fault elsewhere in the file cannot switch the skill back on.
-_IMPLICIT = re.compile(r"allow[-_ ]?implicit[-_ ]?invocation[^\w\n]*+(?:\n\s*+)?(\w*+)", re.I)
+_IMPLICIT = re.compile(r"allow[-_ ]?implicit[-_ ]?invocation\W*+(\w*+)", re.I)
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 

@@ -84,7 +84,8 @@ class ClaudeCode(Host):
             return False
         if call.skill.plugin and (":" in call.word or self._is_enabled(call.skill)):
             return True
-        places = (f"skills/{call.word}/SKILL.md", f"commands/{call.word}.md")
+        places = [f"skills/{name}/SKILL.md" for name in _names_of(call.skill)]
+        places.append(f"commands/{call.word}.md")
         return _lies_in(call.skill, ".claude") or any(
             os.path.isfile(folder / place) for folder in self._folders for place in places
         )

@@ -58,9 +58,9 @@ def test_the_folders_name_calls_a_skill_unless_another_has_it(tmp_path):
     assert names(Kit.load([tmp_path, Skill("ship", "Sails.")]).build("/ship").skills) == ["ship"]
 
 
-def filled(body, arguments="A B C", **extra):
+def filled(body, words="A B C", **extra):
     skill = Skill("go", "Goes.", body, extra={"argument-hint": "[a] [b] [c]", **extra})
-    return "\n".join(Kit.load(skill).inject(f"/go {arguments}").splitlines()[3:-1])
+    return "\n".join(Kit.load(skill).inject(f"/go {words}").splitlines()[3:-1])
 
 
 @pytest.mark.parametrize(
