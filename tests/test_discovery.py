@@ -116,3 +116,8 @@ def test_the_project_variable_is_the_projects_folder(cli, web, tmp_path):
     assert f"Run {tmp_path}/repo/go" in Kit.load(tmp_path / "bot/skills").inject("/go")
     assert f"Run {tmp_path}/bot/go" in Kit.discover(tmp_path / "bot").inject("/go")
     assert f"Run {tmp_path}/app/go" in Kit.load(tmp_path / "app/.claude/skills").inject("/go")
+
+
+def test_a_manifest_that_hides_the_skills_is_named_before_the_starter_takes_over(cli, tmp_path):
+    write(tmp_path / ".claude-plugin/marketplace.json", '{"plugins": [],}')
+    assert "marketplace.json:1: warning: the manifest was ignored" in cli("list").err

@@ -39,8 +39,8 @@ AGENT_KEYS = frozenset(
 _SYNONYMS = {"keywords": "tags", "tag": "tags", "trigger": "triggers", "tool": "tools"}
 _HOSTS_KEYS = {"license", "compatibility", "argumenthint", "context", "agent", "hooks"}
 # These resemble keys of ours, and are right where they come from.
-_NO_MISSPELLINGS = {"mode", "modes", "models", "authors", "versions", "templates", "skill"}
-_NO_MISSPELLINGS |= {"disallowedtools", "userinvokable", "toolset", "toolsets"}
+_NO_MISSPELLINGS = {"mode", "modes", "models", "authors", "versions", "templates"}
+_NO_MISSPELLINGS |= {"disallowedtools", "toolset", "toolsets"}
 _NESTED_KEYS = {"when", "paths", "permission", "permissions"}
 _EXAMPLE_KEYS = ("user", "query", "prompt", "input", "request")
 

@@ -16,8 +16,8 @@ HOST_FOLDERS = frozenset({
 AGENT_FOLDERS = frozenset({"agents", "agent"})
 # What stands beside the agents in a plugin or a host's folder, and has descriptions too.
 OTHER_PARTS = frozenset({
-    "command", "commands", "hooks", "instructions", "output-styles", "prompts", "rules", "skill",
-    "skills", "steering", "workflows",
+    "ISSUE_TEMPLATE", "command", "commands", "docs", "hooks", "instructions", "output-styles",
+    "prompts", "rules", "skill", "skills", "steering", "workflows",
 })  # fmt: skip
 RULE_SUFFIXES: dict[str, Dialect] = {
     ".mdc": "rule",

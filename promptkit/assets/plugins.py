@@ -4,9 +4,11 @@ import json
 import os
 import re
 from collections.abc import Callable, Container, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptkit.assets.files import FileProblem, read_text
+from promptkit.errors import Diagnostic
 
 MAX_PLUGINS = 10_000
 MAX_PATHS = 10_000
@@ -50,7 +52,7 @@ class Manifests:
     """
 
     def __init__(self, folder: str, names: Container[str], exists: Callable[[str], bool]) -> None:
-        self.faults: list[tuple[str, int, str]] = []
+        self.diagnostics: list[Diagnostic] = []
         self._folder, self._names, self._exists = folder, names, exists
         self.own = self._own()
         self.listed = [each for file in self._files(_MARKETPLACE_FILES) for each in self._of(file)]
@@ -86,14 +88,14 @@ class Manifests:
             return
         base = metadata.get("pluginRoot") if isinstance(metadata, dict) else None
         base = _inside(self._folder, self._folder, base)
-        for number, entry in enumerate(entries, 1):
-            source = entry.get("source") if isinstance(entry, dict) else None
-            if isinstance(source, dict):
-                if source.get("source", "local") != "local":
-                    continue
-                source = source.get("path")
-            if isinstance(source, str) and _REMOTE.match(source):
+        sources = [entry.get("source") if isinstance(entry, dict) else None for entry in entries]
+        if count := sum(map(_is_remote, sources)):
+            message = f"plugins that lie in other repositories are not fetched: {count:,}."
+            self.diagnostics.append(Diagnostic("remote-plugin", "info", Path(file), 1, message))
+        for number, (entry, source) in enumerate(zip(entries, sources, strict=True), 1):
+            if _is_remote(source):
                 continue
+            source = source.get("path") if isinstance(source, dict) else source
             # Many write the whole path although they give a pluginRoot.
             starts = [base, self._folder] if base else [self._folder]
             roots = filter(None, (_inside(self._folder, start, source) for start in starts))
@@ -141,7 +143,7 @@ class Manifests:
             return {}
 
     def _fault(self, file: str, message: str, line: int = 1) -> None:
-        self.faults.append((file, line, message))
+        self.diagnostics.append(Diagnostic("bad-manifest", "warning", Path(file), line, message))
 
 
 def read_json_object(path: str) -> dict[str, Any]:
@@ -154,6 +156,12 @@ def read_json_object(path: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise FileProblem("invalid-json", "not a JSON object. Put its keys between { and }.")
     return value
+
+
+def _is_remote(source: object) -> bool:
+    if isinstance(source, dict):
+        return bool(source.get("source", "local") != "local")
+    return isinstance(source, str) and bool(_REMOTE.match(source))
 
 
 def _inside(root: str, start: str, given: object) -> str | None:

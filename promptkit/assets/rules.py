@@ -35,7 +35,9 @@ def rule_fields(header: Header, body: str, dialect: Dialect) -> dict[str, Any]:
     if not (is_described or opening):
         raise FileProblem("no-description", "the file is empty. Write its text, or remove it.")
     said = None if dialect == "command" else _stated_mode(header)
-    fields = skill_fields(header, body, opening[1][:_DESCRIPTION_CHARACTERS] if opening else "")
+    fields = skill_fields(
+        header, body, opening[1][:_DESCRIPTION_CHARACTERS].strip() if opening else ""
+    )
     # Their hosts go by the file's name. This one is a label, such as "Python Standards".
     if not is_kebab_case(fields["name"]):
         label = fields.pop("name")

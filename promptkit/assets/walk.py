@@ -120,10 +120,7 @@ class Walk:
         if folder not in self._manifests:
             names = {entry.name for entry in self.entries(folder)}
             manifests = self._manifests[folder] = Manifests(folder, names, self._exists)
-            for path, line, message in manifests.faults:
-                self.diagnostics.append(
-                    Diagnostic("bad-manifest", "warning", Path(path), line, message)
-                )
+            self.diagnostics += manifests.diagnostics
             self._note_plugins(folder, manifests)
         return self._manifests[folder]
 
@@ -246,7 +243,8 @@ class Walk:
         for _ in range(_LEVELS_BELOW_A_PLUGIN):
             top, name = os.path.split(top)
             if name in PARTS or name == "plugins":
-                self.manifests(top)
+                if os.access(top, os.R_OK):
+                    self.manifests(top)
                 return
 
     def _placed(self, found: Found, top: str) -> Found:

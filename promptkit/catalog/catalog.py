@@ -39,7 +39,7 @@ class Catalog:
 def make_catalog(skills: Collection[Skill], agents: Collection[Agent]) -> Catalog:
     links = [*_cycles(skills), *_unknown_pins(skills.library, agents)]
     # Both kinds read a plugin's manifest.
-    said = {each for each in skills.diagnostics if each.code == "bad-manifest"}
+    said = {each for each in skills.diagnostics if each.code in ("bad-manifest", "remote-plugin")}
     of_agents = (each for each in agents.diagnostics if each not in said)
     return Catalog(skills, agents, (*skills.diagnostics, *of_agents, *links))
 

@@ -16,7 +16,7 @@ from promptkit.assets.conditions import plain_context
 from promptkit.assets.files import FileProblem, decode, read_text
 from promptkit.assets.roots import up_to_repository
 from promptkit.assets.sources import Folder, existing_path
-from promptkit.assets.walk import Found, Walk
+from promptkit.assets.walk import Walk
 from promptkit.authoring.starter import starter_folder
 from promptkit.catalog.judge import Judge
 from promptkit.cli.models import make_judge
@@ -109,8 +109,11 @@ class KitFlags:
             note(
                 "No skills found here, so the starter library is in use. Name yours with --skills."
             )
-            agents = _scanned(found["agents"], skills=False)
-            _note_unread(self, {Path(each.path) for each in agents}, project)
+            # The starter is about to replace the sources that could have said this.
+            for diagnostic in _scanned(found["skills"], skills=True).diagnostics:
+                note(str(diagnostic))
+            agents = _scanned(found["agents"], skills=False).stamps
+            _note_unread(self, {*map(Path, agents)}, project)
             found["skills"] = starter_folder() / "skills"
             if not (self.agents or self.agents_json or _has_files(found["agents"], skills=False)):
                 found["agents"] = starter_folder() / "agents"
@@ -156,9 +159,11 @@ def _has_files(sources: list[Any], *, skills: bool) -> bool:
     return any(not _is_default(root) or root.scan(walk) for root in roots)
 
 
-def _scanned(sources: list[Any], *, skills: bool) -> list[Found]:
+def _scanned(sources: list[Any], *, skills: bool) -> Walk:
     walk = Walk(skills=skills)
-    return [each for root in sources[0] if _is_default(root) for each in root.scan(walk)]
+    for root in filter(_is_default, sources[0]):
+        root.scan(walk)
+    return walk
 
 
 def _is_default(root: object) -> bool:

@@ -131,7 +131,7 @@ def test_a_marketplace_leads_to_its_plugins(tmp_path, place, keys):
     manifest(tmp_path, place, plugins=plugins, metadata={"pluginRoot": keys.get("base")})
     kit = Kit.discover()
     assert [(skill.name, skill.plugin) for skill in kit.skills.values()] == [("prune", "orchard")]
-    assert not kit.diagnostics
+    assert codes(kit) == ["remote-plugin"]
 
 
 def test_a_manifest_lists_agents_and_commands_are_none(tmp_path):
