@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from promptkit.assets.layouts import (
     HOST_FOLDERS,
     SET_ASIDE,
     is_skill_file,
+    place_name,
     rank_of,
 )
 from promptkit.assets.plugins import Plugin
@@ -99,8 +100,9 @@ class Fallback(Source):
             if self.kind == "agents":
                 listed = plugin.agents + own.agents
             paths = [*listed, os.path.join(plugin.root, self.kind)]
-            if self.kind == "skills":
-                paths += (e.path for e in walk.entries(plugin.root) if is_skill_file(e.name))
+            # A skill at the root may have others anywhere below it.
+            if self.kind == "skills" and any(is_skill_file(e.name) for e in walk.entries(own.root)):
+                paths.append(plugin.root)
             count = 0
             for path in map(Path, dict.fromkeys(paths)):
                 found = walk.file(path) if os.path.isfile(path) else walk.files(path, True)
@@ -191,22 +193,24 @@ def home_folder(kind: str) -> Path:
     return Path.cwd() / kind
 
 
-def unread_folders(project: Path, loaded: Container[Path | None]) -> dict[str, list[Path]]:
-    """The project's folders with "skills", "agents" or "rules" of which none is among `loaded`."""
-    files: dict[str, dict[Path, list[Path]]] = {"skills": {}, "agents": {}, "rules": {}}
+def unread_folders(project: Path, loaded: Iterable[Path | None]) -> dict[str, list[Path]]:
+    """The project's folders with "skills", "agents" or "rules" of names that `loaded` lacks."""
+    # By name, so that a link or a copy for another host is nothing to report.
+    known = {place_name(str(path)) for path in loaded if path}
+    files: dict[str, dict[Path, list[str]]] = {"skills": {}, "agents": {}, "rules": {}}
     for folder, names in survey(project):
         parts = folder.relative_to(project).parts
         if rank_of(parts[:-1], parts[-1] if parts else "") == SET_ASIDE:
             continue
-        if skills := [folder / name for name in names if is_skill_file(name)]:
+        if skills := [str(folder / name) for name in names if is_skill_file(name)]:
             files["skills"].setdefault(project.joinpath(*_top(parts[:-1])), []).extend(skills)
         elif holds_rules(folder, names):
-            files["rules"][folder] = [folder / name for name in names]
-        elif folder.name in AGENT_FOLDERS and any(_may_be_an_agent(folder / n) for n in names):
-            top = project.joinpath(*_top(parts))
-            files["agents"].setdefault(top, []).extend(folder / name for name in names)
+            files["rules"][folder] = names
+        elif folder.name in AGENT_FOLDERS:
+            agents = (name for name in names if _may_be_an_agent(folder / name))
+            files["agents"].setdefault(project.joinpath(*_top(parts)), []).extend(agents)
     return {
-        kind: [top for top, paths in tops.items() if not any(path in loaded for path in paths)]
+        kind: [top for top, paths in tops.items() if not known.issuperset(map(place_name, paths))]
         for kind, tops in files.items()
     }
 

@@ -81,8 +81,21 @@ def test_the_users_other_folders_need_enable_user(tmp_path):
 
 
 def test_a_repository_may_be_one_skill(tmp_path):
-    write_skill(tmp_path, "tea")
-    assert list(Kit.discover("tea").skills) == ["tea"]
+    write_skill(write_skill(tmp_path, "tea").parent, "green")
+    assert list(Kit.discover("tea").skills) == ["tea", "green"]
+
+
+def test_named_skills_bring_no_editors_agents(listed, tmp_path):
+    write_skill(tmp_path / "lore", "tea")
+    write_agent(tmp_path / ".github/agents", "theirs", "Theirs.")
+    assert listed(kind="agents") == ["Theirs."]
+    assert listed("--skills", "lore", kind="agents") == []
+
+
+def test_a_copy_for_another_host_is_not_reported_as_unread(cli, tmp_path):
+    for folder in ("skills", ".cursor/skills"):
+        write_skill(tmp_path / folder, "tea")
+    assert cli("list").err == ""
 
 
 @pytest.mark.parametrize("has_own", [False, True])

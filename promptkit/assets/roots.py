@@ -51,7 +51,9 @@ def survey(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 def holds_rules(folder: Path, files: list[str]) -> bool:
-    is_hosted = folder.parent.name in HOST_FOLDERS and folder_dialect(str(folder))
+    is_hosted = folder_dialect(str(folder)) and (
+        folder.parent.name in HOST_FOLDERS or os.path.isdir(folder.parent / ".claude-plugin")
+    )
     return bool(is_hosted) or any(file_dialect(name) in ("rule", "command") for name in files)
 
 

@@ -105,6 +105,8 @@ class KitFlags:
         for kind, named in (("skills", self.skills), ("agents", self.agents)):
             if named:
                 found[kind][0] = [Folder(existing_path(folder, kind)) for folder in named]
+        if self.skills:
+            found["agents"][0] = [e for e in found["agents"][0] if not isinstance(e, Fallback)]
         if starter and not self.skills and not _has_files(found["skills"], skills=True):
             note(
                 "No skills found here, so the starter library is in use. Name yours with --skills."
