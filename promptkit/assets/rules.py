@@ -25,7 +25,7 @@ _MODES = {
     "manual": "manual",
 }
 _EVERY_FILE = {"*", "**", "**/*"}
-_FIRST_WORDS = re.compile(r"^[#>*\s-]*+(\w.*)", re.M)
+_FIRST_WORDS = re.compile(r"^[#>* \t-]*+(\w.*)", re.M)
 _DESCRIPTION_CHARACTERS = 200
 
 

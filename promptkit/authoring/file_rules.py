@@ -73,10 +73,11 @@ def missing_files(source: Source[Skill], skills: Mapping[str, Skill]) -> Iterato
             if not _STILL_TO_BE_MADE.search(line[max(found.start() - 60, 0) : found.start()])
         ]
         named = [] if _ILLUSTRATION.search(line) else named
+        places = set(_places(folder, line, skills)) if linked or named else ()
         for name in (each.removeprefix("./") for each in linked + named):
             if name in seen or not _EXTENSION.search(name) or _STAND_IN.search(name):
                 continue
-            if not any(os.path.exists(place / name) for place in _places(folder, line, skills)):
+            if not any(os.path.exists(place / name) for place in places):
                 seen.add(name)
                 fix = suggest(name, skill.resources) or " Add it, or correct the path."
                 yield source.report("missing-file", number, f'"{name}" does not exist.{fix}')

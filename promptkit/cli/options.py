@@ -22,7 +22,7 @@ from promptkit.catalog.judge import Judge
 from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import Fallback, discover_arguments, unread_folders
-from promptkit.errors import ConfigError
+from promptkit.errors import ConfigError, Diagnostic
 from promptkit.kit import Kit
 
 Command = Callable[..., Any]
@@ -112,10 +112,10 @@ class KitFlags:
                 "No skills found here, so the starter library is in use. Name yours with --skills."
             )
             # The starter is about to replace the sources that could have said this.
-            for diagnostic in _scanned(found["skills"], skills=True).diagnostics:
+            for diagnostic in _scanned(found["skills"], skills=True)[1]:
                 note(str(diagnostic))
-            agents = _scanned(found["agents"], skills=False).stamps
-            _note_unread(self, {*map(Path, agents)}, project)
+            agents = _scanned(found["agents"], skills=False)[0]
+            _note_unread(self, agents, project, with_rules=True)
             found["skills"] = starter_folder() / "skills"
             if not (self.agents or self.agents_json or _has_files(found["agents"], skills=False)):
                 found["agents"] = starter_folder() / "agents"
@@ -161,11 +161,10 @@ def _has_files(sources: list[Any], *, skills: bool) -> bool:
     return any(not _is_default(root) or root.scan(walk) for root in roots)
 
 
-def _scanned(sources: list[Any], *, skills: bool) -> Walk:
+def _scanned(sources: list[Any], *, skills: bool) -> tuple[set[Path | None], list[Diagnostic]]:
     walk = Walk(skills=skills)
-    for root in filter(_is_default, sources[0]):
-        root.scan(walk)
-    return walk
+    found = [each for root in sources[0] if _is_default(root) for each in root.scan(walk)]
+    return {Path(each.path) for each in found}, walk.diagnostics
 
 
 def _is_default(root: object) -> bool:
@@ -177,16 +176,17 @@ def note_unread_beside(flags: KitFlags, kit: Kit) -> None:
     loaded = {each.path for each in kit.skills.values()} | {a.path for a in kit.agents.values()}
     is_starter = any(path and path.is_relative_to(starter_folder() / "skills") for path in loaded)
     if not is_starter:
-        _note_unread(flags, loaded | {each.path for each in kit.diagnostics}, ".")
+        _note_unread(flags, loaded | {each.path for each in kit.diagnostics}, ".", not kit.skills)
 
 
-def _note_unread(flags: KitFlags, loaded: set[Path | None], project: str) -> None:
+def _note_unread(flags: KitFlags, loaded: set[Path | None], project: str, with_rules: bool) -> None:
     """Name the project's folders that nothing was loaded from, and the flag that reads them."""
     unread = unread_folders(up_to_repository(existing_path(project, "project"))[-1], loaded)
     for kind, folders in unread.items():
         flag = "agents" if kind == "agents" else "skills"
         # Whoever has skills has no need to hear of an editor's rules.
-        if folders and not (flags.skills or getattr(flags, flag) or (loaded and kind == "rules")):
+        is_wanted = with_rules or kind != "rules"
+        if folders and is_wanted and not (flags.skills or getattr(flags, flag)):
             words = [f"--{flag}={os.path.relpath(each)}" for each in folders[:_NAMED_FOLDERS]]
             more = len(folders) - len(words)
             rest = f" (and {more} more folders)" if more else ""

@@ -28,11 +28,11 @@ _BEFORE_AN_AMOUNT = re.compile(
 _AFTER_AN_AMOUNT = re.compile(
     r"\w|[.,]\d|:\$\d\d|(?: ?[-–] ?| to )\$(?:\d[\d.,]*\d|\d[kKMB])|[-–]\d"
     r"|(?: per | an? |/)(?:hour|hr|day|night|week|month|mo|year|yr|user|seat|unit|item)\b"
-    r"| (?:per|each|apiece|off|million|billion|dollars?|USD|fee|tip|discount|surcharge)\b"
+    r"|(?<!\$0) per (?!\$)| each(?! \w)| (?:apiece|million|billion|dollars?|USD|fee|surcharge)\b"
 )
 _MONEY = re.compile(
     r"\b(?:cost|pric|fee|charg|pay|paid|spend|budget|refund|discount|tip|fare|coupon|cheap|dollar"
-    r"|sav|credit|deposit)(?:e|es|ed|s|ing|ment|er)?\b|\$\d(?:[\d.,]*\d|[kKMB]\b)",
+    r"|sav|credit|deposit)(?:e|es|ed|s|ing|ment|er)?\b|\$\d(?:[\d.,]*\d|[kKMB]\b)|\$\d (?:off|each)\b",
     re.I,
 )
 _NEARBY = 60

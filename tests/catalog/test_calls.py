@@ -84,6 +84,8 @@ def test_amounts_and_cells_stay(text, others):
         ("Quote the price of $0 in $1 for $2.", "Quote the price of A in B for C."),
         ("Compare $0-$1, v$2 and #$1.", "Compare A-B, vC and #B."),
         ("Use $2.", "Use C."),
+        ("Turn $0 off, and count $0 per file.", "Turn A off, and count A per file."),
+        ("Take $2 off.", "Take $2 off."),
         ("Refund up to $2.", "Refund up to $2."),
         ("$ARGUMENTS\nEin Stempel: $1", "A B C\nEin Stempel: $1"),
         (r"$0 \$1 \$ARGUMENTS \\$1 \$x", r"A $1 $ARGUMENTS \\B \$x"),
