@@ -7,6 +7,8 @@ import pytest
 from support import wait_for, write, write_agent, write_skill
 
 from promptkit import Kit
+from promptkit.assets.walk import stamp_of
+from promptkit.kit import engine_of
 
 
 @pytest.fixture
@@ -134,3 +136,17 @@ def test_the_project_variable_is_the_projects_folder(cli, web, tmp_path):
 def test_a_manifest_that_hides_the_skills_is_named_before_the_starter_takes_over(cli, tmp_path):
     write(tmp_path / ".claude-plugin/marketplace.json", '{"plugins": [],}')
     assert "marketplace.json:1: warning: the manifest was ignored" in cli("list").err
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [".claude-plugin/plugin.json", "lore/tea/agents/openai.yaml", "agents/README.md"],
+)
+def test_the_watchers_quick_check_covers_every_file_that_decides(tmp_path, edited):
+    write(tmp_path / ".claude-plugin/plugin.json", '{"skills": "./lore"}')
+    write(write_skill(tmp_path / "lore", "tea").parent / "agents/openai.yaml", "")
+    write(tmp_path / "agents/README.md", "")
+    live = engine_of(Kit.discover()).live
+    assert not live.stamps_differ(stamp_of)
+    write(tmp_path / edited, "edited")
+    assert live.stamps_differ(stamp_of)

@@ -33,8 +33,6 @@ def hook_context(
     prompt, session = event["prompt"], event.get("session_id")
     is_codex = "turn_id" in event
     engine, options = engine_of(kit), checked(options)
-    # A misspelt exclusion must stop the hook, even on a prompt that would never look at it.
-    engine.check(options)
     host = Codex(project) if is_codex else ClaudeCode(project)
     calls = calls_in(prompt, kit.skills)
     expanded = [call.skill for call in calls if host.expands(call)]

@@ -32,7 +32,8 @@ _AFTER_AN_AMOUNT = re.compile(
 )
 _MONEY = re.compile(
     r"\b(?:cost|pric|fee|charg|pay|paid|spend|budget|refund|discount|tip|fare|coupon|cheap|dollar"
-    r"|sav|credit|deposit)(?:e|es|ed|s|ing|ment|er)?\b|\$\d(?:[\d.,]*\d|[kKMB]\b)|\$\d (?:off|each)\b",
+    r"|sav|credit|deposit)(?:e|es|ed|s|ing|ment|er)?\b"
+    r"|\$\d(?:[\d.,]*\d|[kKMB]\b| off\b| each\b)",
     re.I,
 )
 _NEARBY = 60
