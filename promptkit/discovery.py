@@ -1,9 +1,34 @@
 """Work out a Kit's arguments from a project's conventional folders and its settings."""
 
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from promptkit.assets.sources import AgentSources, Folder, PathLike, SkillSources, existing_path
+from attrs import frozen
+
+from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.layouts import (
+    AGENT_FOLDERS,
+    ANOTHER_HOSTS,
+    HOST_FOLDERS,
+    SET_ASIDE,
+    is_skill_file,
+    place_name,
+    rank_of,
+)
+from promptkit.assets.plugins import Plugin
+from promptkit.assets.roots import holds_rules, survey, up_to_repository
+from promptkit.assets.sources import (
+    AgentSources,
+    Folder,
+    PathLike,
+    SkillSources,
+    Source,
+    existing_path,
+)
+from promptkit.assets.walk import Found, Walk
 from promptkit.settings import read_project_settings
 
 _PROJECT_FOLDERS = {
@@ -11,6 +36,104 @@ _PROJECT_FOLDERS = {
     "agents": ("agents", ".claude/agents"),
 }
 _USER_FOLDERS = {"skills": (".claude/skills", ".agents/skills"), "agents": (".claude/agents",)}
+_FRONTMATTER = re.compile(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+---", re.S)
+_OTHER_KIND = {"skills": "agents", "agents": "skills"}
+_OTHER_PROJECT_FOLDERS = {
+    "skills": (
+        *(".codex/skills", ".github/skills", ".cursor/skills", ".gemini/skills"),
+        *(".opencode/skills", ".opencode/skill", ".windsurf/skills", ".kiro/skills"),
+        *(".roo/skills", ".agent/skills"),
+    ),
+    "agents": (
+        *(".github/agents", ".cursor/agents", ".gemini/agents"),
+        *(".opencode/agents", ".opencode/agent"),
+    ),
+}
+_OTHER_USER_FOLDERS = {
+    "skills": (
+        *(".codex/skills", ".copilot/skills", ".cursor/skills", ".gemini/skills"),
+        *(".config/opencode/skills", ".config/opencode/skill"),
+    ),
+    "agents": (
+        *(".copilot/agents", ".cursor/agents", ".gemini/agents"),
+        *(".config/opencode/agents", ".config/opencode/agent"),
+    ),
+}
+
+
+@frozen
+class Fallback(Source):
+    """Other hosts' folders and a project's plugins, for when its usual folders hold nothing."""
+
+    kind: str
+    base: Path
+    is_home: bool = False
+    # Whether the usual folders of the other kind must hold nothing too.
+    needs_both: bool = True
+
+    def scan(self, walk: Walk) -> list[Found]:
+        usual = _USER_FOLDERS if self.is_home else _PROJECT_FOLDERS
+        found_there = (e for name in usual[self.kind] for e in walk.roots.get(self.base / name, ()))
+        if _holds(self.kind, found_there) or (self.needs_both and self._has_others(walk, usual)):
+            return []
+        found = [] if self.is_home else list(self._of_plugins(walk))
+        present = {entry.name for entry in walk.entries(str(self.base))}
+        for name in (_OTHER_USER_FOLDERS if self.is_home else _OTHER_PROJECT_FOLDERS)[self.kind]:
+            if name.partition("/")[0] in present:
+                found += walk.files(self.base / name, is_optional=True)
+        return [each._replace(rank=max(each.rank, ANOTHER_HOSTS)) for each in found]
+
+    def _has_others(self, walk: Walk, usual: Mapping[str, tuple[str, ...]]) -> bool:
+        kind = _OTHER_KIND[self.kind]
+        probe = Walk(skills=kind == "skills")
+        holds = _holds(
+            kind, (e for name in usual[kind] for e in probe.below(str(self.base / name)))
+        )
+        walk.stamps |= probe.stamps
+        return holds
+
+    def _of_plugins(self, walk: Walk) -> Iterator[Found]:
+        manifests = walk.manifests(str(self.base))
+        for plugin in (manifests.own or Plugin("", str(self.base)), *manifests.listed):
+            own = walk.manifests(plugin.root).own or plugin
+            listed = plugin.skills + own.skills
+            if self.kind == "agents":
+                listed = plugin.agents + own.agents
+            paths = [*listed, os.path.join(plugin.root, self.kind)]
+            # A skill at the root may have others anywhere below it.
+            if self.kind == "skills" and any(is_skill_file(e.name) for e in walk.entries(own.root)):
+                paths.append(plugin.root)
+            count = 0
+            for path in map(Path, dict.fromkeys(paths)):
+                found = walk.file(path) if os.path.isfile(path) else walk.files(path, True)
+                count += len(found)
+                yield from (each for each in found if not each.dialect)
+            # Some marketplaces name a folder of skills as the plugin.
+            if self.kind == "skills" and not count and plugin.root != str(self.base):
+                yield from walk.files(Path(plugin.root), is_optional=True)
+
+    @property
+    def cache_name(self) -> str:
+        return f"others of {self.base}"
+
+    @property
+    def is_stamped(self) -> bool:
+        return True
+
+
+@frozen
+class Project(Source):
+    """It holds nothing, and tells the skills of every source which project they serve."""
+
+    path: Path
+
+    def scan(self, walk: Walk) -> list[Found]:
+        walk.project = self.path
+        return []
+
+    @property
+    def is_stamped(self) -> bool:
+        return True
 
 
 def discover_arguments(
@@ -19,23 +142,89 @@ def discover_arguments(
     enable_user: bool | None = None,
     skills: SkillSources = None,
     agents: AgentSources = None,
+    *,
+    search_up: bool = False,
 ) -> dict[str, Any]:
-    """For each kind the sources are three lists: the project's, the caller's and the user's."""
+    """For each kind the sources are three lists: the project's, the caller's and the user's.
+
+    With `search_up`, the project is every folder up to the repository's root, the nearest first.
+    """
     project = existing_path(project_root, "project")
-    arguments = read_project_settings(project)
+    levels = _levels(project, search_up)
+    arguments = {key: value for _, table in reversed(levels) for key, value in table.items()}
     configured = arguments.pop("enable_user", False)
     home = None
     if configured if enable_user is None else enable_user:
         home = existing_path(user_home, "user's home") if user_home else Path.home()
     for kind, given in (("skills", skills), ("agents", agents)):
-        conventional = [Folder(project / name, is_optional=True) for name in _PROJECT_FOLDERS[kind]]
-        personal = [Folder(home / name, is_optional=True) for name in _USER_FOLDERS[kind] if home]
-        arguments[kind] = [arguments.get(kind, conventional), given, personal]
+        # An app that has either kind gets nothing new. A command with no skills looks further.
+        needs_both = not (search_up and kind == "skills")
+        may_fall_back = not (given or (needs_both and (skills or agents)))
+        own: list[Any] = []
+        for folder, table in levels:
+            if kind in table:
+                own += table[kind]
+                break
+            own += [Folder(folder / name, is_optional=True) for name in _PROJECT_FOLDERS[kind]]
+            if may_fall_back and not (needs_both and _OTHER_KIND[kind] in table):
+                own.append(Fallback(kind, folder, needs_both=needs_both))
+        personal: list[Source] = []
+        if home:
+            personal += [Folder(home / name, is_optional=True) for name in _USER_FOLDERS[kind]]
+            personal += [Fallback(kind, home, True, needs_both)] if may_fall_back else []
+        arguments[kind] = [own, given, personal]
+    named = os.environ.get("CLAUDE_PROJECT_DIR") if search_up else None
+    arguments["skills"][1] = [skills, Project(Path(named).absolute() if named else levels[-1][0])]
     return arguments
+
+
+def _levels(project: Path, search_up: bool) -> list[tuple[Path, dict[str, Any]]]:
+    folders = up_to_repository(project) if search_up else [project]
+    return [(folder, read_project_settings(folder)) for folder in folders]
 
 
 def home_folder(kind: str) -> Path:
     """Where this project keeps its "skills" or "agents", or would."""
-    configured: list[Path] = read_project_settings(Path.cwd()).get(kind, [])
-    conventional = [Path.cwd() / name for name in _PROJECT_FOLDERS[kind]]
-    return [*configured, *filter(Path.is_dir, conventional), *conventional][0]
+    for folder, table in _levels(Path.cwd(), search_up=True):
+        configured: list[Path] = table.get(kind, [])
+        names = _PROJECT_FOLDERS[kind] + _OTHER_PROJECT_FOLDERS[kind]
+        if found := [*configured, *filter(Path.is_dir, (folder / name for name in names))]:
+            return found[0]
+    return Path.cwd() / kind
+
+
+def unread_folders(project: Path, loaded: Iterable[Path | None]) -> dict[str, list[Path]]:
+    """The project's folders with "skills", "agents" or "rules" of names that `loaded` lacks."""
+    # By name, so that a link or a copy for another host is nothing to report.
+    known = {place_name(str(path)) for path in loaded if path}
+    files: dict[str, dict[Path, list[str]]] = {"skills": {}, "agents": {}, "rules": {}}
+    for folder, names in survey(project):
+        parts = folder.relative_to(project).parts
+        if rank_of(parts[:-1], parts[-1] if parts else "") == SET_ASIDE:
+            continue
+        if skills := [str(folder / name) for name in names if is_skill_file(name)]:
+            files["skills"].setdefault(project.joinpath(*_top(parts[:-1])), []).extend(skills)
+        elif holds_rules(folder, names):
+            files["rules"][folder] = names
+        elif folder.name in AGENT_FOLDERS:
+            agents = (name for name in names if _may_be_an_agent(folder / name))
+            files["agents"].setdefault(project.joinpath(*_top(parts)), []).extend(agents)
+    return {
+        kind: [top for top, paths in tops.items() if not known.issuperset(map(place_name, paths))]
+        for kind, tops in files.items()
+    }
+
+
+def _top(parts: tuple[str, ...]) -> tuple[str, ...]:
+    return parts[:2] if parts and parts[0] in HOST_FOLDERS else parts[:1]
+
+
+def _holds(kind: str, files: Iterable[Found]) -> bool:
+    return any(kind == "skills" or _may_be_an_agent(Path(each.path)) for each in files)
+
+
+def _may_be_an_agent(path: Path) -> bool:
+    try:
+        return path.suffix.lower() == ".md" and bool(_FRONTMATTER.match(read_text(path)))
+    except FileProblem:
+        return False

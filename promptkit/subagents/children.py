@@ -71,6 +71,8 @@ class Children:
         except TimeoutError:
             raise Refused("time_limit", _NO_TIME) from None
         agent = prompt.agent
+        if agent and agent.disable_model_invocation:
+            raise ConfigError(f'Only a person may start the agent "{agent.name}". Choose another.')
         base = defuse(delegation.system_prompt or persona_of(prompt) or parent.base_prompt)
         trace = Trace(
             delegation.task,
