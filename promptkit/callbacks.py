@@ -11,20 +11,22 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 # A function that hangs cannot be stopped, so its thread stays. This many may.
 MAX_RUNNING_CALLS = 512
+# More would finish no sooner, and the loop must take turns with each for the interpreter.
+_COMPUTING_THREADS = 2
 # The event loop that waits for this thread, if one does.
 _app_loop: ContextVar[Any] = ContextVar("promptkit_loop", default=None)
 _running: set[threading.Thread] = set()
 
 
-async def in_thread(work: Callable[[], Result]) -> Result:
+async def in_thread(work: Callable[[], Result], only_computes: bool = False) -> Result:
     """Run blocking work beside the event loop. Async functions that it calls run on this loop."""
     # anyio serves trio apps too. It is imported late, since the sync paths never need it.
     from anyio import CapacityLimiter, lowlevel, to_thread
 
     # Waiting for a slow judge must not use up the threads that the app's own handlers share.
-    own: lowlevel.RunVar[CapacityLimiter] = _limiter()
+    own: lowlevel.RunVar[CapacityLimiter] = _limiter(only_computes)
     if own.get(None) is None:
-        own.set(CapacityLimiter(MAX_RUNNING_CALLS))
+        own.set(CapacityLimiter(_COMPUTING_THREADS if only_computes else MAX_RUNNING_CALLS))
     token = _app_loop.set(lowlevel.current_token())
     try:
         return await to_thread.run_sync(work, limiter=own.get(), abandon_on_cancel=True)
@@ -80,10 +82,10 @@ def _wait_for(awaitable: Awaitable[Any], seconds: float, flag: ContextVar[bool])
 
 
 @cache
-def _limiter() -> Any:
+def _limiter(only_computes: bool) -> Any:
     from anyio.lowlevel import RunVar
 
-    return RunVar("promptkit_threads")
+    return RunVar(f"promptkit_threads_{only_computes}")
 
 
 _loops: dict[int, Any] = {}

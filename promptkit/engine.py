@@ -50,6 +50,8 @@ _RULE_NAMES = frozenset(fields_dict(Rules))
 _SET_RULES = ("budget", "menu", "forget_after", "switch_agent", "match_tool_results")
 # Unless it is set, a whole conversation may spend this many budgets.
 _BUDGETS_IN_A_CONVERSATION = 3
+# Matching this much text holds an event loop for a few milliseconds at most.
+_QUICK_CHARACTERS, _CHARACTERS_OF_AN_ITEM = 12_000, 40
 _logger = logging.getLogger("promptkit")
 
 
@@ -185,12 +187,15 @@ class Engine:
             options.get("conversation"),
         )
         planner = TurnPlanner(Assembler(selector, self.renderer, is_lenient))
-        replay = Replay(self.store, planner, conversation)
-        attached: dict[int, str] = {}
         is_rewritten = options.get("placement") == "rewrite" and transcript.takes_system
-        state = replay.rewrite(transcript) if is_rewritten else None
-        if state is None:
-            state, attached = replay.run(transcript)
+        attached: dict[int, str] = {}
+        with self.store.session() as records:
+            replay = Replay(records, planner, conversation)
+            state = replay.rewrite(transcript) if is_rewritten else None
+            if state is None:
+                state, attached = replay.run(transcript)
+            if conversation and form.can_hold and observe:
+                replay.link(state, transcript)
         opening = (state.persona, state.system_block) if transcript.takes_system else ("", "")
         result = form.write(request, *opening, attached)
         if state.agent:
@@ -199,20 +204,35 @@ class Engine:
         prepared = Prepared(
             result, state, transcript, self.store, form, will_be_held, selector.judge
         )
-        if conversation and form.can_hold and observe:
-            replay.link(state, transcript)
         if observe and self.observers:
             self.observers.notify(prepared.usage(selector.rules.context, conversation, started))
         return prepared
 
-    async def beside_loop(self, work: Callable[[], Result], is_long: bool = False) -> Result:
-        """Do the work in a thread, unless it is sure to take less time than starting one."""
-        return await in_thread(work) if self.may_block or is_long else work()
+    async def beside_loop(self, work: Callable[[], Result], text: object) -> Result:
+        """Do the work on this text in a thread, unless it is sure to take only a moment."""
+        if self.may_block or _is_long(text):
+            return await in_thread(work, only_computes=not self.may_block)
+        return work()
 
     def _fenced(self, fence: Fence) -> "Engine":
         engine = copy.copy(self)
         engine.fence = fence
         return engine
+
+
+def _is_long(text: object) -> bool:
+    """Whether the strings in a request may take milliseconds to match. It looks at few of them."""
+    left, pending = _QUICK_CHARACTERS, [text]
+    while pending and left >= 0:
+        value = pending.pop()
+        if isinstance(value, str):
+            left -= len(value)
+        elif isinstance(value, list | tuple | dict):
+            left -= _CHARACTERS_OF_AN_ITEM * len(value)
+            pending += () if left < 0 else value.values() if isinstance(value, dict) else value
+        elif hasattr(value, "__dict__"):
+            pending.append(dict(vars(value)))
+    return left < 0
 
 
 def _apply_agent(

@@ -168,7 +168,7 @@ class Kit:
 
         The arguments, result and errors are those of `build`.
         """
-        return await self._engine.beside_loop(lambda: self.build(query, system, **options))
+        return await self._engine.beside_loop(lambda: self.build(query, system, **options), query)
 
     def inject(
         self,
@@ -231,7 +231,9 @@ class Kit:
 
         The arguments, result and errors are those of `prepare`.
         """
-        return await self._engine.beside_loop(lambda: self.prepare(request, api, **options))
+        return await self._engine.beside_loop(
+            lambda: self.prepare(request, api, **options), request
+        )
 
     def __repr__(self) -> str:
         return f"<Kit of {len(self.skills)} skills and {len(self.agents)} agents>"

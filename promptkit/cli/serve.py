@@ -1,7 +1,10 @@
 """`promptkit playground`, `promptkit proxy` and `promptkit mcp`."""
 
 import json
+import multiprocessing
 import os
+import signal
+import threading
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -68,6 +71,9 @@ def playground_command(
 @click.option("--placement", type=click.Choice(PLACEMENTS), default="append")
 @click.option("--reload/--no-reload", default=True, help="Follow the files. [default: reload]")
 @click.option("--max-open", type=click.IntRange(1), help="Requests for each worker. [default: 480]")
+@click.option(
+    "--max-held", type=click.IntRange(1), metavar="MIB", help="Of bodies, likewise. [default: 512]"
+)
 @with_options([*agent_options, *filter_options])
 @selecting_options
 def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **settings: Any) -> None:
@@ -81,6 +87,11 @@ def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **setting
     run = partial(serve, host=host, port=port, date_header=False, timeout_graceful_shutdown=30)
     if workers == 1:
         return run(app, timeout_keep_alive=75)
+    if not (settings["store"] or flags.arguments(starter=False).get("store")):
+        note(
+            "warning: Without --store, each worker has its own records. A conversation that "
+            "continues by previous_response_id, or across an edit, can then lose its skills."
+        )
     del app
     os.environ[_PROXY_SETTINGS] = json.dumps([asdict(flags), settings])
     run(f"{__name__}:proxy_worker", factory=True, workers=workers, timeout_keep_alive=75)
@@ -88,10 +99,19 @@ def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **setting
 
 def proxy_worker() -> Any:
     flags, settings = json.loads(os.environ[_PROXY_SETTINGS])
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
     return _proxy(KitFlags(**flags), settings)
 
 
+def _stop_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, which would then keep the port."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        signal.raise_signal(signal.SIGTERM)
+
+
 def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
+    from promptkit.server.bodies import MAX_HELD_BYTES
     from promptkit.server.proxy import MAX_OPEN_REQUESTS, Proxy
 
     upstream, log = check_base_url("--upstream", settings["upstream"]), settings["usage_log"]
@@ -117,7 +137,8 @@ def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
         "exclude": settings["exclude"] or None,
     }
     injector, max_open = Injector(kit, False, options), settings["max_open"] or MAX_OPEN_REQUESTS
-    return Proxy(kit, injector, upstream, max_open, settings["context_header"])
+    max_held = settings["max_held"] * 2**20 if settings["max_held"] else MAX_HELD_BYTES
+    return Proxy(kit, injector, upstream, max_open, settings["context_header"], max_held)
 
 
 @click.command("mcp")

@@ -2,7 +2,7 @@
 
 import time
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from promptkit.assets.conditions import Context
 from promptkit.catalog.judge import JudgeStep
@@ -34,6 +34,13 @@ class Prepared:
         name = self.transcript.held_as or identifier
         if name and self.state.started:
             link(self.store, name, self.state, self.transcript.keeps_system)
+
+    def without_request(self) -> "Prepared":
+        """For a caller that waits long for the response, and must not hold a large request."""
+        held_as, keeps_system = self.transcript.held_as, self.transcript.keeps_system
+        return evolve(
+            self, request={}, transcript=Transcript(held_as=held_as, keeps_system=keeps_system)
+        )
 
     def usage(self, context: Context, conversation: str | None, started: float) -> Usage:
         state, turns, judge = self.state, self.transcript.turns, self.judge

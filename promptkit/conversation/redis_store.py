@@ -1,24 +1,25 @@
-"""Keep the record of past injections in Redis, so that it outlives a deploy."""
+"""Conversations' records in Redis, shared by replicas and kept across deploys."""
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import contextmanager
+from typing import Any
 from urllib.parse import quote
 
+from attrs import define, field
+
+from promptkit.conversation.redis_connection import Command, RedisConnection
 from promptkit.conversation.state import State
 from promptkit.conversation.stores import MemoryStore
-from promptkit.errors import ConfigError, needs_extra
-
-with needs_extra("redis"):
-    import redis
-    from redis.backoff import NoBackoff
-    from redis.retry import Retry
 
 Check = Callable[[State], bool]
 _PREFIX = "promptkit:conversation:"
-_TIMEOUT_SECONDS = 0.5
-# After a failure Redis is left alone for this long, so that not every request waits for it.
-RETRY_SECONDS = 5.0
+# The longest that one request waits for Redis, in all.
+DEADLINE_SECONDS = 0.5
+# A Redis that takes longer than this to read is written to without waiting.
+_QUICK_SECONDS = 0.1
 _logger = logging.getLogger("promptkit")
 
 
@@ -33,66 +34,77 @@ class RedisStore:
     def __init__(
         self, url: str, expiry_seconds: int, namespace: str, may_use: Check, may_adopt: Check
     ) -> None:
-        try:
-            self._redis = redis.Redis.from_url(
-                url,
-                socket_timeout=_TIMEOUT_SECONDS,
-                socket_connect_timeout=_TIMEOUT_SECONDS,
-                # One more try renews a connection that went stale in the pool.
-                retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
-            )
-        except ValueError as error:
-            # The URL may hold a password, so it is not repeated.
-            raise ConfigError("store must be a URL such as redis://localhost:6379/0.") from error
-        self._expiry, self._local, self._down_until = expiry_seconds, MemoryStore(), 0.0
-        self._prefix = f"{_PREFIX}{quote(namespace, safe='', errors='surrogatepass')}:"
-        self._may_use, self._may_adopt = may_use, may_adopt
+        self.connection, self.local = RedisConnection(url), MemoryStore()
+        self.prefix = f"{_PREFIX}{quote(namespace, safe='', errors='surrogatepass')}:"
+        self.expiry, self.may_use, self.may_adopt = expiry_seconds, may_use, may_adopt
+        self.is_slow = False
 
-    def first(self, keys: Sequence[str]) -> tuple[str, State] | None:
-        local = self._local.first(keys)
-        if not keys or time.monotonic() < self._down_until:
-            return local
-        try:
-            for key in keys:
-                if state := self._read(key):
-                    return key, state
-                if local and key == local[0]:
-                    break
-        except redis.RedisError as error:
-            self._fail(error)
-        return local
-
-    def put(self, key: str, state: State) -> None:
-        self._local.put(key, state)
-        try:
-            if time.monotonic() >= self._down_until:
-                self._redis.set(self._prefix + key, state.to_json(), ex=self._expiry)
-        except redis.RedisError as error:
-            self._fail(error)
+    @contextmanager
+    def session(self) -> Iterator["_Session"]:
+        yield (session := _Session(self))
+        session.finish()
 
     def adopt_all(self) -> int:
         """Copy every record that has no namespace into this one, and count the copies."""
-        copies = 0
-        try:
-            for name in self._redis.scan_iter(match=_PREFIX + "[0-9a-f]" * 32, count=1000):
-                key = name.decode().removeprefix(_PREFIX)
-                copies += bool(self._redis.copy(name, self._prefix + key))
-        except redis.RedisError as error:
-            raise ConfigError(f"Redis is not available ({error}). Run this again.") from error
-        return copies
+        return self.connection.copy_all(_PREFIX, "[0-9a-f]" * 32, self.prefix)
+
+
+@define
+class _Session:
+    """One request's records. Its reads share one round trip, and its writes another."""
+
+    _store: RedisStore
+    _seconds_left: float = DEADLINE_SECONDS
+    # By key: the text in the namespace, and the text under a release's key that had none.
+    _fetched: dict[str, tuple[Any, Any]] = field(factory=dict)
+    _written: dict[str, State] = field(factory=dict)
+    _used: set[str] = field(factory=set)
+
+    def fetch(self, keys: Sequence[str]) -> None:
+        store, wanted = self._store, [key for key in keys if key not in self._fetched]
+        if not wanted:
+            return
+        names = [prefix + key for prefix in (store.prefix, _PREFIX) for key in wanted]
+        started = time.monotonic()
+        sent = store.connection.send([("MGET", *names)])
+        [texts] = store.connection.replies(sent, self._seconds_left) or [[None] * len(names)]
+        self._seconds_left -= (waited := time.monotonic() - started)
+        store.is_slow = waited > _QUICK_SECONDS
+        self._fetched.update(
+            zip(wanted, zip(texts, texts[len(wanted) :], strict=False), strict=True)
+        )
+
+    def first(self, keys: Sequence[str]) -> tuple[str, State] | None:
+        self.fetch(keys)
+        local = self._store.local.first(keys)
+        for key in keys:
+            if state := self._written.get(key) or self._read(key):
+                return key, state
+            if local and key == local[0]:
+                break
+        return local
+
+    def put(self, key: str, state: State) -> None:
+        self._store.local.put(key, state)
+        self._written[key] = state
+
+    def finish(self) -> None:
+        store, written = self._store, self._written
+        commands: list[Command] = [
+            ("EXPIRE", store.prefix + key, store.expiry) for key in self._used
+        ]
+        for key, state in written.items():
+            commands.append(("SET", store.prefix + key, state.to_json(), "EX", store.expiry))
+        # The next request may go to another replica, so a write is waited for when that is cheap.
+        if (sent := store.connection.send(commands)) and not store.is_slow:
+            wait([sent], self._seconds_left)
 
     def _read(self, key: str) -> State | None:
-        both = self._redis.pipeline(transaction=False)
-        both.getex(self._prefix + key, ex=self._expiry)
-        both.get(_PREFIX + key)
-        own, unclaimed = both.execute()
-        if (state := _parse(own)) and self._may_use(state):
+        own, unclaimed = self._fetched[key]
+        if (state := _parse(own)) and self._store.may_use(state):
+            self._used.add(key)
             return state
-        return state if (state := _parse(unclaimed)) and self._may_adopt(state) else None
-
-    def _fail(self, error: Exception) -> None:
-        self._down_until = time.monotonic() + RETRY_SECONDS
-        _logger.warning("Redis is not available (%s), so conversations use plain replay.", error)
+        return state if (state := _parse(unclaimed)) and self._store.may_adopt(state) else None
 
 
 def _parse(stored: object) -> State | None:

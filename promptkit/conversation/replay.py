@@ -6,7 +6,7 @@ from attrs import define, evolve
 
 from promptkit.conversation import trimming
 from promptkit.conversation.state import State
-from promptkit.conversation.stores import Store
+from promptkit.conversation.stores import Records, Store
 from promptkit.conversation.transcript import Transcript
 from promptkit.conversation.turns import TurnPlanner
 from promptkit.rendering.block import CLOSING, contents_of, enclose, join, split_trailing_block
@@ -23,7 +23,7 @@ _MAX_GUESSES = 8
 class Replay:
     """One request's way through its conversation's record."""
 
-    store: Store
+    store: Records
     planner: TurnPlanner
     conversation: str | None
 
@@ -72,10 +72,13 @@ class Replay:
         is_followed = bool(self.conversation and points) and not transcript.is_held
         found: Found | None
         if transcript.is_held:
+            self.store.fetch([*positions, *self._links(transcript)])
             found = self._by_messages(positions, transcript) or self._by_link(positions, transcript)
         elif is_followed:
+            self.store.fetch([*positions, self._latest_key()])
             found = self._by_id(positions, points, transcript)
         else:
+            self.store.fetch(positions if judge or len(positions) > 1 else ())
             found = self._by_messages(positions, transcript)
         key, recorded = found or ("", State())
         if judge and transcript.is_unanswered and (earlier := self.store.first(positions[-1:])):
@@ -113,8 +116,7 @@ class Replay:
 
     def _by_link(self, positions: list[str], transcript: Transcript) -> Found:
         """The record of the history that the server holds. Its key is blank: it is no position."""
-        keys = [_link_key(name) for name in (transcript.previous, transcript.held_as) if name]
-        linked = self.store.first([*keys, self._own_link()] if self.conversation else keys)
+        linked = self.store.first(self._links(transcript))
         if not linked:
             return "", self.planner.without_a_query()
         key, state = linked
@@ -125,6 +127,10 @@ class Replay:
             if retried and retried[1].as_held(transcript.keeps_system) == state:
                 return retried
         return "", state
+
+    def _links(self, transcript: Transcript) -> list[str]:
+        keys = [_link_key(name) for name in (transcript.previous, transcript.held_as) if name]
+        return [*keys, self._own_link()] if self.conversation else keys
 
     def _own_link(self) -> str:
         """Two tenants may number their conversations alike."""
@@ -160,7 +166,8 @@ class Replay:
 
 def link(store: Store, identifier: str, state: State, keeps_system: bool) -> None:
     """Remember what the server now holds under an id, for the request that continues it."""
-    store.put(_link_key(identifier), state.as_held(keeps_system))
+    with store.session() as records:
+        records.put(_link_key(identifier), state.as_held(keeps_system))
 
 
 def _points(transcript: Transcript) -> list[str]:

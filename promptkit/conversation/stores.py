@@ -4,6 +4,7 @@ import operator
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 from attrs import evolve
@@ -15,11 +16,20 @@ MAX_REMEMBERED_STATES = 10_000
 MAX_REMEMBERED_CHARACTERS = 32_000_000
 
 
-class Store(Protocol):
+class Records(Protocol):
+    """What one request sees of a store."""
+
+    def fetch(self, keys: Sequence[str]) -> None:
+        """Name the keys that may be asked for, so that they can be read together."""
+
     def first(self, keys: Sequence[str]) -> tuple[str, State] | None:
         """The first of the keys that is known, with its state."""
 
     def put(self, key: str, state: State) -> None: ...
+
+
+class Store(Protocol):
+    def session(self) -> AbstractContextManager[Records]: ...
 
 
 class MemoryStore:
@@ -32,6 +42,12 @@ class MemoryStore:
         self._characters = 0
         self._lock = threading.Lock()
         after_fork(self, MemoryStore._renew_lock)
+
+    def session(self) -> AbstractContextManager[Records]:
+        return nullcontext(self)
+
+    def fetch(self, keys: Sequence[str]) -> None:
+        pass
 
     def first(self, keys: Sequence[str]) -> tuple[str, State] | None:
         with self._lock:

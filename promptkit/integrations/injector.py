@@ -12,8 +12,6 @@ from promptkit.conversation.stores import MemoryStore
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit, engine_of
 
-# Up to here a full replay takes a few milliseconds at most, less than is worth a thread.
-_QUICK_MESSAGES = 100
 _logger = logging.getLogger("promptkit")
 
 
@@ -38,10 +36,9 @@ class Injector:
             return None
 
     async def prepare_async(self, request: Mapping[str, Any], route: Route) -> Prepared | None:
-        history = request.get(route.form.history_key)
-        is_long = isinstance(history, list) and len(history) > _QUICK_MESSAGES
         engine, _ = self._engine.overridden({}, takes_any_kit=True)
-        return await engine.beside_loop(lambda: self.prepare(request, route), is_long)
+        history = request.get(route.form.history_key)
+        return await engine.beside_loop(lambda: self.prepare(request, route), history)
 
     async def remember_async(self, prepared: Prepared, identifier: str | None) -> None:
         if isinstance(prepared.store, MemoryStore):

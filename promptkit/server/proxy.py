@@ -4,33 +4,37 @@ import asyncio
 import json
 import logging
 import re
+import sys
 from collections.abc import AsyncIterator, Iterable
 from contextlib import nullcontext
+from functools import partial
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
 from promptkit.assets.conditions import Context, plain_context
+from promptkit.callbacks import in_thread
 from promptkit.conversation.formats import Route, route_for
 from promptkit.conversation.prepared import Prepared
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit, overrides
-from promptkit.server.serving import TooLarge, read_body
+from promptkit.server import bodies
+from promptkit.server.bodies import MAX_HELD_BYTES, Memory, Refusal, Relay, Share, Upload
 
 with needs_extra("server"):
     import aiohttp
     from starlette.requests import ClientDisconnect, Request
     from starlette.responses import JSONResponse
-    from starlette.types import Receive, Scope, Send
+    from starlette.types import Message, Receive, Scope, Send
     from yarl import URL
 
 HEALTH_PATH = "/promptkit/health"
-# Above the providers' own limits for requests with images.
-MAX_BODY_BYTES = 128 * 1024 * 1024
 # Each holds two sockets, and many systems allow a process 1,024.
 MAX_OPEN_REQUESTS = 480
 _CONNECT_SECONDS = 10
-_QUICK_BODY_BYTES = 1024 * 1024
+MAX_HEADER_BYTES = 128 * 1024
+_QUICK_BODY_BYTES = 256 * 1024
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _ID_WITHIN_BYTES = 16 * 1024
 _FIRST_ID = re.compile(rb'"id"\s*:\s*"([^"\\]{1,200})"')
 _HOP_BY_HOP = frozenset(
@@ -53,8 +57,9 @@ class Proxy:
         upstream: str,
         max_open: int,
         takes_context: bool = False,
+        max_held: int = MAX_HELD_BYTES,
     ) -> None:
-        self._takes_context = takes_context
+        self._takes_context, self._memory = takes_context, Memory(max_held)
         self._kit, self._injector, self._upstream = kit, injector, str(URL(upstream)).rstrip("/")
         self._max_open, self._open = max_open, 0
         target = URL(self._upstream)
@@ -70,26 +75,43 @@ class Proxy:
         if scope["path"] == HEALTH_PATH:
             health = {"status": "ok", "skills": len(self._kit.skills), "open": self._open}
             return await JSONResponse(health)(scope, receive, send)
-        # Anything but a path could change the host once it is joined to the upstream.
-        if not scope["raw_path"].startswith(b"/"):
-            return await _refuse(request, send, 400, "The request's target must be a path.")
-        if self._open >= self._max_open:
-            message = f"The proxy has {self._max_open} requests open, which is its limit."
-            return await _refuse(request, send, 503, message)
-        self._open += 1
         try:
-            await self._until_disconnected(request, send)
+            self._admit(scope)
+        except Refusal as refusal:
+            return await _refuse(request, send, refusal)
+        self._open += 1
+        share = Share(self._memory)
+        try:
+            await self._exchange(request, send, share)
+        except Refusal as refusal:
+            await _refuse(request, send, refusal)
+        except ClientDisconnect:
+            pass
         finally:
             self._open -= 1
+            share.release()
+
+    def _admit(self, scope: Scope) -> None:
+        # Anything but a path could change the host once it is joined to the upstream.
+        if not scope["raw_path"].startswith(b"/"):
+            raise Refusal(400, "The request's target must be a path.")
+        if name := _with_control_byte(scope["headers"]):
+            raise Refusal(400, f"The header {name} holds a control character.")
+        if self._open >= self._max_open:
+            raise Refusal(503, f"The proxy has {self._max_open} requests open, which is its limit.")
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()
+        # Streams wait this long for their turn whenever a thread prepares a large request.
+        sys.setswitchinterval(0.001)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
             # One caller's cookies must never reach another's request.
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
         )
         async with self._session:
@@ -97,49 +119,82 @@ class Proxy:
             await receive()
         await send({"type": "lifespan.shutdown.complete"})
 
-    async def _until_disconnected(self, request: Request, send: Send) -> None:
-        body_is_read = asyncio.Event()
+    async def _exchange(self, request: Request, send: Send, share: Share) -> None:
+        """Forward the request for as long as its client stays."""
+        route = route_for(request.method, request.scope["path"])
+        relay, has_started = None, False
 
-        async def disconnection() -> None:
-            await body_is_read.wait()
-            while (await request.receive())["type"] != "http.disconnect":
-                pass
+        async def noting(message: Message) -> None:
+            nonlocal has_started
+            has_started = True
+            await send(message)
 
-        forwarding = asyncio.create_task(self._forward(request, send, body_is_read))
-        watching = asyncio.create_task(disconnection())
-        watching.add_done_callback(lambda _: forwarding.cancel())
-        try:
-            await asyncio.wait([forwarding])
-        finally:
-            watching.cancel()
-        if not forwarding.cancelled() and not isinstance(forwarding.exception(), ClientDisconnect):
-            forwarding.result()
-
-    async def _forward(self, request: Request, send: Send, body_is_read: asyncio.Event) -> None:
-        scope, headers = request.scope, _end_to_end(request.scope["headers"])
-        route, prepared, is_held = route_for(request.method, scope["path"]), None, False
-        body: bytes | AsyncIterator[bytes] | None = None
         if route and "content-encoding" not in request.headers:
-            try:
-                original = await read_body(request, MAX_BODY_BYTES)
-                context = _context_in(scope["headers"]) if self._takes_context else None
-            except TooLarge as error:
-                return await _refuse(request, send, 413, str(error))
-            except ConfigError as error:
-                return await _refuse(request, send, 400, str(error))
-            with overrides(context=context) if context else nullcontext():
-                body, prepared = await self._prepare(original, route)
-            is_held = prepared is not None and prepared.will_be_held
-            # The id of a response that may be continued is read from its first bytes.
-            dropped = (b"content-length", b"accept-encoding") if is_held else (b"content-length",)
-            headers = [pair for pair in headers if pair[0] not in dropped]
-        elif "content-length" in request.headers or "transfer-encoding" in request.headers:
-            body = _streamed(request, body_is_read)
-        if body is None or isinstance(body, bytes):
-            body_is_read.set()
-        target = scope["raw_path"] + (
-            b"?" + scope["query_string"] if scope["query_string"] else b""
+            work = self._forward_prepared(
+                request, noting, route, await bodies.read_whole(request, share), share
+            )
+        else:
+            if "content-length" in request.headers or "transfer-encoding" in request.headers:
+                relay = Relay(request, share)
+            headers = _end_to_end(request.scope["headers"])
+            work = self._forward(request, noting, headers, relay.pieces() if relay else None)
+        forwarding = asyncio.create_task(work)
+        watching = asyncio.create_task(_until_disconnected(request, relay))
+        try:
+            await asyncio.wait([forwarding, watching], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            forwarding.cancel()
+            watching.cancel()
+            outcomes = await asyncio.gather(forwarding, watching, return_exceptions=True)
+        for outcome in outcomes:
+            # A response that has begun can only be broken off.
+            if isinstance(outcome, Exception) and not (
+                has_started and isinstance(outcome, Refusal)
+            ):
+                raise outcome
+
+    async def _forward_prepared(
+        self, request: Request, send: Send, route: Route, original: bytearray, share: Share
+    ) -> None:
+        context = _context_in(request.scope["headers"]) if self._takes_context else None
+        with overrides(context=context) if context else nullcontext():
+            body, prepared = await self._prepare(original, route)
+        # The id of a response that may be continued is read from its first bytes.
+        is_held = prepared is not None and prepared.will_be_held
+        dropped = (b"content-length", b"accept-encoding") if is_held else (b"content-length",)
+        headers = [pair for pair in _end_to_end(request.scope["headers"]) if pair[0] not in dropped]
+        headers.append((b"content-length", b"%d" % len(body)))
+        pieces = bodies.pieces_of(body, share)
+        # From here only the upload holds the body, and lets go of it once it is sent.
+        del original, body
+        await self._forward(request, send, headers, pieces, prepared)
+
+    async def _prepare(
+        self, body: bytearray, route: Route
+    ) -> tuple[bytes | bytearray, Prepared | None]:
+        is_large = len(body) > _QUICK_BODY_BYTES
+        parsed = (
+            await in_thread(lambda: bodies.parse(body), True) if is_large else bodies.parse(body)
         )
+        prepared = (
+            await self._injector.prepare_async(parsed, route) if isinstance(parsed, dict) else None
+        )
+        if prepared is None or prepared.request == parsed:
+            return body, prepared and prepared.without_request()
+        body.clear()
+        write = partial(bodies.serialise, prepared.request)
+        return await in_thread(write, True) if is_large else write(), prepared.without_request()
+
+    async def _forward(
+        self,
+        request: Request,
+        send: Send,
+        headers: Headers,
+        body: AsyncIterator[bytes] | None,
+        prepared: Prepared | None = None,
+    ) -> None:
+        path, query = request.scope["raw_path"], request.scope["query_string"]
+        target = b"%s?%s" % (path, query) if query else path
         try:
             response = await self._session.request(
                 request.method,
@@ -148,42 +203,31 @@ class Proxy:
                     (name.decode("latin-1"), value.decode(errors="replace"))
                     for name, value in headers
                 ],
-                data=body,
+                data=Upload(body) if body else None,
                 allow_redirects=False,
                 proxy=self._via,
             )
+        except aiohttp.ClientResponseError:
+            limit = f"{MAX_HEADER_BYTES:,} bytes"
+            raise self._bad_gateway(f"sent invalid HTTP, or a header over {limit}") from None
         except (aiohttp.ClientError, TimeoutError) as error:
             # Only the error's type: its text may quote the request.
-            message = f"The upstream {self._upstream} did not answer ({type(error).__name__})."
-            _logger.warning("%s", message)
-            return await _refuse(request, send, 502, message)
+            raise self._bad_gateway(f"did not answer ({type(error).__name__})") from None
         async with response:
-            await self._relay(response, send, prepared, is_held)
+            if name := _with_control_byte(response.raw_headers):
+                raise self._bad_gateway(f"sent a control character in the header {name}")
+            await self._relay(response, send, prepared)
 
-    async def _prepare(self, body: bytes, route: Route) -> tuple[bytes, Prepared | None]:
-        is_large = len(body) > _QUICK_BODY_BYTES
-        try:
-            parsed = await asyncio.to_thread(json.loads, body) if is_large else json.loads(body)
-        except (ValueError, RecursionError):
-            return body, None  # The upstream's own error is the one that the app expects.
-        prepared = (
-            await self._injector.prepare_async(parsed, route) if isinstance(parsed, dict) else None
-        )
-        if prepared is None or prepared.request == parsed:
-            return body, prepared
-        text = (
-            await asyncio.to_thread(json.dumps, prepared.request)
-            if is_large
-            else json.dumps(prepared.request)
-        )
-        return text.encode(), prepared
+    def _bad_gateway(self, what: str) -> Refusal:
+        _logger.warning("%s", message := f"The upstream {self._upstream} {what}.")
+        return Refusal(502, message)
 
     async def _relay(
-        self, response: aiohttp.ClientResponse, send: Send, prepared: Prepared | None, is_held: bool
+        self, response: aiohttp.ClientResponse, send: Send, prepared: Prepared | None
     ) -> None:
         headers = _end_to_end(response.raw_headers) + _injected_headers(prepared)
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
-        opening = b"" if is_held and response.ok else None
+        opening = b"" if prepared and prepared.will_be_held and response.ok else None
         try:
             async for chunk in response.content.iter_any():
                 if prepared and opening is not None:
@@ -201,12 +245,16 @@ class Proxy:
         await send({"type": "http.response.body"})
 
 
-async def _streamed(request: Request, finished: asyncio.Event) -> AsyncIterator[bytes]:
-    try:
-        async for chunk in request.stream():
-            yield chunk
-    finally:
-        finished.set()
+async def _until_disconnected(request: Request, relay: Relay | None) -> None:
+    if relay:
+        await relay.read()
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _with_control_byte(headers: Iterable[tuple[bytes, bytes]]) -> str | None:
+    found = (name for name, value in headers if _CONTROL_BYTE.search(value))
+    return next((name.decode("ascii", "replace") for name in found), None)
 
 
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
@@ -220,12 +268,12 @@ def _context_in(headers: Headers) -> Context:
     values = [value for name, value in headers if name.lower() == _CONTEXT_HEADER]
     if len(values) > 1:
         # One may be the gateway's and the other its caller's.
-        raise ConfigError("A request may have only one X-Promptkit-Context header.")
+        raise Refusal(400, "A request may have only one X-Promptkit-Context header.")
     try:
         return plain_context(json.loads(values[0].decode()) if values else None)
     except (ValueError, RecursionError) as error:
         cause = error if isinstance(error, ConfigError) else "It is not JSON in UTF-8."
-        raise ConfigError(f"X-Promptkit-Context must hold a JSON object. {cause}") from error
+        raise Refusal(400, f"X-Promptkit-Context must hold a JSON object. {cause}") from error
 
 
 def _injected_headers(prepared: Prepared | None) -> Headers:
@@ -239,8 +287,9 @@ def _injected_headers(prepared: Prepared | None) -> Headers:
     ]
 
 
-async def _refuse(request: Request, send: Send, status: int, message: str) -> None:
+async def _refuse(request: Request, send: Send, refusal: Refusal) -> None:
     """In a shape that the clients of both providers show as an error."""
+    status, message = refusal.status, str(refusal)
     body = {"type": "error", "error": {"type": "promptkit_proxy_error", "message": message}}
     headers = {"retry-after": "1"} if status == 503 else None
     await JSONResponse(body, status, headers)(request.scope, request.receive, send)

@@ -7,7 +7,7 @@ import redis
 from support import assistant, times, user, write_skill
 
 from promptkit import ConfigError, Kit
-from promptkit.conversation import redis_store, stores
+from promptkit.conversation import redis_connection, stores
 
 EXPIRY = 100_000
 
@@ -109,7 +109,7 @@ def test_a_record_expires_and_reading_it_renews_it(release, store, server):
 
 
 def test_memory_carries_on_while_redis_is_left_alone(release, store, server, monkeypatch, caplog):
-    monkeypatch.setattr(redis_store, "RETRY_SECONDS", EXPIRY)
+    monkeypatch.setattr(redis_connection, "RETRY_SECONDS", EXPIRY)
     kit = Kit.load("skills", store=store, namespace="app")
     server.execute_command("ACL", "SETUSER", "default", "-set", "-getex")
     send(kit, "/notes")
@@ -120,7 +120,7 @@ def test_memory_carries_on_while_redis_is_left_alone(release, store, server, mon
 
 
 def test_redis_is_used_again_after_a_failure(release, store, server, monkeypatch):
-    monkeypatch.setattr(redis_store, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(redis_connection, "RETRY_SECONDS", 0)
     kit = Kit.load("skills", store=store)
     server.execute_command("ACL", "SETUSER", "default", "-set", "-getex")
     send(kit, "/notes")

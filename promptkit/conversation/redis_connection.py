@@ -1,0 +1,124 @@
+"""One Redis server, reached in single round trips that no request waits long for."""
+
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from promptkit.errors import ConfigError, needs_extra
+from promptkit.forking import after_fork
+
+with needs_extra("redis"):
+    import redis
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
+Command = tuple[Any, ...]
+# After a failure Redis is left alone for this long, so that not every request waits for it.
+RETRY_SECONDS = 5.0
+_SOCKET_SECONDS = 1.0
+_THREADS = 64
+_NO_CLUSTER = "Redis Cluster is not supported. Point store at a single Redis server."
+_logger = logging.getLogger("promptkit")
+
+
+class RedisConnection:
+    def __init__(self, url: str) -> None:
+        self._client, self._down_until = _client(url), 0.0
+        self._start_threads()
+        after_fork(self, RedisConnection._start_threads)
+        # One that is down now may come up later, and an ACL may forbid the question.
+        with suppress(redis.RedisError):
+            about: Any = self._client.info("cluster")
+            if about.get("cluster_enabled"):
+                raise ConfigError(_NO_CLUSTER)
+
+    def send(self, commands: Sequence[Command]) -> "Future[list[Any]] | None":
+        """Start one round trip. None while Redis is being left alone."""
+        if not commands or time.monotonic() < self._down_until:
+            return None
+        try:
+            return self._threads.submit(self._execute, commands)
+        except RuntimeError:  # The interpreter is shutting down.
+            return None
+
+    def replies(self, sent: "Future[list[Any]] | None", seconds: float) -> list[Any]:
+        """Empty if the round trip fails or is late. A socket's timeout would hold for each read."""
+        try:
+            return sent.result(max(seconds, 0)) if sent else []
+        except TimeoutError:
+            self._fail("it was too slow to answer")
+            return []
+
+    def copy_all(self, prefix: str, pattern: str, new_prefix: str) -> int:
+        """Copy the matching keys to another prefix where it lacks them, and count the copies."""
+        client, copies = self._client, 0
+        try:
+            for name in client.scan_iter(match=prefix + pattern, count=1000):
+                key = (name.decode() if isinstance(name, bytes) else name).removeprefix(prefix)
+                copies += bool(client.copy(name, new_prefix + key))
+        except redis.RedisError as error:
+            raise ConfigError(f"Redis is not available ({error}). Run this again.") from error
+        return copies
+
+    def _execute(self, commands: Sequence[Command]) -> list[Any]:
+        if time.monotonic() < self._down_until:
+            return []
+        pipeline: Any = self._client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        try:
+            return list(pipeline.execute())
+        except (redis.exceptions.AskError, redis.exceptions.ClusterError) as error:
+            self._fail(f"{type(error).__name__}. {_NO_CLUSTER}")
+        except Exception as error:  # An option in the URL can raise anything once it is used.
+            # What precedes this in a pipeline's error is the command, with a prompt's text.
+            self._fail(str(error).rpartition("caused error: ")[2])
+        return []
+
+    def _fail(self, cause: str) -> None:
+        is_news, self._down_until = (
+            time.monotonic() >= self._down_until,
+            time.monotonic() + RETRY_SECONDS,
+        )
+        if is_news:
+            _logger.warning(
+                "Redis is not available (%s), so conversations use plain replay.", cause
+            )
+
+    def _start_threads(self) -> None:
+        self._threads = ThreadPoolExecutor(_THREADS, "promptkit-redis")
+
+
+def _client(url: str) -> "redis.Redis":
+    # Each greeting that a new connection makes is a round trip of its own.
+    unnamed = ("driver_info",) if hasattr(redis, "DriverInfo") else ("lib_name", "lib_version")
+    # The URL may hold a password, so no message repeats it.
+    try:
+        client = redis.Redis.from_url(
+            url,
+            protocol=2,
+            socket_timeout=_SOCKET_SECONDS,
+            socket_connect_timeout=_SOCKET_SECONDS,
+            # One more try renews a connection that went stale in the pool.
+            retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
+            **dict.fromkeys(unnamed),
+        )
+        scheme, _, database, *_ = urlsplit(url)
+    except (ValueError, TypeError, redis.RedisError) as error:
+        cause = f" {error}" if "Invalid value for" in str(error) else ""
+        raise ConfigError(f"store must be a URL such as redis://localhost:6379/0.{cause}") from None
+    if scheme != "unix" and database.strip("/") and not database.strip("/").isdecimal():
+        raise ConfigError("The path in the store's URL must be a database's number, such as /0.")
+    pool = client.connection_pool
+    try:
+        pool.connection_class(**pool.connection_kwargs)
+    except (ValueError, TypeError, redis.RedisError) as error:
+        cause = str(error).rpartition("() got ")[2]
+        raise ConfigError(
+            f"The store's URL has an option that Redis cannot use: {cause}."
+        ) from None
+    return client

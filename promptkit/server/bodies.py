@@ -1,0 +1,160 @@
+"""The bodies of requests on their way through the proxy, within one bound on the bytes held."""
+
+import asyncio
+import json
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from attrs import define
+
+from promptkit.errors import PromptkitError, needs_extra
+
+with needs_extra("server"):
+    import aiohttp
+    import msgspec
+    from starlette.requests import Request
+
+# Above the providers' own limits for requests with images.
+MAX_BODY_BYTES = 128 * 1024 * 1024
+MAX_HELD_BYTES = 512 * 1024 * 1024
+# A client that has gone is noticed only while it is read, so reading runs ahead of the upstream.
+READ_AHEAD_BYTES = 32 * 1024 * 1024
+STALL_SECONDS = 15.0
+_PIECE_BYTES = 256 * 1024
+# A number goes out as it came in: 1e999 is JSON, and as a float it is not.
+_DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)
+
+
+class Refusal(PromptkitError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@define
+class Memory:
+    """The bytes of all open requests' bodies."""
+
+    limit: int
+    held: int = 0
+
+
+@define
+class Share:
+    """What one request holds of the memory."""
+
+    memory: Memory
+    held: int = 0
+
+    def add(self, count: int) -> None:
+        self.held += count
+        self.memory.held += count
+
+    def release(self) -> None:
+        self.add(-self.held)
+
+    def check(self, more: int) -> None:
+        if self.held + more > (most := min(MAX_BODY_BYTES, self.memory.limit)):
+            raise Refusal(413, f"The request's body is over the limit of {most:,} bytes.")
+        if self.memory.held + more > self.memory.limit:
+            limit = f"{self.memory.limit:,} bytes"
+            raise Refusal(503, f"The proxy holds too many large requests for its limit of {limit}.")
+
+
+async def read_whole(request: Request, share: Share) -> bytearray:
+    share.check(int(request.headers.get("content-length") or 0))
+    body = bytearray()
+    async for chunk in request.stream():
+        share.check(len(chunk))
+        share.add(len(chunk))
+        body += chunk
+    return body
+
+
+def parse(body: bytearray) -> Any:
+    """None for what is no JSON. The upstream's own error is then the one that the app expects."""
+    with suppress(ValueError, RecursionError):
+        try:
+            return _DECODER.decode(body)
+        except msgspec.DecodeError:
+            # JavaScript cuts text inside an emoji, and Python writes NaN. Many servers take both.
+            return json.loads(body, parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
+    return None
+
+
+def serialise(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return msgspec.json.encode(_with_escaped_halves(value))
+
+
+def _with_escaped_halves(value: Any) -> Any:
+    """Half of a surrogate pair has no UTF-8, so it alone goes out as an escape."""
+    if isinstance(value, str):
+        return msgspec.Raw(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace"))
+    if isinstance(value, dict):
+        keys = (key.encode(errors="replace").decode() for key in value)
+        return dict(zip(keys, map(_with_escaped_halves, value.values()), strict=True))
+    return [*map(_with_escaped_halves, value)] if isinstance(value, list) else value
+
+
+async def pieces_of(body: bytes | bytearray, share: Share) -> AsyncIterator[bytes]:
+    """A socket's buffer would copy a whole body, and hold it for as long as the response lasts."""
+    for start in range(0, len(body), _PIECE_BYTES):
+        yield bytes(body[start : start + _PIECE_BYTES])
+    share.release()
+
+
+class Relay:
+    """A body that is passed on as it arrives."""
+
+    def __init__(self, request: Request, share: Share) -> None:
+        self._request, self._share = request, share
+        self._chunks: deque[bytes] = deque()
+        self._arrived, self._taken = asyncio.Event(), asyncio.Event()
+
+    async def read(self) -> None:
+        share, memory = self._share, self._share.memory
+        async for chunk in self._request.stream():
+            # Starlette ends the stream with an empty chunk.
+            self._chunks.append(chunk)
+            share.add(len(chunk))
+            self._arrived.set()
+            # Half of the memory is kept for the bodies that must be read whole.
+            while share.held and (share.held > READ_AHEAD_BYTES or memory.held > memory.limit / 2):
+                self._taken.clear()
+                try:
+                    await asyncio.wait_for(self._taken.wait(), STALL_SECONDS)
+                except TimeoutError:
+                    message = f"The upstream has taken none of the request for {STALL_SECONDS:g} s."
+                    raise Refusal(504, message) from None
+
+    async def pieces(self) -> AsyncIterator[bytes]:
+        while True:
+            while not self._chunks:
+                self._arrived.clear()
+                await self._arrived.wait()
+            if not (chunk := self._chunks.popleft()):
+                return
+            self._share.add(-min(len(chunk), self._share.held))
+            self._taken.set()
+            yield chunk
+
+
+class Upload(aiohttp.Payload):
+    """Drops its connection when cancelled. A plain close would wait for the upstream to read."""
+
+    async def write(self, writer: Any) -> None:
+        try:
+            async for piece in self._value:
+                await writer.write(piece)
+        except asyncio.CancelledError:
+            if writer.transport:
+                writer.transport.abort()
+            raise
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        raise TypeError("A stream is no text.")
