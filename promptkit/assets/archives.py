@@ -1,0 +1,84 @@
+"""Open the archives that a walk meets, and keep each one's last good version."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from promptkit.assets.files import FileProblem
+from promptkit.assets.origins import Origin, origin_of
+from promptkit.assets.walk import Found, Walk
+from promptkit.errors import Diagnostic, Severity
+
+
+class _Opened(NamedTuple):
+    found: Found
+    origin: Origin | None
+    problem: FileProblem | None
+
+
+class Archives:
+    """The archives of one loader, by the places that the user knows them at."""
+
+    def __init__(self, label: str, cache: Path | None) -> None:
+        self._label, self._cache = label, cache
+        self._opened: dict[str, _Opened] = {}
+
+    def forget_others(self, walk: Walk) -> None:
+        """Let go of those that have gone, so that their copies can be removed."""
+        self._opened = {p: each for p, each in self._opened.items() if each.found.path in walk.stamps}
+
+    def files(self, archive: Found, walk: Walk, is_named: bool, is_quick: bool) -> list[Found]:
+        """The files in an archive. A quick scan unpacks nothing, and gives a new archive itself."""
+        path = Path(archive.path)
+        outer = origin_of(path, walk.origins)
+        if outer and any(each.origin is outer for each in self._opened.values()):
+            _report(walk, "bad-archive", "warning", path, "an archive in an archive is not opened.")
+            return []
+        place = outer.place(path) if outer else archive.path
+        opened = self._opened.get(place)
+        is_gone = opened and opened.origin and not opened.origin.root.is_dir()
+        is_retried = opened and opened.problem and opened.problem.code == "unreadable"
+        if not opened or opened.found != archive or is_gone or (is_retried and not is_quick):
+            if is_quick:
+                return [archive]
+            last_good = opened.origin if opened and not is_gone else None
+            opened = self._opened[place] = self._open(archive, place, is_named, last_good)
+        if problem := opened.problem:
+            kept = " Its last good version stays in use." if opened.origin else ""
+            _report(walk, problem.code, "error", path, f"{problem}{kept}")
+        elif not opened.origin:
+            _report(walk, "bad-archive", "info", path, f"skipped: it holds no {self._label}.")
+        if not opened.origin:
+            return []
+        walk.origins.append(opened.origin)
+        walk.diagnostics += opened.origin.notes()
+        return walk.files(opened.origin.root, is_optional=not is_named)
+
+    def _open(self, found: Found, place: str, is_named: bool, last_good: Origin | None) -> _Opened:
+        # Imported late: most libraries have no archive.
+        from promptkit.assets.copies import Copies
+        from promptkit.assets.zip_files import unpack
+
+        copies = Copies(self._cache, place)
+        try:
+            copy = unpack(found.path, copies, None if is_named else self._is_of_use)
+        except FileProblem as problem:
+            # A new one, since the traceback would keep the archive's entries in memory.
+            return _Opened(found, last_good, FileProblem(problem.code, str(problem)))
+        if copy is None:
+            return _Opened(found, None, None)
+        if copies.latest().copy != copy.version:
+            copies.set_latest(copy.version)
+        is_remote = place != found.path
+        prefix = place + ("/" if is_remote else os.sep)
+        return _Opened(found, Origin(place, prefix, copy.root, is_remote, copy=copy), None)
+
+    def _is_of_use(self, name: str) -> bool:
+        file = name.rpartition("/")[2].lower()
+        if self._label == "agent":
+            return file.endswith(".md") and file != "skill.md"
+        return file == "skill.md" or file.endswith((".skill", ".zip"))
+
+
+def _report(walk: Walk, code: str, severity: Severity, path: Path, message: str) -> None:
+    walk.diagnostics.append(Diagnostic(code, severity, path, 1, message))
