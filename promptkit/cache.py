@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 MAX_CACHE_BYTES = 2 * 1024**3
 # A kit has up to three entries for its skills, three for its agents, and its embeddings.
 MAX_CACHE_FILES = 10_000
+# The copies of archives and remote sources lie in this folder of the cache.
+SOURCES_FOLDER = "promptkit-sources"
 _SPARE_PART = 20
 _ABANDONED_SECONDS = 3600
 _logger = logging.getLogger("promptkit")
@@ -47,7 +49,7 @@ def code_digest() -> str:
 
 class DiskCache:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder.absolute()
+        self.folder = folder.absolute()
 
     def read(self, key: str) -> Arrays | None:
         path = self._path(key)
@@ -69,7 +71,7 @@ class DiskCache:
         draft = path.with_suffix(f".{os.urandom(8).hex()}.tmp")
         contents: dict[str, Any] = {**arrays, "key": np.frombuffer(os.fsencode(key), np.uint8)}
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with draft.open("xb") as file:
                 np.savez(file, **contents)
                 size = file.tell()
@@ -81,7 +83,7 @@ class DiskCache:
                 draft.unlink()
 
     def _path(self, key: str) -> Path:
-        return self._folder / f"promptkit-{digest(os.fsencode(key)).hex()}.npz"
+        return self.folder / f"promptkit-{digest(os.fsencode(key)).hex()}.npz"
 
     def _note_write(self, size: int) -> None:
         """Prune only once the spare room may be used up, since pruning looks at every entry.
@@ -90,7 +92,7 @@ class DiskCache:
         appended to, it counts for all processes, however short they live.
         """
         spare, share = MAX_CACHE_FILES // _SPARE_PART, MAX_CACHE_BYTES // MAX_CACHE_FILES
-        tally = self._folder / "promptkit-writes"
+        tally = self.folder / "promptkit-writes"
         with tally.open("ab", buffering=0) as file:
             file.write(b"." * (1 + size // share))
             written = file.tell()
@@ -101,7 +103,7 @@ class DiskCache:
     def _prune(self, most_files: int, most_bytes: int) -> None:
         """Drop the least recently used entries, and drafts that a killed process left."""
         entries = []
-        for path in self._folder.glob("promptkit-*.*"):
+        for path in self.folder.glob("promptkit-*.*"):
             # Another process may be pruning too.
             with contextlib.suppress(FileNotFoundError):
                 status = path.stat()

@@ -173,7 +173,7 @@ def _project_sources(
 def home_folder(kind: str) -> Path:
     """Where this project keeps its "skills" or "agents", or would."""
     for folder, table in _levels(Path.cwd(), search_up=True):
-        configured: list[Path] = table.get(kind, [])
+        configured = [p for p in table.get(kind, []) if isinstance(p, Path) and not p.is_file()]
         names = _PROJECT_FOLDERS[kind] + _OTHER_PROJECT_FOLDERS[kind]
         if found := [*configured, *filter(Path.is_dir, (folder / name for name in names))]:
             return found[0]

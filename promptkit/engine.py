@@ -61,8 +61,8 @@ class Engine:
     def __init__(self, skills: SkillSources, agents: AgentSources, settings: Settings) -> None:
         self.settings, self.fence, self._filters = settings, Fence(), Filters()
         self._defaults = {name: getattr(settings, name) for name in _SET_RULES}
-        skill_loader = Loader(SKILL, resolve_sources(SKILL, skills))
-        agent_loader = Loader(AGENT, resolve_sources(AGENT, agents))
+        skill_loader = Loader(SKILL, resolve_sources(SKILL, skills, settings.allow_sources))
+        agent_loader = Loader(AGENT, resolve_sources(AGENT, agents, settings.allow_sources))
         self.renderer = Renderer(Template(settings.template), settings.count_tokens)
         cache = _disk_cache(settings)
         embedder = _embedder(settings, cache)
@@ -71,6 +71,7 @@ class Engine:
             Builder(skill_loader, tuning, settings.top_k, cache, embedder),
             Builder(agent_loader, evolve(tuning, prior=AGENT_PRIOR), 1, cache, embedder),
             watch=settings.reload,
+            poll_interval=settings.poll_interval,
         )
         sources = [*skill_loader.sources, *agent_loader.sources]
         self.store = _store(settings, sources, self.live, self.renderer)

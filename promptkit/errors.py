@@ -41,6 +41,8 @@ class Diagnostic:
         path: The file, or None for a definition that was made in code.
         line: The line in that file, from 1.
         message: The cause, and how to fix it.
+        origin: The place in an archive, at a URL or in a function's result, if it is in one.
+            `path` is then the local copy, or None.
     """
 
     code: str
@@ -48,6 +50,7 @@ class Diagnostic:
     path: Path | None
     line: int
     message: str
+    origin: str | None = None
 
     def __str__(self) -> str:
         return f"{self.location}: {self.severity}: {self.message}"
@@ -55,6 +58,9 @@ class Diagnostic:
     @property
     def location(self) -> str:
         """The place as "path:line", from the working folder when the file lies inside it."""
+        if self.origin:
+            is_local = Path(self.origin).is_absolute()
+            return f"{short_path(Path(self.origin)) if is_local else self.origin}:{self.line}"
         return f"{short_path(self.path)}:{self.line}" if self.path else "<definition>"
 
 

@@ -38,12 +38,14 @@ class Kit:
         """Load skills and agents. A bad file never raises: it becomes one of `diagnostics`.
 
         Args:
-            skills: A folder, a `SKILL.md`, a `Skill`, or a list of them. The first of a name wins.
+            skills: A folder, a `SKILL.md`, an archive, a git or fsspec URL, a `Skill`, a function
+                that returns skills, or a list of them. The first of a name wins.
             agents: The same for agents. A mapping holds definitions, as in Claude Code's JSON.
             **options: The settings, such as `top_k`, `budget`, `semantic` and `reload`.
 
         Raises:
-            ConfigError: A path does not exist, a setting cannot be used, or an extra is missing.
+            ConfigError: A path does not exist, a URL or a function fails with nothing to fall back
+                on, a setting cannot be used, or an extra is missing.
         """
         return cls(skills, agents, **options)
 
@@ -90,8 +92,12 @@ class Kit:
         return self._engine.catalog.diagnostics
 
     def reload(self) -> None:
-        """Read changed files now. Requests in other threads go on with the earlier snapshot."""
-        self._engine.live.reload()
+        """Read changed files, and fetch URLs and functions, now.
+
+        Requests in other threads go on with the earlier snapshot. A source that fails keeps its
+        last good version, and adds to `diagnostics`.
+        """
+        self._engine.live.refresh()
 
     def view(
         self,

@@ -9,6 +9,8 @@ from attrs import Attribute, field, fields_dict, frozen
 from attrs.validators import optional
 
 from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.sources import Declared, anchored, is_function
+from promptkit.assets.urls import is_url
 from promptkit.catalog.filters import selectors
 from promptkit.catalog.judge import Judge
 from promptkit.catalog.library import Names
@@ -18,7 +20,7 @@ from promptkit.rendering.budget import estimate_tokens
 from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]
-_CODE_ONLY = ("count_tokens", "progress", "observers", "judge")
+_CODE_ONLY = ("count_tokens", "progress", "observers", "judge", "allow_sources")
 _FILE_ONLY = ("skills", "agents", "enable_user")
 
 
@@ -47,6 +49,8 @@ class Options(TypedDict, total=False):
     switch_agent: bool
     match_tool_results: bool
     namespace: str | None
+    poll_interval: float
+    allow_sources: Sequence[str]
 
 
 def _must_be(what: str, is_valid: Callable[[Any], bool]) -> Validator:
@@ -71,6 +75,13 @@ def _as_observers(value: Any) -> tuple[Any, ...]:
 
 def _as_selectors(value: Any) -> tuple[str, ...]:
     return () if value is None else selectors("always", value)
+
+
+def _as_sources(value: Any) -> tuple[str, ...]:
+    texts = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not all(isinstance(text, str) for text in texts):
+        raise ConfigError("allow_sources must be a list of sources, as the settings write them.")
+    return texts
 
 
 _WEIGHT = _must_be("a number, 0 or more", _is_number)
@@ -140,6 +151,10 @@ class Settings:
         default=None,
         validator=optional(_must_be("a name", lambda v: isinstance(v, str) and bool(v.strip()))),
     )
+    poll_interval: float = field(
+        default=60.0, validator=_must_be("seconds above 0", lambda v: _is_number(v) and v > 0)
+    )
+    allow_sources: tuple[str, ...] = field(default=(), repr=False, converter=_as_sources)
 
 
 def make_settings(options: Mapping[str, Any]) -> Settings:
@@ -171,6 +186,12 @@ def read_project_settings(project: Path) -> dict[str, Any]:
         raise ConfigError(f"{short_path(path)}: {error}") from error
 
 
+def _source(text: str, project: Path) -> Path | Declared:
+    if is_url(text) or is_function(text):
+        return Declared(anchored(text, project))
+    return project / os.path.expanduser(text)
+
+
 def _checked(table: object, project: Path) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise ConfigError("tool.promptkit must be a table.")
@@ -187,8 +208,8 @@ def _checked(table: object, project: Path) -> dict[str, Any]:
     for name in values.keys() & {"skills", "agents"}:
         folders = values[name] if isinstance(values[name], list) else [values[name]]
         if not all(isinstance(folder, str) for folder in folders):
-            raise ConfigError(f"{name} must be a folder or a list of folders.")
-        values[name] = [project / os.path.expanduser(folder) for folder in folders]
+            raise ConfigError(f"{name} must be a folder or a URL, or a list of them.")
+        values[name] = [_source(text, project) for text in folders]
     for name in ("cache", "template", "semantic"):
         if isinstance(value := values.get(name), str) and "{" not in value:
             path = project / os.path.expanduser(value)

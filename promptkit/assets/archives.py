@@ -1,6 +1,7 @@
 """Open the archives that a walk meets, and keep each one's last good version."""
 
 import os
+from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,15 +18,15 @@ class _Opened(NamedTuple):
 
 
 class Archives:
-    """The archives of one loader, by the places that the user knows them at."""
+    """The archives of one loader."""
 
     def __init__(self, label: str, cache: Path | None) -> None:
         self._label, self._cache = label, cache
         self._opened: dict[str, _Opened] = {}
 
-    def forget_others(self, walk: Walk) -> None:
+    def keep_only(self, paths: Container[str]) -> None:
         """Let go of those that have gone, so that their copies can be removed."""
-        self._opened = {p: each for p, each in self._opened.items() if each.found.path in walk.stamps}
+        self._opened = {p: each for p, each in self._opened.items() if each.found.path in paths}
 
     def files(self, archive: Found, walk: Walk, is_named: bool, is_quick: bool) -> list[Found]:
         """The files in an archive. A quick scan unpacks nothing, and gives a new archive itself."""
@@ -34,15 +35,15 @@ class Archives:
         if outer and any(each.origin is outer for each in self._opened.values()):
             _report(walk, "bad-archive", "warning", path, "an archive in an archive is not opened.")
             return []
-        place = outer.place(path) if outer else archive.path
-        opened = self._opened.get(place)
+        key = outer.key_of(path) if outer else archive.path
+        opened = self._opened.get(key)
         is_gone = opened and opened.origin and not opened.origin.root.is_dir()
         is_retried = opened and opened.problem and opened.problem.code == "unreadable"
         if not opened or opened.found != archive or is_gone or (is_retried and not is_quick):
             if is_quick:
                 return [archive]
             last_good = opened.origin if opened and not is_gone else None
-            opened = self._opened[place] = self._open(archive, place, is_named, last_good)
+            opened = self._opened[key] = self._open(archive, key, outer, is_named, last_good)
         if problem := opened.problem:
             kept = " Its last good version stays in use." if opened.origin else ""
             _report(walk, problem.code, "error", path, f"{problem}{kept}")
@@ -54,11 +55,12 @@ class Archives:
         walk.diagnostics += opened.origin.notes()
         return walk.files(opened.origin.root, is_optional=not is_named)
 
-    def _open(self, found: Found, place: str, is_named: bool, last_good: Origin | None) -> _Opened:
+    def _open(self, found: Found, key: str, outer: Origin | None, is_named: bool, last_good: Origin | None) -> _Opened:
         # Imported late: most libraries have no archive.
         from promptkit.assets.copies import Copies
         from promptkit.assets.zip_files import unpack
 
+        place = outer.place(Path(found.path)) if outer else found.path
         copies = Copies(self._cache, place)
         try:
             copy = unpack(found.path, copies, None if is_named else self._is_of_use)
@@ -69,9 +71,8 @@ class Archives:
             return _Opened(found, None, None)
         if copies.latest().copy != copy.version:
             copies.set_latest(copy.version)
-        is_remote = place != found.path
-        prefix = place + ("/" if is_remote else os.sep)
-        return _Opened(found, Origin(place, prefix, copy.root, is_remote, copy=copy), None)
+        prefix = place + ("/" if outer else os.sep)
+        return _Opened(found, Origin(key, place, prefix, copy.root, bool(outer), copy=copy), None)
 
     def _is_of_use(self, name: str) -> bool:
         file = name.rpartition("/")[2].lower()

@@ -1,10 +1,10 @@
 """Local copies of archives and remote sources. A copy appears whole, and never changes.
 
-    promptkit-sources/HOLDER.alive               a running process
-    promptkit-sources/HOLDER.RANDOM.tmp/         its unfinished work
-    promptkit-sources/SOURCE/VERSION/            copy.json, and files/
-    promptkit-sources/SOURCE/VERSION.HOLDER.RANDOM.held
-    promptkit-sources/SOURCE/REF.latest          which version was fetched last, and when
+promptkit-sources/HOLDER.alive               a running process
+promptkit-sources/HOLDER.RANDOM.tmp/         its unfinished work
+promptkit-sources/SOURCE/VERSION/            copy.json, and files/
+promptkit-sources/SOURCE/VERSION.HOLDER.RANDOM.held
+promptkit-sources/SOURCE/REF.latest          which version was fetched last, and when
 """
 
 import contextlib

@@ -41,7 +41,9 @@ class FileSystem(Remote):
         return Copies(cache, self.cache_name, self.url)
 
     def check(self) -> None:
-        protocols = [found.lower() for found in re.findall(r"(?:^|::)([\w+.-]+)(?=:[:/])", self.url)]
+        protocols = [
+            found.lower() for found in re.findall(r"(?:^|::)([\w+.-]+)(?=:[:/])", self.url)
+        ]
         if {"s3", "s3a"}.intersection(protocols):
             with needs_extra("s3"):
                 import s3fs  # noqa: F401
@@ -60,10 +62,10 @@ class FileSystem(Remote):
                 ) from None
 
     def locate(self, copy: Copy) -> tuple[Origin, Path]:
-        if file := copy.details["file"]:
-            folder = self.name.rpartition("/")[0]
-            return Origin(self.name, f"{folder}/", copy.root, True, copy=copy), copy.root / file
-        return Origin(self.name, f"{self.name.rstrip('/')}/", copy.root, True, copy=copy), copy.root
+        file = copy.details["file"] or ""
+        folder = self.name.rpartition("/")[0] if file else self.name.rstrip("/")
+        origin = Origin(self.key, self.name, f"{folder}/", copy.root, True, copy=copy)
+        return origin, copy.root / file
 
     def download(self, current: Copy | None) -> Copy:
         import fsspec

@@ -145,7 +145,9 @@ def import_function(reference: str) -> Callable[[], Any]:
     if not home or not name.isidentifier():
         raise ConfigError(f'Write "{reference}" as python:MODULE:NAME or python:FILE.py:NAME.')
     try:
-        function = getattr(_import_file(home) if home.endswith(".py") else import_module(home), name)
+        function = getattr(
+            _import_file(home) if home.endswith(".py") else import_module(home), name
+        )
     except Exception as error:
         raise ConfigError(f"{reference}: {redacted(cause_of(error))}") from error
     if not callable(function):

@@ -90,7 +90,7 @@ class Repository(Remote):
 
     def locate(self, copy: Copy) -> tuple[Origin, Path]:
         prefix = f"{self.repository}{self._at}#"
-        origin = Origin(self.name, prefix, copy.root, True, copy.version, copy)
+        origin = Origin(self.key, self.name, prefix, copy.root, True, copy.version, copy)
         return origin, copy.root / self._folder
 
     def download(self, current: Copy | None) -> Copy:
@@ -112,7 +112,9 @@ class Repository(Remote):
         names = [prefix + ref for prefix in ("", "refs/", "refs/tags/", "refs/heads/")]
         names = [name + peeled for name in names for peeled in ("^{}", "")]
         lines = git.run("ls-remote", "--", self._remote, *names).read_text("utf-8", "replace")
-        listed = {name: commit for commit, _, name in (x.partition("\t") for x in lines.split("\n"))}
+        listed = {
+            name: commit for commit, _, name in (x.partition("\t") for x in lines.split("\n"))
+        }
         commit = next((listed[name] for name in names if name in listed), "")
         if _COMMIT.fullmatch(commit):
             return commit

@@ -19,10 +19,11 @@ from promptkit.assets.files import FileProblem, Note, decode, read_bytes
 from promptkit.assets.layouts import Dialect, place_name
 from promptkit.assets.model import Asset, is_newer
 from promptkit.assets.names import Claim, settle_names
+from promptkit.assets.origins import Origin
 from promptkit.assets.roots import project_of, why_empty
 from promptkit.assets.rules import OPENS_WITH_A_KEY, RULE_KEYS, rule_fields
 from promptkit.assets.sources import Source
-from promptkit.assets.walk import Found, Stamp, Walk
+from promptkit.assets.walk import Found, Stamp, Unpack, Walk
 from promptkit.cache import digest
 from promptkit.errors import Diagnostic, Severity
 
@@ -119,6 +120,7 @@ class Scan:
     stamps: dict[str, Stamp] = field(eq=False)
     # The paths that each named folder gave.
     named: dict[Path, list[str]] = field(factory=dict)
+    origins: list[Origin] = field(factory=list)
 
 
 class Loader(Generic[Asset]):
@@ -142,12 +144,18 @@ class Loader(Generic[Asset]):
                 self._outcomes[path] = outcome._replace(is_settled=is_settled)
         return False
 
-    def scan(self) -> Scan:
-        walk = Walk(skills=self.kind.label == "skill")
+    def follow(self, before: Path, after: Path) -> None:
+        """A source has a new copy. Its files keep their last good versions."""
+        old, new = f"{before}{os.sep}", f"{after}{os.sep}"
+        for path in [path for path in self._outcomes if path.startswith(old)]:
+            self._outcomes[new + path.removeprefix(old)] = self._outcomes.pop(path)
+
+    def scan(self, unpack: Unpack | None = None) -> Scan:
+        walk = Walk(skills=self.kind.label == "skill", unpack=unpack)
         items = [item for source in self.sources for item in source.scan(walk)]
         self._project = walk.project
         named = {root: [each.path for each in walk.roots[root]] for root in walk.named}
-        return Scan(items, walk.diagnostics, walk.stamps, named)
+        return Scan(items, walk.diagnostics, walk.stamps, named, walk.origins)
 
     def load(
         self, scan: Scan, known: Mapping[str, ParsedFile]

@@ -127,6 +127,27 @@ class Skill:
 
     __repr__ = _shown
 
+    @classmethod
+    def parse(cls, text: str | bytes, *, name: str | None = None) -> "Skill":
+        """Read the text of a `SKILL.md` that comes from a database, for example.
+
+        What would be a warning about a file goes to the `promptkit` logger.
+
+        Args:
+            text: The frontmatter and the body. Bytes must be UTF-8.
+            name: The name to use if the frontmatter has none.
+
+        Returns:
+            The skill, which has no `path`.
+
+        Raises:
+            ConfigError: The text has no name or no description, or could not load as a file.
+        """
+        from promptkit.assets.fields import SKILL
+        from promptkit.assets.functions import parse_text
+
+        return parse_text(text, SKILL, name)
+
     def resource_path(self, name: str) -> Path:
         """The full path of one of `resources`, such as "references/api.md".
 
@@ -219,6 +240,27 @@ class Agent:
     plugin: str | None = field(default=None, kw_only=True, repr=False)
 
     __repr__ = _shown
+
+    @classmethod
+    def parse(cls, text: str | bytes, *, name: str | None = None) -> "Agent":
+        """Read the text of an agent's file that comes from a database, for example.
+
+        What would be a warning about a file goes to the `promptkit` logger.
+
+        Args:
+            text: The frontmatter and the body. Bytes must be UTF-8.
+            name: The name to use if the frontmatter has none.
+
+        Returns:
+            The agent, which has no `path`.
+
+        Raises:
+            ConfigError: The text has no name or no description, or could not load as a file.
+        """
+        from promptkit.assets.fields import AGENT
+        from promptkit.assets.functions import parse_text
+
+        return parse_text(text, AGENT, name)
 
 
 Asset = TypeVar("Asset", Skill, Agent)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @frozen
 class Origin:
+    # The same for each version. Two URLs can have one name, since a query is never shown.
+    key: str
     # An archive's path, or a URL without secrets.
     name: str
     # What stands before the path of a file in the copy.
@@ -24,6 +26,9 @@ class Origin:
     # The commit, for a repository.
     commit: str | None = None
     copy: "Copy | None" = field(default=None, eq=False, repr=False)
+
+    def key_of(self, path: Path) -> str:
+        return f"{self.key} {path.relative_to(self.root)}"
 
     def place(self, path: Path) -> str:
         inner = path.relative_to(self.root).as_posix()
@@ -42,7 +47,7 @@ def origin_of(path: Path, origins: Iterable[Origin]) -> Origin | None:
 
 
 def placed(diagnostics: Iterable[Diagnostic], origins: Iterable[Origin]) -> list[Diagnostic]:
-    """An archive's files get paths below its own, and a remote source's get an `origin`."""
+    """Give an `origin` to each that is about a file in a copy."""
     by_root = {origin.root: origin for origin in origins}
     if not by_root:
         return list(diagnostics)
@@ -59,6 +64,4 @@ def _placed(diagnostic: Diagnostic, by_root: dict[Path, Origin]) -> Diagnostic:
     origin = next((by_root[folder] for folder in above if folder in by_root), None)
     if origin is None or path is None:
         return evolve(diagnostic, message=message)
-    if origin.is_remote:
-        return evolve(diagnostic, message=message, origin=origin.place(path))
-    return evolve(diagnostic, message=message, path=Path(origin.place(path)))
+    return evolve(diagnostic, message=message, origin=origin.place(path))

@@ -60,6 +60,11 @@ class Polled(Source, Generic[Result]):
     def revision(self) -> int:
         return self._revision
 
+    @property
+    def problem(self) -> str:
+        """Why the latest fetch failed, if it did."""
+        return self._state[1]
+
     def scan(self, walk: Walk) -> Sequence[Found | Skill | Agent]:
         result, problem = self._state
         if problem:

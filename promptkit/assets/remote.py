@@ -8,6 +8,7 @@ from promptkit.assets.origins import Origin
 from promptkit.assets.polled import Polled, cause_of
 from promptkit.assets.urls import check_url, redacted, shown
 from promptkit.assets.walk import Found, Walk
+from promptkit.cache import digest
 
 
 class Remote(Polled[Copy]):
@@ -17,7 +18,7 @@ class Remote(Polled[Copy]):
     def __init__(self, url: str) -> None:
         check_url(url)
         super().__init__(shown(url))
-        self.url = url
+        self.url, self.key = url, digest(ascii(url).encode()).hex()
         self.copies = self.copies_in(None)
         self._is_started = False
         self._files: tuple[Copy | None, list[Found]] = None, []
@@ -44,7 +45,8 @@ class Remote(Polled[Copy]):
         """Start from what an earlier fetch left, with no call to the network."""
         self.copies, self._is_started = self.copies_in(cache), True
         latest = self.copies.latest()
-        self._change(self.copies.open(self.stored_version(latest.copy)), latest.problem)
+        copy = self.copies.open(self.stored_version(latest.copy))
+        self._change(copy, "" if copy and self.is_pinned else latest.problem)
 
     def stored_version(self, latest: str) -> str:
         return latest

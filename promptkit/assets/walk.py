@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from promptkit.assets.layouts import (
     is_skill_file,
     rank_of,
 )
+from promptkit.assets.origins import Origin
 from promptkit.assets.plugins import MARKERS, PARTS, Manifests, Plugin, is_below
 from promptkit.assets.resources import (
     RESOURCE_FOLDERS,
@@ -27,9 +28,12 @@ from promptkit.assets.resources import (
     forbids_implicit_use,
     list_resources,
 )
+from promptkit.cache import SOURCES_FOLDER
 from promptkit.errors import Diagnostic, Severity
 
 _LITTER = {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store"}
+# A cache folder may lie below a root.
+_LITTER.add(SOURCES_FOLDER)
 # A root may be a plugin's skills/, one skill in that, or that skill's file.
 _LEVELS_BELOW_A_PLUGIN = 4
 
@@ -52,6 +56,10 @@ class Found(NamedTuple):
     rank: int = LIVE
 
 
+# Gives the files in an archive. The flag says whether the archive is itself a named root.
+Unpack = Callable[[Found, "Walk", bool], list[Found]]
+
+
 def stamp_of(path: str) -> Stamp:
     """Changes when a file is written, or a folder gains or loses an entry. None if it is absent."""
     try:
@@ -67,7 +75,10 @@ def _stamp(status: os.stat_result) -> Stamp:
 class Walk:
     """One pass over any number of roots. Each real file and folder is visited once."""
 
-    def __init__(self, *, skills: bool) -> None:
+    def __init__(self, *, skills: bool, unpack: Unpack | None = None) -> None:
+        self._unpack: Unpack = unpack or (lambda archive, *_: [archive])
+        # The archives and remote sources whose copies were walked.
+        self.origins: list[Origin] = []
         self.diagnostics: list[Diagnostic] = []
         # Each file and folder that the result depends on, as it was before it was read.
         self.stamps: dict[str, Stamp] = {}
@@ -93,12 +104,17 @@ class Walk:
             self._report("missing-root", "error", top, "the folder is gone. Restore it.")
         if os.path.isfile(top) and not is_optional:
             return self.file(root)
-        found = sorted(self._below(top), key=lambda file: file.path.split(os.sep))
+        archives: list[str] = []
+        found = sorted(self._below(top, archives), key=lambda file: file.path.split(os.sep))
         if self._skills and not is_optional:
             found += self._rules(top, has_skills=bool(found) or self._repeats > repeats)
         if found:
             self._read_plugin_above(top)
         found = [self._placed(each, top) for each in found]
+        # They come last, since an archive is often an older package of a folder beside it.
+        for path in sorted(archives):
+            rank = rank_of(_names_below(path, top)[:-1], "")
+            found += [f._replace(rank=max(f.rank, rank)) for f in self._archive(path, False)]
         if found or self._repeats == repeats:
             self.roots[root] = found
             self.named += [] if is_optional else [root]
@@ -106,6 +122,8 @@ class Walk:
 
     def file(self, path: Path) -> list[Found]:
         """One file, whatever its name."""
+        if is_archive(path.name):
+            return self._archive(os.path.normpath(path), True)
         folder, dialect = os.path.dirname(top := os.path.normpath(path)), file_dialect(path.name)
         self._read_plugin_above(top)
         if self._skills and not is_skill_file(path.name):
@@ -132,7 +150,12 @@ class Walk:
             self._listings[folder] = self._list(folder)
         return self._listings[folder]
 
-    def _below(self, top: str) -> Iterator[Found]:
+    def _archive(self, path: str, is_named: bool) -> list[Found]:
+        return [f for each in self._found(path, []) for f in self._unpack(each, self, is_named)]
+
+    def _below(self, top: str, archives: list[str]) -> Iterator[Found]:
+        # An archive anywhere in a skill's folder is one of its resources.
+        homes: set[str] = set()
         # Links wait until last, so that a file is known by its real place when it has one here.
         folders = deque([top])
         while folders:
@@ -144,6 +167,10 @@ class Walk:
                 self.manifests(folder)
             split = self._split_skills if self._skills else self._split_agents
             wanted, others = split(folder, entries, top)
+            if os.path.dirname(folder) in homes or any(map(_is_skill, entries)):
+                homes.add(folder)
+            else:
+                archives += (e.path for e in others if is_archive(e.name) and e.is_file())
             for entry in sorted(wanted, key=os.DirEntry.is_symlink):
                 yield from self._found(entry.path, entries)
             for entry in others:
@@ -323,6 +350,10 @@ class Walk:
 
 def is_litter(name: str) -> bool:
     return name in _LITTER or name.startswith(("._", ".#"))
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith((".zip", ".skill"))
 
 
 def _is_skill(entry: os.DirEntry[str]) -> bool:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from promptkit.assets.layouts import AGENT_FOLDERS, file_dialect, folder_dialect, is_skill_file
 from promptkit.assets.model import Asset
+from promptkit.assets.origins import placed
 from promptkit.assets.roots import holds_rules, survey
 from promptkit.assets.sources import existing_path
-from promptkit.assets.walk import is_litter
+from promptkit.assets.walk import is_archive, is_litter
 from promptkit.authoring import file_rules, library_rules
 from promptkit.authoring.agent_rules import agent_findings
 from promptkit.authoring.context_rules import as_finding, context_findings
@@ -30,6 +31,7 @@ CODES = (
     *("common-trigger", "over-budget", "look-alike", "loses-example", "invisible-text"),
     *("unknown-color", "broad-description", "analysis-can-write", "analysis-without-tools"),
     *("no-output-format", "inherit-on-light-task"),
+    *("bad-archive", "bad-entry", "source-failed", "no-name"),
     *("spec-file", "spec-yaml", "spec-key", "spec-value", "spec-name"),
 )
 _REPEATS = 5
@@ -59,7 +61,8 @@ def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[
     ignored = {each.asset.path: each.ignored for each in skills}
     ignored |= {each.asset.path: each.ignored for each in agents}
     kept = [d for d in found if d.code not in ignore and d.code not in ignored.get(d.path, ())]
-    return sorted(kept, key=lambda each: (str(each.path), each.line, each.code))
+    kept = placed(kept, catalog.origins)
+    return sorted(kept, key=lambda each: (each.origin or str(each.path), each.line, each.code))
 
 
 def _sources(collection: builder.Collection[Asset]) -> list[Source[Asset]]:
@@ -84,6 +87,9 @@ def sort_paths(paths: Sequence[str]) -> tuple[list[Path], list[Path]]:
     skills: list[Path] = []
     agents: list[Path] = []
     for path in (existing_path(each, "lint") for each in paths):
+        if path.is_file() and is_archive(path.name):
+            skills.append(path)
+            continue
         if path.is_file():
             is_rule = file_dialect(path.name) or folder_dialect(str(path.parent))
             if path.suffix.lower() != ".md" and not file_dialect(path.name):
@@ -112,7 +118,7 @@ def _survey(root: Path) -> Iterator[tuple[Path, bool]]:
         if "skill.md" in map(str.lower, files):
             folders.clear()
             yield Path(parent), True
-        elif linked:
+        elif linked or any(name.lower().endswith(".skill") for name in files):
             yield Path(parent), True
         elif os.path.basename(parent) in AGENT_FOLDERS and _has_markdown(Path(parent)):
             yield Path(parent), False

@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
+from promptkit.assets.archives import Archives
 from promptkit.assets.files import Note
 from promptkit.assets.loader import Loaded, Loader, ParsedFile, Scan
 from promptkit.assets.model import Asset
+from promptkit.assets.origins import Origin, origin_of
 from promptkit.assets.walk import Found
 from promptkit.cache import DiskCache, code_digest
 from promptkit.catalog.library import Library, as_document, is_matchable
@@ -30,6 +34,8 @@ class Collection(Generic[Asset]):
     loaded: dict[str, Loaded[Asset]]
     shadowed: list[Loaded[Asset]]
     diagnostics: list[Diagnostic]
+    # The copies that its files lie in, the current ones first. Holding them keeps them on disk.
+    origins: list[Origin]
 
 
 class Builder(Generic[Asset]):
@@ -42,6 +48,10 @@ class Builder(Generic[Asset]):
         embedder: Embedder | None,
     ) -> None:
         self.loader: Loader[Asset] = loader
+        folder: Path | None = cache.folder if cache else None
+        for source in loader.sources:
+            source.start(folder)
+        self._archives = Archives(loader.kind.label, folder)
         self._tuning, self._top_k, self._embedder = tuning, top_k, embedder
         names = [name for source in loader.sources if (name := source.cache_name)]
         owner = repr((loader.kind.label, names, bool(tuning.trigger_weight), tuning.tag_weight))
@@ -49,11 +59,23 @@ class Builder(Generic[Asset]):
         self._last: Collection[Asset] | None = None
         self._profiles: dict[str, Profile] = {}
 
+    def scan(self, is_quick: bool = False) -> Scan:
+        """A quick scan only shows whether anything has changed, and cannot be built from."""
+        scan = self.loader.scan(partial(self._archives.files, is_quick=is_quick))
+        if not is_quick:
+            self._archives.keep_only(scan.stamps)
+        return scan
+
     def build(self, scan: Scan) -> Collection[Asset]:
         # Only a start writes to the disk: after it, memory has all that an edit leaves valid.
         has_files = any(isinstance(item, Found) for item in scan.items)
         cache = self._cache if self._last is None and has_files else None
         known = cache.read_parses() if cache else {}
+        replaced = self._follow_copies(scan)
+        if self._last and replaced:
+            known = {
+                each.content: each.parsed for each in self._last.loaded.values() if each.parsed
+            }
         loaded: dict[str, Loaded[Asset]]
         shadowed: list[Loaded[Asset]]
         loaded, shadowed, diagnostics = self.loader.load(scan, known)
@@ -66,8 +88,22 @@ class Builder(Generic[Asset]):
             matcher = self._matcher(list(loaded.values()), cache)
             assets = [each.asset for each in loaded.values()]
             library = Library(self.loader.kind.label, assets, matcher, self._top_k)
-        self._last = Collection(library, matcher, loaded, shadowed, diagnostics)
+        # A file's last good version still lies in the copy that it came from.
+        paths = (each.asset.path for each in loaded.values() if replaced)
+        kept: set[Origin] = {origin for path in paths if path and (origin := origin_of(path, replaced))}
+        origins = [*scan.origins, *kept]
+        self._last = Collection(library, matcher, loaded, shadowed, diagnostics, origins)
         return self._last
+
+    def _follow_copies(self, scan: Scan) -> list[Origin]:
+        """Tell the loader where each source's files lie now. Gives the copies that they left."""
+        current = {origin.key: origin for origin in scan.origins}
+        earlier = self._last.origins if self._last else []
+        replaced = [origin for origin in earlier if current.get(origin.key) != origin]
+        for origin in replaced:
+            if origin.key in current:
+                self.loader.follow(origin.root, current[origin.key].root)
+        return replaced
 
     def _matcher(self, loaded: list[Loaded[Asset]], cache: "BuildCache | None") -> Matcher:
         documents = {

@@ -5,11 +5,13 @@ import re
 import threading
 import time
 from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 from attrs import frozen
 
 from promptkit.assets.loader import CLOCK_TICK_NS, Scan
 from promptkit.assets.model import Agent, Skill
+from promptkit.assets.origins import Origin, placed
 from promptkit.catalog.builder import Builder, Collection
 from promptkit.catalog.library import Library
 from promptkit.catalog.watcher import WATCHER, StampOf
@@ -35,10 +37,15 @@ class Catalog:
     def agents(self) -> Library[Agent]:
         return self.agent_collection.library
 
+    @property
+    def origins(self) -> list[Origin]:
+        return [*self.skill_collection.origins, *self.agent_collection.origins]
+
 
 def make_catalog(skills: Collection[Skill], agents: Collection[Agent]) -> Catalog:
     links = [*_cycles(skills), *_unknown_pins(skills.library, agents)]
-    return Catalog(skills, agents, (*skills.diagnostics, *agents.diagnostics, *links))
+    found = [*skills.diagnostics, *agents.diagnostics, *links]
+    return Catalog(skills, agents, tuple(placed(found, [*skills.origins, *agents.origins])))
 
 
 def pinned_skill(skills: Library[Skill], reference: str) -> Skill | None:
@@ -97,14 +104,27 @@ def _unknown_pins(skills: Library[Skill], agents: Collection[Agent]) -> Iterator
                 yield Diagnostic("unknown-skill", "warning", loaded.asset.path, line, message)
 
 
+class _Moment(NamedTuple):
+    """Taken before a scan, so that a change during it is seen by the next."""
+
+    time_ns: int
+    revisions: list[int]
+
+
 class LiveCatalog:
     """Holds the current Catalog. A reload builds the next beside it, never inside a request."""
 
-    def __init__(self, skills: Builder[Skill], agents: Builder[Agent], watch: bool) -> None:
+    def __init__(
+        self, skills: Builder[Skill], agents: Builder[Agent], watch: bool, poll_interval: float
+    ) -> None:
         self._skills, self._agents, self._watch = skills, agents, watch
+        self._sources = (*skills.loader.sources, *agents.loader.sources)
+        self._poll_interval = poll_interval
+        # A source that has been fetched is at its first revision or a later one.
+        self._fetched = [source for source in self._sources if source.revision]
         self._lock = threading.Lock()
         self.was_used = False
-        started, scans = time.time_ns(), self._scan()
+        started, scans = self._moment(), self._scan()
         self._catalog = self._build(scans, None)
         self._keep(scans, started)
         after_fork(self, LiveCatalog._after_fork)
@@ -119,14 +139,30 @@ class LiveCatalog:
                 WATCHER.start()
         return self._catalog
 
+    def refresh(self) -> None:
+        """Fetch the sources, and reload. Meanwhile, edits to local files still get through."""
+        for source in self._fetched:
+            source.refresh()
+        self.reload()
+
+    def poll(self) -> None:
+        for source in self._fetched:
+            source.poll(self._poll_interval)
+
     def reload(self) -> None:
         with self._lock:
-            started, scans = time.time_ns(), self._scan()
+            started, scans = self._moment(), self._scan()
             self._catalog = self._build(scans, self._catalog)
             self._keep(scans, started)
 
-    def _scan(self) -> tuple[Scan, Scan]:
-        return self._skills.loader.scan(), self._agents.loader.scan()
+    def _moment(self) -> _Moment:
+        return _Moment(time.time_ns(), self._revisions())
+
+    def _revisions(self) -> list[int]:
+        return [source.revision for source in self._fetched]
+
+    def _scan(self, is_quick: bool = False) -> tuple[Scan, Scan]:
+        return self._skills.scan(is_quick), self._agents.scan(is_quick)
 
     def _build(self, scans: tuple[Scan, Scan], before: Catalog | None) -> Catalog:
         skills, agents = self._skills.build(scans[0]), self._agents.build(scans[1])
@@ -140,11 +176,12 @@ class LiveCatalog:
             and before.skills is catalog.skills
             and before.agents is catalog.agents
             and before.diagnostics == catalog.diagnostics
+            and before.origins == catalog.origins
         )
         return before if before and is_same else catalog
 
     def stamps_differ(self, stamp: StampOf) -> bool:
-        return any(
+        return self._revisions() != self._seen or any(
             list(map(stamp, scan.stamps)) != list(scan.stamps.values()) for scan in self._scans
         )
 
@@ -156,7 +193,7 @@ class LiveCatalog:
         if not self._lock.acquire(blocking=False):
             return False
         try:
-            started, scans = time.time_ns(), self._scan()
+            started, scans = self._moment(), self._scan(is_quick=True)
             loaders = self._skills.loader, self._agents.loader
             if scans != self._scans or any(loader.has_hidden_edit() for loader in loaders):
                 return True
@@ -165,16 +202,15 @@ class LiveCatalog:
         finally:
             self._lock.release()
 
-    def _keep(self, scans: tuple[Scan, Scan], started_ns: int) -> None:
+    def _keep(self, scans: tuple[Scan, Scan], started: _Moment) -> None:
         """Hold the scans to compare with, and decide for how long their stamps can be trusted."""
-        self._scans = scans
+        self._scans, self._seen = scans, started.revisions
         if not self._watch:
             return
         stamps = (stamp for scan in scans for stamp in scan.stamps.values() if stamp)
-        sources = (*self._skills.loader.sources, *self._agents.loader.sources)
-        if not all(source.is_stamped for source in sources):
+        if not all(source.is_stamped for source in self._sources):
             seconds = 0.0
-        elif any(abs(started_ns - stamp[0]) <= CLOCK_TICK_NS for stamp in stamps):
+        elif any(abs(started.time_ns - stamp[0]) <= CLOCK_TICK_NS for stamp in stamps):
             seconds = CLOCK_TICK_NS / 1e9
         else:
             seconds = _RESCAN_SECONDS

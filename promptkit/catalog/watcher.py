@@ -32,6 +32,9 @@ StampOf = Callable[[str], Stamp]
 class Watched(Protocol):
     was_used: bool
 
+    def poll(self) -> None:
+        """Begin the fetches that are due, each on a thread of its own."""
+
     def stamps_differ(self, stamp: StampOf) -> bool:
         """The quick check. When it is false, nothing has changed unless a scan is due."""
 
@@ -62,6 +65,7 @@ class _Lane:
 
 
 def _check_all(watched: Watched, stamp: StampOf) -> bool:
+    watched.poll()
     return watched.stamps_differ(stamp) and watched.has_changed()
 
 

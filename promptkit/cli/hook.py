@@ -4,9 +4,12 @@ import json
 import os
 import shlex
 import sys
+from pathlib import Path
 
 import click
 
+from promptkit.assets.sources import anchored
+from promptkit.assets.urls import is_url, shown
 from promptkit.cli.options import (
     KitFlags,
     filter_options,
@@ -49,12 +52,21 @@ def hook_command(
     # The agent may have changed into a subfolder; Claude Code also names the project's root.
     project = os.environ.get("CLAUDE_PROJECT_DIR") or str(event.get("cwd") or ".")
     kit = flags.load_in_context(
-        project, starter=starter is not False, agents=None, reload=False, store=None
+        project, starter=starter is not False, is_hook=True, agents=None, reload=False, store=None
     )
     filters = {"only": only or None, "exclude": exclude or None}
     if context := hook_context(kit, event, filters, project):
         output = {"hookEventName": _EVENT, "additionalContext": context}
         print_json({"hookSpecificOutput": output}, indent=None)
+
+
+def _printable_source(text: str) -> str:
+    if is_url(text) and shown(text) != text:
+        raise ConfigError(
+            f"{shown(text)} has a login or a query, which may be secret and is never printed. "
+            "Give the credentials to git or to the storage's own settings."
+        )
+    return anchored(text, Path.cwd())
 
 
 def _print_config(
@@ -66,9 +78,10 @@ def _print_config(
     words.append("--starter" if starter else "--no-starter")
     if flags.user:
         words.append("--user")
-    values = [("skills", os.path.abspath(os.path.expanduser(each))) for each in flags.skills]
+    values = [("skills", _printable_source(each)) for each in flags.skills]
     values += [("only", name) for name in only] + [("exclude", name) for name in exclude]
     settings = dict(flags.settings)
+    values += [("allow-source", _printable_source(s)) for s in settings.pop("allow_sources", ())]
     values += [("always", name) for name in settings.pop("always", ())]
     values += [("context", json.dumps(flags.context))] if flags.context else []
     for name, value in [*values, *settings.items(), *flags.judge.items()]:

@@ -60,7 +60,9 @@ def lint_command(
         )
     if paths:
         roots = [Path(os.path.realpath(root)) for root in skills + agents] + skills + agents
-        found = [each for each in found if _is_under(each.path, roots)]
+        found = [
+            each for each in found if _is_under(Path(d) if (d := each.origin) else each.path, roots)
+        ]
     if as_json:
         print_json([*map(plain_diagnostic, found)])
     elif github:

@@ -15,7 +15,7 @@ from attrs import evolve, field, frozen
 from promptkit.assets.conditions import plain_context
 from promptkit.assets.files import FileProblem, decode, read_text
 from promptkit.assets.roots import up_to_repository
-from promptkit.assets.sources import Folder, existing_path
+from promptkit.assets.sources import Folder, existing_path, flagged_source
 from promptkit.assets.walk import Found, Walk
 from promptkit.authoring.starter import starter_folder
 from promptkit.catalog.judge import Judge
@@ -23,12 +23,13 @@ from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import Fallback, discover_arguments, unread_folders
 from promptkit.errors import ConfigError
+from promptkit.integrations.hook_sources import for_hook
 from promptkit.kit import Kit
 
 Command = Callable[..., Any]
 MAX_INPUT_BYTES = 16 * 1024 * 1024
 _NAMED_FOLDERS = 5
-_SETTINGS = ("top_k", "budget", "eagerness", "template", "semantic", "cache")
+_SETTINGS = ("top_k", "budget", "eagerness", "template", "semantic", "cache", "allow_sources")
 _SELECTING_SETTINGS = ("menu", "judge_always", "judge_timeout")
 _JUDGE_FLAGS = ("judge", "judge_api", "judge_base_url")
 
@@ -44,8 +45,13 @@ filter_options = [
     ),
 ]
 _KIT_OPTIONS = [
-    click.option("--skills", multiple=True, metavar="DIR", help="A skills folder. Repeatable."),
-    click.option("--agents", multiple=True, metavar="DIR", help="An agents folder. Repeatable."),
+    click.option(
+        "--skills",
+        multiple=True,
+        metavar="SOURCE",
+        help="A folder, an archive or a URL. Repeatable.",
+    ),
+    click.option("--agents", multiple=True, metavar="SOURCE", help="The same, for agents."),
     click.option("--agents-json", metavar="JSON", help="Agent definitions, or a file of them."),
     click.option("--user", is_flag=True, default=None, help="Also read the folders in your home."),
     click.option("--top-k", type=click.IntRange(0), help="The most skills to select. [default: 3]"),
@@ -55,6 +61,13 @@ _KIT_OPTIONS = [
     click.option("--semantic/--no-semantic", default=None, help="Add embeddings to the matching."),
     click.option("--embedding-model", metavar="NAME", help="A hub model or folder for --semantic."),
     click.option("--cache/--no-cache", default=None, help="Use the disk cache. [default: cache]"),
+    click.option(
+        "--allow-source",
+        "allow_sources",
+        multiple=True,
+        metavar="SOURCE",
+        help="Trust this function, or in the hook this URL, if the project's settings name it.",
+    ),
 ]
 
 
@@ -104,7 +117,7 @@ class KitFlags:
         )
         for kind, named in (("skills", self.skills), ("agents", self.agents)):
             if named:
-                found[kind][0] = [Folder(existing_path(folder, kind)) for folder in named]
+                found[kind][0] = [flagged_source(text, kind) for text in named]
         if starter and not self.skills and not _has_files(found["skills"], skills=True):
             note(
                 "No skills found here, so the starter library is in use. Name yours with --skills."
@@ -118,8 +131,11 @@ class KitFlags:
             found["judge"] = self._judge()
         return {**found, "progress": partial(show_progress, "Embedding"), **self.settings}
 
-    def load(self, project: str = ".", starter: bool = True, **overrides: Any) -> Kit:
-        kit = Kit.load(**self.arguments(project, starter) | overrides)
+    def load(
+        self, project: str = ".", starter: bool = True, is_hook: bool = False, **overrides: Any
+    ) -> Kit:
+        arguments = self.arguments(project, starter) | overrides
+        kit = Kit.load(**for_hook(arguments, self.settings, note) if is_hook else arguments)
         for diagnostic in kit.diagnostics:
             if diagnostic.code == "empty-root":
                 note(str(diagnostic))
@@ -192,6 +208,7 @@ def kit_options(command: Command) -> Command:
     @wraps(command)
     def run(**values: Any) -> Any:
         values["semantic"] = values.pop("embedding_model") or values["semantic"]
+        values["allow_sources"] = values["allow_sources"] or None
         settings = {name: value for name in _SETTINGS if (value := values.pop(name)) is not None}
         skills, agents = values.pop("skills"), values.pop("agents")
         flags = KitFlags(skills, agents, values.pop("agents_json"), values.pop("user"), settings)

@@ -9,6 +9,7 @@ from promptkit.catalog.json_values import plain_asset, plain_diagnostic
 from promptkit.cli.options import KitFlags, json_option, kit_options, note_unread_beside
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say
 from promptkit.errors import not_found
+from promptkit.kit import Kit, engine_of
 
 _MOST_WARNINGS = 10
 
@@ -20,11 +21,13 @@ def list_command(flags: KitFlags, as_json: bool) -> None:
     """List the skills and agents that load."""
     kit = flags.load()
     note_unread_beside(flags, kit)
+    commits = _commits(kit)
     if as_json:
         print_json({
             "skills": [plain_asset(skill, with_body=False) for skill in kit.skills.values()],
             "agents": [plain_asset(agent, with_body=False) for agent in kit.agents.values()],
             "diagnostics": [*map(plain_diagnostic, kit.diagnostics)],
+            "repositories": [{"source": name, "commit": each} for name, each in commits.items()],
         })  # fmt: skip
         return
     libraries: dict[str, Mapping[str, Skill | Agent]] = {"Skill": kit.skills, "Agent": kit.agents}
@@ -33,6 +36,8 @@ def list_command(flags: KitFlags, as_json: bool) -> None:
             rows = [(name, one_line(asset.description, 100)) for name, asset in library.items()]
             print_table([kind, "Description"], rows)
             say()
+    for name, commit in commits.items():
+        say(f"{name} is at {commit}.")
     say(f"Skills: {len(kit.skills)}. Agents: {len(kit.agents)}.")
     warnings = [each for each in kit.diagnostics if each.severity == "warning"]
     warnings = [each for each in warnings if each.code != "empty-root"]  # loading has said these
@@ -40,6 +45,10 @@ def list_command(flags: KitFlags, as_json: bool) -> None:
         note(str(warning))
     if len(warnings) > _MOST_WARNINGS:
         note(f"{len(warnings) - _MOST_WARNINGS} more warnings; --json has them all.")
+
+
+def _commits(kit: Kit) -> dict[str, str]:
+    return {each.name: each.commit for each in engine_of(kit).catalog.origins if each.commit}
 
 
 @click.command("show")

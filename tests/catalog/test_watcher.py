@@ -131,6 +131,9 @@ def test_checks_stay_within_their_share_and_take_turns(monkeypatch):
     class Idle:
         was_used = False
 
+        def poll(self):
+            pass
+
         def stamps_differ(self, stamp):
             checks[self] += 1
             return False
