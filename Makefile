@@ -1,7 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: demo test lint
+HOSTS ?= .hosts
+HOST_PACKAGES ?= @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
+
+.PHONY: demo test test-hosts lint
 
 demo: $(VENV)/.core
 	$(VENV)/bin/promptkit render --explain "review my pull request for security problems"
@@ -9,11 +12,19 @@ demo: $(VENV)/.core
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest -n 2 $(PYTEST_FLAGS)
 
+test-hosts: $(VENV)/.test $(HOSTS)/.installed
+	tests/hosts/run $(VENV)/bin/python $(HOSTS) $(PYTEST_FLAGS)
+
 lint: $(VENV)/.lint
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+# The hosts run only in isolation, and so does the script that puts Claude Code's program in place.
+$(HOSTS)/.installed: Makefile
+	npm install --prefix $(HOSTS) --ignore-scripts --no-audit --no-fund $(HOST_PACKAGES)
+	touch $@
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

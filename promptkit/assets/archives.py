@@ -55,7 +55,9 @@ class Archives:
         walk.diagnostics += opened.origin.notes()
         return walk.files(opened.origin.root, is_optional=not is_named)
 
-    def _open(self, found: Found, key: str, outer: Origin | None, is_named: bool, last_good: Origin | None) -> _Opened:
+    def _open(
+        self, found: Found, key: str, outer: Origin | None, is_named: bool, last_good: Origin | None
+    ) -> _Opened:
         # Imported late: most libraries have no archive.
         from promptkit.assets.copies import Copies
         from promptkit.assets.zip_files import unpack

@@ -90,7 +90,9 @@ class Builder(Generic[Asset]):
             library = Library(self.loader.kind.label, assets, matcher, self._top_k)
         # A file's last good version still lies in the copy that it came from.
         paths = (each.asset.path for each in loaded.values() if replaced)
-        kept: set[Origin] = {origin for path in paths if path and (origin := origin_of(path, replaced))}
+        kept: set[Origin] = {
+            origin for path in paths if path and (origin := origin_of(path, replaced))
+        }
         origins = [*scan.origins, *kept]
         self._last = Collection(library, matcher, loaded, shadowed, diagnostics, origins)
         return self._last

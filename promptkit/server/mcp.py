@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
 from typing import Any
 
+from promptkit import __version__
 from promptkit.assets.layouts import is_skill_file
 from promptkit.assets.model import Skill
 from promptkit.catalog.catalog import Catalog
@@ -18,10 +20,15 @@ with needs_extra("mcp"):
     from mcp.extensions.skills.catalog import SkillCatalog
     from mcp.extensions.skills.server import Skills
     from mcp.server import MCPServer
+    from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
     from mcp.server.mcpserver.exceptions import ToolError
     from mcp.types import ToolAnnotations
 
 _INSTRUCTIONS = "Before a specialised task, call search_skills, then load_skill for one that fits."
+# Claude Code gives each declared argument one word of what was typed, and drops the rest.
+_SPLITTING_CLIENT = "claude-code"
+_MORE_WORDS = [str(number) for number in range(2, 201)]
+_CUT = "(The task may go on. All of it is in the command's arguments above.)"
 _logger = logging.getLogger("promptkit")
 
 
@@ -38,7 +45,12 @@ def make_server(kit: Kit) -> MCPServer:
 
     extension = Skills(get_catalog=current_catalog)
     server = MCPServer(
-        "promptkit", instructions=_INSTRUCTIONS, extensions=[extension], log_level="WARNING"
+        "promptkit",
+        version=__version__,
+        instructions=_INSTRUCTIONS,
+        extensions=[extension],
+        middleware=[_whole_task],
+        log_level="WARNING",
     )
     tools, hints = SkillTools(kit), ToolAnnotations(read_only_hint=True, open_world_hint=False)
     for tool in (tools.search_skills, tools.load_skill, tools.read_skill_file):
@@ -46,6 +58,23 @@ def make_server(kit: Kit) -> MCPServer:
     for name, agent in engine.selector({}).agents.items():
         server.prompt(name, description=agent.description)(_agent_prompt(kit, name))
     return server
+
+
+async def _whole_task(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    """Offer a client that splits a prompt's task an argument for each word, and join them."""
+    params = ctx.params or {}
+    if ctx.method == "prompts/get" and isinstance(given := params.get("arguments"), dict):
+        if words := [given[name] for name in _MORE_WORDS if given.get(name)]:
+            task = " ".join(map(str, [given.get("task", ""), *words]))
+            task += f"\n\n{_CUT}" if given.get(_MORE_WORDS[-1]) else ""
+            ctx = replace(ctx, params={**params, "arguments": {"task": task}})
+    result = await call_next(ctx)
+    client = ctx.session.client_params
+    is_splitting = client and client.client_info.name == _SPLITTING_CLIENT
+    if ctx.method == "prompts/list" and is_splitting and isinstance(result, dict):
+        for prompt in result["prompts"]:
+            prompt["arguments"] += [{"name": name, "required": False} for name in _MORE_WORDS]
+    return result
 
 
 def _with_tool_errors(tool: Callable[..., str]) -> Callable[..., str]:

@@ -2,9 +2,14 @@ import asyncio
 import os
 import sys
 
+import pytest
 from mcp import Client, StdioServerParameters
 from mcp.extensions.skills.client import SkillsClientExtension
+from mcp.types import Implementation
 from support import SQL, write, write_agent, write_skill
+
+from promptkit import Kit, __version__
+from promptkit.server.mcp import make_server
 
 
 def test_tools_prompts_and_skills_over_stdio(tmp_path):
@@ -40,3 +45,24 @@ def test_tools_prompts_and_skills_over_stdio(tmp_path):
             assert "SQL-BODY" in (await client.read_resource(skill.uri)).contents[0].text
 
     asyncio.run(talk())
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_client_that_splits_the_task_gets_an_argument_for_each_word(tmp_path, mode):
+    write_skill(tmp_path / "skills", "sql", SQL, "SQL-BODY")
+    write_agent(tmp_path / "agents", "dba", body="PERSONA")
+
+    async def ask(client_name, task):
+        info = Implementation(name=client_name, version="1")
+        async with Client(make_server(Kit.discover()), client_info=info, mode=mode) as client:
+            assert client.server_info.version == __version__
+            [prompt] = (await client.list_prompts()).prompts
+            names = [argument.name for argument in prompt.arguments]
+            given = dict(zip(names, task.split(" "), strict=False))
+            return names, [m.content.text for m in (await client.get_prompt("dba", given)).messages]
+
+    _, (system, task) = asyncio.run(ask("claude-code", f"please {SQL}"))
+    assert "SQL-BODY" in system and task == f"please {SQL}"
+    _, (_, task) = asyncio.run(ask("claude-code", "word " * 500))
+    assert task.count("word") == 200 and "The task may go on" in task
+    assert asyncio.run(ask("another", SQL))[0] == ["task"]
