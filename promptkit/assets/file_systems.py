@@ -22,6 +22,8 @@ _CHUNK_BYTES = 1024 * 1024
 # What each file system calls the things that change with a file.
 _MARKS = {"etag", "md5hash", "content-md5", "generation", "sha", "blob_id", "oid", "crc"}
 _MARKS |= {"mtime", "lastmodified", "last_modified", "last-modified", "modify", "updated"}
+# These list all that is below a prefix at once, where a walk would take a request for each folder.
+_FLAT = {"s3", "gs", "abfs"}
 
 
 class _File(NamedTuple):
@@ -29,6 +31,7 @@ class _File(NamedTuple):
     size: int | None
     # Empty if the file system cannot say when the file has changed.
     mark: str
+    is_link: bool = False
 
 
 class FileSystem(Remote):
@@ -89,7 +92,11 @@ class FileSystem(Remote):
 
         def fill(draft: Draft) -> tuple[str, dict[str, Any]]:
             # Named by its contents, so that every replica has the same paths in its prompts.
-            contents, sums = _contents(system, files, current), {}
+            sums = {name: "link" for name, file in files.items() if file.is_link}
+            for link in sums:
+                draft.link(link, b".absent")  # Where it leads is unknown, so it is reported.
+            plain = {name: file for name, file in files.items() if not file.is_link}
+            contents = _contents(system, plain, current)
             if not is_folder:
                 contents = iter([_single(system, *next(iter(files.items())))])
             for inner, data in contents:
@@ -114,16 +121,34 @@ def _file(path: str, info: dict[str, Any]) -> _File:
 
 
 def _listed(system: Any, folder: str) -> dict[str, _File]:
-    # Unless it is told, fsspec leaves out a folder that it cannot list.
-    found = system.find(folder, detail=True, on_error="raise")
+    is_flat = _FLAT.intersection(
+        [system.protocol] if isinstance(system.protocol, str) else system.protocol
+    )
+    found = system.find(folder, detail=True) if is_flat else _walked(system, folder)
     files = {}
     for path, info in sorted(found.items()):
         name = path.lstrip("/").removeprefix(folder.strip("/")).lstrip("/")
         # Consoles and sync tools make an empty object for each folder.
         if name and info["type"] != "directory" and not name.endswith("/") and is_wanted(name):
-            files[name] = _file(path, info)
+            is_plain = info["type"] == "file"
+            files[name] = _file(path, info) if is_plain else _File(path, 0, "link", is_link=True)
     folders = {posixpath.dirname(name) for name in files}
     return {name: file for name, file in files.items() if file.size or name not in folders}
+
+
+def _walked(system: Any, top: str) -> dict[str, Any]:
+    """fsspec's own walk leaves out a folder that it cannot list, and never stops early."""
+    found: dict[str, Any] = {}
+    folders = [top]
+    while folders:
+        for info in system.ls(folder := folders.pop(), detail=True):
+            path = info["name"].rstrip("/")
+            is_new = path not in found and path.strip("/") != folder.strip("/")
+            if is_new and is_wanted(posixpath.basename(path)):
+                found[path] = info | ({"type": "link"} if info.get("islink") else {})
+                folders += [path] if found[path]["type"] == "directory" else []
+        check_size(len(found), 0)
+    return found
 
 
 def _contents(

@@ -63,11 +63,11 @@ def make_server(kit: Kit) -> MCPServer:
 async def _whole_task(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
     """Offer a client that splits a prompt's task an argument for each word, and join them."""
     params = ctx.params or {}
-    if ctx.method == "prompts/get" and isinstance(given := params.get("arguments"), dict):
-        if words := [given[name] for name in _MORE_WORDS if given.get(name)]:
-            task = " ".join(map(str, [given.get("task", ""), *words]))
-            task += f"\n\n{_CUT}" if given.get(_MORE_WORDS[-1]) else ""
-            ctx = replace(ctx, params={**params, "arguments": {"task": task}})
+    given = params.get("arguments") if ctx.method == "prompts/get" else None
+    if isinstance(given, dict) and any(map(given.get, _MORE_WORDS)):
+        task = " ".join(str(given[name]) for name in ("task", *_MORE_WORDS) if given.get(name))
+        task += f"\n\n{_CUT}" if given.get(_MORE_WORDS[-1]) else ""
+        ctx = replace(ctx, params={**params, "arguments": {"task": task}})
     result = await call_next(ctx)
     client = ctx.session.client_params
     is_splitting = client and client.client_info.name == _SPLITTING_CLIENT

@@ -159,3 +159,23 @@ def test_a_missing_package_gives_the_command(monkeypatch, missing, url, advice):
     monkeypatch.setitem(sys.modules, missing, None)
     with pytest.raises(ConfigError, match=advice):
         Kit.load(url)
+
+
+def test_a_link_is_reported_and_a_folder_that_cannot_be_listed_fails_the_fetch(
+    tmp_path, monkeypatch
+):
+    from fsspec.implementations.local import LocalFileSystem
+
+    tea = write_skill(tmp_path / "skills/team", "tea").parent
+    (tea / "secret.md").symlink_to(write(tmp_path / "secret.md", "SECRET"))
+    kit, real = Kit.load((tmp_path / "skills").as_uri()), LocalFileSystem.ls
+    assert (kit.skills["tea"].resources, codes(kit)) == ((), ["bad-entry"])
+
+    def ls(self, path, **options):
+        if path.endswith("tea"):
+            raise PermissionError("denied")
+        return real(self, path, **options)
+
+    monkeypatch.setattr(LocalFileSystem, "ls", ls)
+    kit.reload()
+    assert "tea" in kit.skills and "denied" in kit.diagnostics[0].message
