@@ -82,7 +82,7 @@ class Walk:
         self.diagnostics: list[Diagnostic] = []
         # Each file and folder that the result depends on, as it was before it was read.
         self.stamps: dict[str, Stamp] = {}
-        # What each root gave. One that has a file in common with an earlier root is left out.
+        # What each root gave, unless that is nothing only because an earlier root had it all.
         self.roots: dict[Path, list[Found]] = {}
         self.named: list[Path] = []
         self.project: Path | None = None
@@ -105,7 +105,7 @@ class Walk:
         if os.path.isfile(top) and not is_optional:
             return self.file(root)
         archives: list[str] = []
-        found = sorted(self._below(top, archives), key=lambda file: file.path.split(os.sep))
+        found = sorted(self.below(top, archives), key=lambda file: file.path.split(os.sep))
         if self._skills and not is_optional:
             found += self._rules(top, has_skills=bool(found) or self._repeats > repeats)
         if found:
@@ -138,10 +138,7 @@ class Walk:
         if folder not in self._manifests:
             names = {entry.name for entry in self.entries(folder)}
             manifests = self._manifests[folder] = Manifests(folder, names, self._exists)
-            for path, line, message in manifests.faults:
-                self.diagnostics.append(
-                    Diagnostic("bad-manifest", "warning", Path(path), line, message)
-                )
+            self.diagnostics += manifests.diagnostics
             self._note_plugins(folder, manifests)
         return self._manifests[folder]
 
@@ -153,7 +150,8 @@ class Walk:
     def _archive(self, path: str, is_named: bool) -> list[Found]:
         return [f for each in self._found(path, []) for f in self._unpack(each, self, is_named)]
 
-    def _below(self, top: str, archives: list[str]) -> Iterator[Found]:
+    def below(self, top: str, archives: list[str] | None = None) -> Iterator[Found]:
+        """The files as they are met, with no rules, plugins or ranks. It adds to `archives`."""
         # An archive anywhere in a skill's folder is one of its resources.
         homes: set[str] = set()
         # Links wait until last, so that a file is known by its real place when it has one here.
@@ -169,7 +167,7 @@ class Walk:
             wanted, others = split(folder, entries, top)
             if os.path.dirname(folder) in homes or any(map(_is_skill, entries)):
                 homes.add(folder)
-            else:
+            elif archives is not None:
                 archives += (e.path for e in others if is_archive(e.name) and e.is_file())
             for entry in sorted(wanted, key=os.DirEntry.is_symlink):
                 yield from self._found(entry.path, entries)
@@ -272,7 +270,8 @@ class Walk:
         for _ in range(_LEVELS_BELOW_A_PLUGIN):
             top, name = os.path.split(top)
             if name in PARTS or name == "plugins":
-                self.manifests(top)
+                if os.access(top, os.R_OK):
+                    self.manifests(top)
                 return
 
     def _placed(self, found: Found, top: str) -> Found:

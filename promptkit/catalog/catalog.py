@@ -20,6 +20,8 @@ from promptkit.forking import after_fork
 
 # Some mounted file systems leave a folder's stamp as it was when a file is added.
 _RESCAN_SECONDS = 5.0
+# Skills and agents may come from one plugin, archive or URL.
+_OF_BOTH_KINDS = ("bad-manifest", "remote-plugin", "bad-archive", "bad-entry", "source-failed")
 _logger = logging.getLogger("promptkit")
 
 
@@ -44,7 +46,8 @@ class Catalog:
 
 def make_catalog(skills: Collection[Skill], agents: Collection[Agent]) -> Catalog:
     links = [*_cycles(skills), *_unknown_pins(skills.library, agents)]
-    found = [*skills.diagnostics, *agents.diagnostics, *links]
+    said = {each for each in skills.diagnostics if each.code in _OF_BOTH_KINDS}
+    found = [*skills.diagnostics, *(d for d in agents.diagnostics if d not in said), *links]
     return Catalog(skills, agents, tuple(placed(found, [*skills.origins, *agents.origins])))
 
 
