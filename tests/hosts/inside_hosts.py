@@ -187,10 +187,12 @@ def test_the_model_can_use_the_mcp_tools(host):
 @pytest.mark.parametrize("host", [ClaudeCode], ids=["claude"], indirect=True)
 def test_an_mcp_prompt_gets_the_whole_task(host):
     host.add_mcp()
-    host.ask(f"/mcp__promptkit__dba it's urgent,  don't wait:\n{SQL} | sort; $HOME *.sql")
-    *_, system, task = host.model.turns[-1]["messages"][0]["content"]
-    assert (times("PERSONA", system), times("SQL-BODY", system)) == (1, 1)
-    assert task["text"].split() == f"it's urgent, don't wait: {SQL} | sort; $HOME *.sql".split()
+    plain, quoted = f"please: {SQL} | sort; $HOME *.sql #1", f"it's urgent,\n{SQL}"
+    for typed, meant in ((plain, plain), (f'"{quoted}"', quoted)):
+        host.ask(f"/mcp__promptkit__dba {typed}")
+        *_, system, task = host.model.turns[-1]["messages"][0]["content"]
+        assert (times("PERSONA", system), times("SQL-BODY", system)) == (1, 1)
+        assert task["text"] == meant
     host.ask(f"/mcp__promptkit__dba {SQL} {'and so on ' * 100}LAST-WORD")
     *_, command, _, task = host.model.turns[-1]["messages"][0]["content"]
     assert "LAST-WORD" in command["text"] and "The task may go on" in task["text"]

@@ -67,13 +67,13 @@ def test_a_bucket_loads_reloads_and_survives_an_outage(s3, cli, caplog):
     assert kit.diagnostics[0].location == "s3://team/skills/bad/SKILL.md:1"
     assert list(Kit.load("s3://team/skills/packed.skill").skills) == ["packed"]
     assert list(Kit.load("zip://::s3://team/skills/packed.skill").skills) == ["packed"]
+    with pytest.raises(ConfigError, match="s3://team/other: nothing is there"):
+        Kit.load("s3://team/other")
     for each in s3.list_objects_v2(Bucket="team")["Contents"]:
         s3.delete_object(Bucket="team", Key=each["Key"])
     s3.delete_bucket(Bucket="team")
     kit.reload()
     assert "tea" in kit.skills and "source-failed" in codes(kit)
-    with pytest.raises(ConfigError, match="s3://team/other: nothing is there"):
-        Kit.load("s3://team/other")
 
 
 def test_any_file_system_is_polled(tmp_path):
