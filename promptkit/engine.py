@@ -68,7 +68,7 @@ class Engine:
         embedder = _embedder(settings, cache)
         tuning = Tuning(settings.eagerness, settings.trigger_weight, settings.tag_weight)
         self.live = LiveCatalog(
-            Builder(skill_loader, tuning, settings.top_k, cache, embedder),
+            Builder(skill_loader, tuning, settings.top_k, cache, embedder, settings.copies),
             Builder(agent_loader, evolve(tuning, prior=AGENT_PRIOR), 1, cache, embedder),
             watch=settings.reload,
             poll_interval=settings.poll_interval,

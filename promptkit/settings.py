@@ -20,7 +20,7 @@ from promptkit.rendering.budget import estimate_tokens
 from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]
-_CODE_ONLY = ("count_tokens", "progress", "observers", "judge", "allow_sources")
+_CODE_ONLY = ("count_tokens", "progress", "observers", "judge", "allow_sources", "copies")
 _FILE_ONLY = ("skills", "agents", "enable_user")
 
 
@@ -155,6 +155,8 @@ class Settings:
         default=60.0, validator=_must_be("seconds above 0", lambda v: _is_number(v) and v > 0)
     )
     allow_sources: tuple[str, ...] = field(default=(), repr=False, converter=_as_sources)
+    # The hook's own: its host reads a skill's files after it has ended, whatever `cache` says.
+    copies: Path | None = None
 
 
 def make_settings(options: Mapping[str, Any]) -> Settings:

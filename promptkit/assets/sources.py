@@ -174,7 +174,7 @@ def resolve_sources(kind: Kind[Asset], given: Any, allowed: Collection[str] = ()
 
         return [Function(given, kind)]
     raise ConfigError(
-        f"{kind.label}s must be paths or {kind.build.__name__} values, URLs or functions, "
+        f"{kind.label}s must be paths, URLs, functions or {kind.build.__name__} values, "
         f"not {type(given).__name__}."
     )
 

@@ -46,9 +46,10 @@ class Builder(Generic[Asset]):
         top_k: int,
         cache: DiskCache | None,
         embedder: Embedder | None,
+        copies: Path | None = None,
     ) -> None:
         self.loader: Loader[Asset] = loader
-        folder: Path | None = cache.folder if cache else None
+        folder: Path | None = copies or (cache.folder if cache else None)
         for source in loader.sources:
             source.start(folder)
         self._archives = Archives(loader.kind.label, folder)

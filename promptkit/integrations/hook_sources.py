@@ -30,7 +30,7 @@ def for_hook(
     arguments: dict[str, Any], flagged: dict[str, Any], note: Callable[[str], None]
 ) -> dict[str, Any]:
     """A Kit's arguments without what the user has not allowed. `flagged` has the user's own."""
-    allowed, changed = flagged.get("allow_sources", ()), {}
+    allowed = flagged.get("allow_sources", ())
     deadline = time.monotonic() + _FIRST_WAIT_SECONDS
 
     def vetted(given: Any) -> Any:
@@ -46,7 +46,7 @@ def for_hook(
             given = given.text
         return _stored(remote_source(given), deadline) if is_url(given) else given
 
-    changed["skills"] = vetted(arguments["skills"])
+    changed = {"skills": vetted(arguments["skills"]), "copies": default_folder()}
     model = arguments.get("semantic")
     if model and "semantic" not in flagged and needs_download(model):
         note("This project's embedding model is not downloaded. Run: promptkit list")

@@ -116,3 +116,12 @@ def test_the_hook_imports_only_what_its_sources_need(tmp_path):
     assert not {"fsspec", "promptkit.assets.copies", "promptkit.assets.polled"} & imported("skills")
     remote = imported(folder.as_uri())
     assert "promptkit.assets.copies" in remote and "fsspec" not in remote
+
+
+def test_an_archives_files_outlast_the_hook_without_a_cache(tmp_path):
+    write(tmp_path / "a.zip", zipped({"SKILL.md": skill_text("sql", "A", SQL), "note.md": "NOTE"}))
+    command = [sys.executable, "-m", "promptkit", "hook", "--skills=a.zip", "--no-cache"]
+    ran = subprocess.run(command, input=EVENT, capture_output=True, text=True)
+    block = json.loads(ran.stdout)["hookSpecificOutput"]["additionalContext"]
+    folder = block.partition("Folder: ")[2].partition("\n")[0]
+    assert (tmp_path / folder / "note.md").read_text() == "NOTE"
