@@ -249,11 +249,11 @@ def _stop_all() -> None:
 
 
 def _explained(errors: str) -> str:
-    lines = [line.removeprefix("fatal: ").strip() for line in errors.splitlines()]
+    lines = [line.removeprefix("fatal: ").strip(" .") for line in errors.splitlines()]
     # Times would make each failure a new one, to be logged again.
-    said = re.sub(r" after \d+ ms", "", " ".join(list(dict.fromkeys(filter(None, lines)))[:2]))
+    said = re.sub(r" after \d+ ms", "", ". ".join(list(dict.fromkeys(filter(None, lines)))[:2]))
     if "not our ref" in said:
         return "the repository has no such commit. Check the hash, and that it was pushed."
     if re.search("terminal prompts disabled|Permission denied|Host key|Authentication", said):
-        return f"git failed: {said.rstrip('.')}. It must be able to fetch this without asking."
+        return f"git failed: {said}. It must be able to fetch this without asking."
     return f"git failed: {said}"

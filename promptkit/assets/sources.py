@@ -187,6 +187,8 @@ def existing_path(given: PathLike, what: str) -> Path:
         hint = suggest(path.name, siblings) if os.fspath(given) else ""
         if re.match(r"[\w.-]+@[\w.-]+:", os.fspath(given)):
             hint = " For a repository, write git+ssh://USER@HOST/PATH."
+        elif is_url(given):
+            hint = " Only --skills and --agents take a URL."
         # A URL that is mistyped, or that was made a Path, ends up here.
         named = re.sub(r"[^/\s@]+:[^/\s]*@|(?<=https//)[^/\s]+@", "", redacted(os.fspath(given)))
         raise ConfigError(f'The {what} path "{named}" does not exist.{hint}')

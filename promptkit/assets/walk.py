@@ -122,7 +122,8 @@ class Walk:
 
     def file(self, path: Path) -> list[Found]:
         """One file, whatever its name."""
-        if is_archive(path.name):
+        # Another format is tried too, so that its error names the cause.
+        if is_archive(path.name) or path.suffix.lower() in (".gz", ".tgz", ".tar", ".7z", ".rar"):
             return self._archive(os.path.normpath(path), True)
         folder, dialect = os.path.dirname(top := os.path.normpath(path)), file_dialect(path.name)
         self._read_plugin_above(top)

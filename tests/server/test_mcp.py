@@ -6,6 +6,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.extensions.skills.client import SkillsClientExtension
 from mcp.types import Implementation
+from source_support import skill_text, zipped
 from support import SQL, write, write_agent, write_skill
 
 from promptkit import Kit, __version__
@@ -66,3 +67,15 @@ def test_a_client_that_splits_the_task_gets_an_argument_for_each_word(tmp_path, 
     _, (_, task) = asyncio.run(ask("claude-code", "word " * 500))
     assert task.count("word") == 200 and "The task may go on" in task
     assert asyncio.run(ask("another", SQL))[0] == ["task"]
+
+
+def test_an_archives_skill_is_served_as_resources(tmp_path):
+    write(tmp_path / "Archive.zip", zipped({"SKILL.md": skill_text("tea", "TEA-BODY")}))
+    extension = SkillsClientExtension()
+
+    async def read():
+        async with Client(make_server(Kit.load("Archive.zip")), extensions=[extension]) as client:
+            [skill] = (await extension.bind(client).list_skills()).skills
+            return (await client.read_resource(skill.uri)).contents[0].text
+
+    assert "TEA-BODY" in asyncio.run(read())

@@ -121,6 +121,12 @@ def test_a_bad_archive_names_its_cause_and_costs_no_other(tmp_path, cause):
     assert cause in error.message and len(copies()) == 1
 
 
+def test_another_kind_of_archive_is_named_as_such(tmp_path):
+    write_skill(tmp_path / "skills", "tea")
+    [error] = Kit.load(shutil.make_archive("team", "gztar", "skills")).diagnostics
+    assert "it is a gzip file" in error.message
+
+
 def test_too_many_entries_are_refused_before_any_is_written(tmp_path, monkeypatch):
     monkeypatch.setattr(drafts.Draft, "add", None)
     write(tmp_path / "a.zip", zipped({f"{n}": "" for n in range(drafts.MAX_ENTRIES + 1)}))
