@@ -65,7 +65,7 @@ def _serve(listener: socket.socket) -> None:
 
 
 @contextmanager
-def _upstream() -> Iterator[int]:
+def running_upstream() -> Iterator[int]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         server = multiprocessing.Process(target=_serve, args=(listener,), daemon=True)
         server.start()
@@ -76,7 +76,8 @@ def _upstream() -> Iterator[int]:
 
 
 @contextmanager
-def _proxy(upstream: int, workers: int) -> Iterator[int]:
+def running_proxy(upstream: int, workers: int) -> Iterator[tuple[int, int]]:
+    """Gives its port and its process id."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "promptkit", "proxy", "--no-cache", f"--workers={workers}"]
@@ -84,7 +85,7 @@ def _proxy(upstream: int, workers: int) -> Iterator[int]:
     with subprocess.Popen(command, cwd=REPOSITORY) as process:
         try:
             _wait_until_healthy(port)
-            yield port
+            yield port, process.pid
         finally:
             process.terminate()
 
@@ -193,7 +194,7 @@ def main() -> None:
     if arguments.conversations < 2 or min(arguments.streams, arguments.workers) < 1:
         parser.error("it takes two conversations, one stream and one worker at least")
     print(environment("aiohttp", "uvicorn", "httptools", "uvloop"), flush=True)
-    with _upstream() as upstream, _proxy(upstream, arguments.workers) as proxy:
+    with running_upstream() as upstream, running_proxy(upstream, arguments.workers) as (proxy, _):
         print_table("One request", _latencies(upstream, proxy, arguments.conversations))
         if not _compare_streams(upstream, proxy, arguments.streams):
             raise SystemExit("Some streams were lost or changed.")

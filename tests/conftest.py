@@ -1,7 +1,6 @@
 import io
 import os
 import re
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 from provider import Provider
-from support import is_listening, program, three_skills, wait_for
+from support import free_port, is_listening, program, three_skills, wait_for
 
 from promptkit import Kit
 from promptkit.cli import main
@@ -45,17 +44,28 @@ def kit():
 
 
 @pytest.fixture
-def store():
-    """The URL of a Redis of this test's own."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            wait_for(lambda: is_listening(port))
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            process.kill()
+def start_redis():
+    """Start a Redis of this test's own, and return its URL."""
+    processes = []
+
+    def start(*options):
+        port = free_port()
+        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
+        processes.append(
+            subprocess.Popen(map(str, [*command, *options]), stdout=subprocess.DEVNULL)
+        )
+        wait_for(lambda: is_listening(port))
+        return f"redis://127.0.0.1:{port}/0"
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def store(start_redis):
+    return start_redis()
 
 
 class Ran(NamedTuple):

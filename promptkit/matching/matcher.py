@@ -138,7 +138,7 @@ class Matcher:
         others = sorted({*close, *(phrase.document for phrase in phrases)})
         rest = sorted(others, key=lambda n: (n != best, -ranking.without_bonuses(n)))
         runners_up = [] if present else self._runners_up(subjects, top_k)
-        claims = [*firm, *leaders, *rest[:1], *runners_up, *rest]
+        claims = [*firm, *leaders, *rest[:2], *runners_up, *rest]
         return _by_score([*dict.fromkeys(claims)][:top_k], scores)
 
     def _runners_up(self, subjects: list[Subject], top_k: int) -> list[int]:

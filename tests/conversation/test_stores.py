@@ -4,7 +4,7 @@ import socket
 
 import pytest
 import redis
-from support import assistant, times, user, write_skill
+from support import assistant, free_port, three_skills, times, user, wait_for, write_skill
 
 from promptkit import ConfigError, Kit
 from promptkit.conversation import redis_connection, stores
@@ -141,3 +141,54 @@ def test_a_bad_url_is_refused_without_showing_its_password():
     with pytest.raises(ConfigError, match="store must be") as refused:
         Kit.load(store="rdis://app:hunter2@127.0.0.1/0")
     assert "hunter2" not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("request_", "options"),
+    [
+        ({"messages": [user("/sql"), assistant()] * 9 + [user("/git")]}, {}),
+        ({"messages": [user("/sql"), assistant()] * 9 + [user("/git")]}, {"conversation": "c"}),
+        ({"input": "/git", "previous_response_id": "r"}, {"conversation": "c"}),
+    ],
+)
+def test_a_request_reads_in_one_round_trip_and_writes_in_another(
+    store, server, request_, options, monkeypatch
+):
+    kit, trips = Kit.load(three_skills(), store=store), []
+    send = redis.Connection.send_packed_command
+    monkeypatch.setattr(
+        redis.Connection, "send_packed_command", lambda *a, **k: trips.append(1) or send(*a, **k)
+    )
+    kit.prepare(request_, "responses" if "input" in request_ else "chat", **options)
+    wait_for(lambda: len(trips) >= 2)
+    assert (len(trips), wait_for(server.dbsize) > 0) == (2, True)
+
+
+def test_a_redis_that_is_slow_is_not_waited_for(store, server, caplog):
+    kit = Kit.load(three_skills(), store=store)
+    server.execute_command("CLIENT", "PAUSE", 20_000, "ALL")
+    prepared = kit.prepare({"messages": [user("/sql"), assistant(), user("go on")]})
+    assert (times("SQL-BODY", prepared), "too slow to answer" in caplog.text) == (1, True)
+
+
+def test_a_failed_write_does_not_log_the_prompt(store, server, caplog):
+    kit = Kit.load(three_skills(), store=store)
+    server.config_set("maxmemory", 1)
+    kit.prepare({"messages": [user("/sql")]})
+    wait_for(lambda: "maxmemory" in caplog.text)
+    assert "promptkit:conversation" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [("/0?socket_timout=1", "socket_timout"), ("/0?db=x", "db"), ("/shop", "database's number")],
+)
+def test_a_bad_option_in_the_url_is_an_error_at_the_start(store, ending, cause):
+    with pytest.raises(ConfigError, match=cause) as refused:
+        Kit.load(store=store.replace("//", "//app:hunter2@").removesuffix("/0") + ending)
+    assert "hunter2" not in str(refused.value)
+
+
+def test_a_cluster_is_refused(start_redis):
+    with pytest.raises(ConfigError, match="Cluster is not supported"):
+        Kit.load(store=start_redis("--cluster-enabled", "yes", "--cluster-port", free_port()))

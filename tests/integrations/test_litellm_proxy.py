@@ -2,13 +2,12 @@
 
 import json
 import os
-import socket
 import subprocess
 
 import anthropic
 import openai
 import pytest
-from support import DOCKER, SQL, is_listening, times, user, wait_for, write, write_skill
+from support import DOCKER, SQL, free_port, is_listening, times, user, wait_for, write, write_skill
 
 PROGRAM = os.environ.get("PROMPTKIT_TESTS_LITELLM")
 KEY = "sk-test-0123456789abcdef0123456789abcdef"
@@ -37,8 +36,7 @@ def url(provider, tmp_path):
         "litellm_settings": {"callbacks": ["promptkit_skills.callback"], "telemetry": False},
         "general_settings": {"master_key": KEY},
     }
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     path = write(tmp_path / "config.yaml", json.dumps(config))
     command = [PROGRAM, "--config", path, "--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command) as process:

@@ -9,6 +9,7 @@ import pytest
 from support import DOCKER, SQL, three_skills, times, user, write_skill
 
 from promptkit import ConfigError, Kit, NotFoundError, overrides, wrap
+from promptkit.engine import Engine
 
 CHAT = {"model": "m", "messages": [user(SQL)]}
 RESPONSES = {"model": "m", "input": SQL}
@@ -205,3 +206,24 @@ def test_a_filter_outlives_the_skill_that_it_names(provider, tmp_path, caplog):
     kit.reload()
     client.chat.completions.create(**CHAT)
     assert (times("SQL-BODY", provider.requests), "names nothing" in caplog.text) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("history", "is_beside"),
+    [
+        ([user(SQL), {"role": "assistant", "content": "Done."}] * 5, False),
+        ([user("word " * 5000)], True),
+        ([user([{"type": "text", "text": "word " * 1000}])] * 5, True),
+        ([user("hi")] * 200, True),
+    ],
+)
+def test_much_text_is_matched_beside_the_event_loop(provider, kit, history, is_beside, monkeypatch):
+    threads, prepare = [], Engine.prepare
+    monkeypatch.setattr(
+        Engine, "prepare", lambda *a: threads.append(threading.current_thread()) or prepare(*a)
+    )
+    asyncio.run(
+        wrap(openai.AsyncOpenAI(), kit).chat.completions.create(model="m", messages=history)
+    )
+    asyncio.run(kit.prepare_async({"messages": history}))
+    assert [thread is not threading.current_thread() for thread in threads] == [is_beside] * 2
