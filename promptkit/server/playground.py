@@ -1,17 +1,16 @@
 """The playground's routes. The page is in static/, and every decision in it is the kit's."""
 
-import json
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from ipaddress import ip_address
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from promptkit.errors import ConfigError, PromptkitError, needs_extra
+from promptkit.errors import PromptkitError, needs_extra
 from promptkit.kit import Kit, engine_of
-from promptkit.server.serving import TooLarge, read_body
+from promptkit.server.run_routes import run_routes
+from promptkit.server.serving import TooLarge, json_response, read_json
 from promptkit.server.views import asset_view, library_view, match_view
 
 with needs_extra("server"):
@@ -19,7 +18,7 @@ with needs_extra("server"):
     from starlette.concurrency import run_in_threadpool
     from starlette.datastructures import MutableHeaders
     from starlette.requests import Request
-    from starlette.responses import PlainTextResponse, Response, StreamingResponse
+    from starlette.responses import PlainTextResponse, Response
     from starlette.routing import Mount, Route
     from starlette.staticfiles import StaticFiles
     from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -27,7 +26,6 @@ with needs_extra("server"):
 if TYPE_CHECKING:
     from promptkit.subagents import Runtime
 
-MAX_BODY_BYTES = 4 * 1024 * 1024
 _HEADERS = {
     "content-security-policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "cross-origin-resource-policy": "same-origin",
@@ -46,68 +44,33 @@ def make_playground(
     library_of = lru_cache(maxsize=1)(lambda _: library_view(kit) | {"model": model})
 
     def version(_: Request) -> Response:
-        return _json({"version": version_of(engine.catalog)})
+        return json_response({"version": version_of(engine.catalog)})
 
     def library(_: Request) -> Response:
-        return _json(library_of(engine.catalog))
+        return json_response(library_of(engine.catalog))
 
     def asset(request: Request) -> Response:
         asked = request.query_params
-        return _json(asset_view(kit, asked.get("kind", ""), asked.get("name", "")))
+        return json_response(asset_view(kit, asked.get("kind", ""), asked.get("name", "")))
 
     async def match(request: Request) -> Response:
-        asked = await _asked(request, "query")
+        asked = await read_json(request, "query")
         limits = asked.get("top_k"), asked.get("budget")
-        return _json(
+        return json_response(
             await run_in_threadpool(match_view, kit, asked["query"], asked.get("agent"), *limits)
         )
 
-    async def run(request: Request) -> Response:
-        if runtime is None:
-            raise ConfigError("No model is configured. Start the playground with --model NAME.")
-        events = _events(runtime, (await _asked(request, "task"))["task"])
-        return StreamingResponse(events, media_type="application/x-ndjson")
-
     routes = [
         *(Route(f"/api/{view.__name__}", view) for view in (version, library, asset)),
-        *(Route(f"/api/{view.__name__}", view, methods=["POST"]) for view in (match, run)),
+        Route("/api/match", match, methods=["POST"]),
+        *run_routes(runtime),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return _guarded(Starlette(routes=routes, exception_handlers={PromptkitError: _refusal}), host)
 
 
-def _json(value: object, status: int = 200) -> Response:
-    return Response(json.dumps(value), status, media_type="application/json")
-
-
 def _refusal(_: Request, error: Exception) -> Response:
-    return _json({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
-
-
-async def _asked(request: Request, text_key: str) -> dict[str, Any]:
-    # No form on another site can send this type without asking first.
-    if not request.headers.get("content-type", "").startswith("application/json"):
-        raise ConfigError("The body must be sent as application/json.")
-    body = await read_body(request, MAX_BODY_BYTES)
-    try:
-        asked: dict[str, Any] = json.loads(body)
-        is_valid = isinstance(asked[text_key], str) and isinstance(
-            asked.get("agent"), str | bool | None
-        )
-    except (ValueError, LookupError, TypeError, RecursionError):
-        is_valid = False
-    if not is_valid:
-        raise ConfigError(f'The body must be a JSON object with the text "{text_key}".')
-    return asked
-
-
-async def _events(runtime: "Runtime", task: str) -> AsyncIterator[str]:
-    async with aclosing(runtime.stream(task)) as events:
-        async for event in events:
-            row = event.to_dict()
-            if event.type == "subagent:start" and (trace := runtime.traces.get(event.execution_id)):
-                row |= {"system_prompt": trace.system_prompt, "withheld": trace.withheld}
-            yield json.dumps(row, default=str) + "\n"
+    return json_response({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
 
 
 def _guarded(app: ASGIApp, host: str) -> Callable[[Scope, Receive, Send], Awaitable[None]]:

@@ -1,5 +1,6 @@
 """What the two web servers share: listening, and reading a body within a limit."""
 
+import json
 import socket
 from contextlib import suppress
 from typing import Any
@@ -9,7 +10,10 @@ from promptkit.errors import ConfigError, PromptkitError, needs_extra
 with needs_extra("server"):
     import uvicorn
     from starlette.requests import Request
+    from starlette.responses import Response
     from uvicorn.protocols.http.auto import AutoHTTPProtocol
+
+MAX_JSON_BYTES = 4 * 1024 * 1024
 
 
 class TooLarge(PromptkitError):
@@ -35,6 +39,27 @@ async def read_body(request: Request, limit: int) -> bytes:
         if len(body) > limit:
             raise TooLarge(limit)
     return bytes(body)
+
+
+async def read_json(request: Request, text_key: str) -> dict[str, Any]:
+    # No form on another site can send this type without asking first.
+    if not request.headers.get("content-type", "").startswith("application/json"):
+        raise ConfigError("The body must be sent as application/json.")
+    body = await read_body(request, MAX_JSON_BYTES)
+    try:
+        asked: dict[str, Any] = json.loads(body)
+        is_valid = isinstance(asked[text_key], str) and isinstance(
+            asked.get("agent"), str | bool | None
+        )
+    except (ValueError, LookupError, TypeError, RecursionError):
+        is_valid = False
+    if not is_valid:
+        raise ConfigError(f'The body must be a JSON object with the text "{text_key}".')
+    return asked
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(json.dumps(value), status, media_type="application/json")
 
 
 def free_address(host: str, port: int) -> tuple[int, str]:

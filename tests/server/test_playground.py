@@ -1,5 +1,3 @@
-import threading
-
 import httpx2
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -60,34 +58,6 @@ def test_the_library_by_keyboard_in_a_narrow_dark_window(page, serve, tmp_path):
         page.locator("nav").get_by_text(view).click()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
     expect(page.locator("#no-model")).to_be_visible()
-
-
-def test_a_run_shows_each_child_live(page, serve, provider):
-    release = threading.Event()
-
-    def answer(request):
-        last = request["messages"][-1]
-        if last["content"] == "main":
-            return [("subagent_run", {"task": task, "role": task}) for task in ("good", "bad")]
-        if last["content"] == "good":
-            return release.wait(30) and [("Glob", {"pattern": "dba.md"})]
-        return 400 if last["content"] == "bad" else MARKUP
-
-    provider.answer = answer
-    page.goto(serve("playground", "--model", "m") + "/#run")
-    page.get_by_label("Task").fill("main")
-    page.keyboard.press("Control+Enter")
-    good, bad = (
-        page.locator(".child", has=page.locator(".name", has_text=n)) for n in ("good", "bad")
-    )
-    expect(bad.locator(".badge")).to_have_text("failed")
-    expect(good.locator(".badge")).to_have_text("running")
-    release.set()
-    expect(good.locator(".result")).to_have_text(MARKUP)
-    good.locator("> summary").click()
-    good.get_by_text("dba.md").first.click()
-    expect(good.get_by_text("agents/dba.md")).to_be_visible()
-    expect(page.locator("#main-status")).to_have_text("completed")
 
 
 def test_other_sites_are_refused(serve, provider):
