@@ -56,6 +56,8 @@ _logger = logging.getLogger("promptkit")
 class Engine:
     """A view's engine is a copy with another fence, so all else is shared."""
 
+    _snapshot: Catalog | None = None
+
     def __init__(self, skills: SkillSources, agents: AgentSources, settings: Settings) -> None:
         self.settings, self.fence, self._filters = settings, Fence(), Filters()
         self._defaults = {name: getattr(settings, name) for name in _SET_RULES}
@@ -84,7 +86,7 @@ class Engine:
     @property
     def catalog(self) -> Catalog:
         """All that is loaded, whatever the fence."""
-        return self.live.current
+        return self._snapshot or self.live.current
 
     @property
     def skills(self) -> Library[Skill]:
@@ -102,6 +104,14 @@ class Engine:
         named += [name for name in fence.always if name != EVERY_SKILL]
         self._filters.check(self.skills, named)
         return self._fenced(self.fence.around(fence))
+
+    def trial(self, catalog: Catalog | None = None, with_judge: bool = True) -> "Engine":
+        """A copy that stays on one snapshot, and that knows no earlier conversation."""
+        engine = copy.copy(self)
+        engine._snapshot, engine.store = catalog or self.catalog, MemoryStore()
+        if self.settings.judge and not with_judge:
+            engine.settings = evolve(self.settings, judge=None)
+        return engine
 
     def overridden(
         self, options: Mapping[str, Any], takes_any_kit: bool = False
@@ -138,8 +148,9 @@ class Engine:
         if settings.judge and not is_judging.get():
             judge = JudgeStep(settings.judge, settings.judge_always, settings.judge_timeout)
         libraries, always = (catalog.skills, catalog.agents), settings.always + fence.always
+        rules, decisions = Rules(**given), options.get("decisions")
         return Selector(
-            *libraries, Rules(**given), settings.top_k, fence, self._filters, always, judge
+            *libraries, rules, settings.top_k, fence, self._filters, always, judge, decisions
         )
 
     def check(self, options: Mapping[str, Any]) -> None:
@@ -247,6 +258,11 @@ def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:
     if not model:
         return None
     return Embedder(model if callable(model) else load_model(model), cache, settings.progress)
+
+
+def default_embedder(settings: Settings) -> Embedder | None:
+    """What `semantic=True` would give a kit with these settings."""
+    return _embedder(evolve(settings, semantic=True), _disk_cache(settings))
 
 
 def _store(

@@ -8,6 +8,7 @@ from typing import Any, Self, Unpack
 from promptkit.assets.conditions import Context, plain_context
 from promptkit.assets.model import Agent, Skill
 from promptkit.assets.sources import AgentSources, PathLike, SkillSources
+from promptkit.catalog.catalog import Catalog
 from promptkit.catalog.filters import Fence, selectors
 from promptkit.catalog.library import Library, Names
 from promptkit.catalog.selection import AgentChoice
@@ -260,3 +261,10 @@ def engine_of(kit: Kit) -> Engine:
     if not isinstance(kit, Kit):
         raise ConfigError(f"Expected a Kit, such as Kit.discover(), not {type(kit).__name__}.")
     return kit._engine
+
+
+def trial_of(kit: Kit, catalog: Catalog | None = None, with_judge: bool = True) -> Kit:
+    """The kit over `Engine.trial`."""
+    trial = copy.copy(kit)
+    trial._engine = engine_of(kit).trial(catalog, with_judge)
+    return trial

@@ -79,6 +79,11 @@ def compare(path: Path, results: Sequence[Result]) -> tuple[list[Change], list[R
     return changes, new
 
 
+def case_key(result: Result) -> str:
+    """The same for a case that has only moved in its file."""
+    return _key(_row(result))
+
+
 def _key(row: dict[str, Any]) -> str:
     return json.dumps([row["messages"], row["expects"], row.get("context")], sort_keys=True)
 

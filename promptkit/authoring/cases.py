@@ -91,7 +91,7 @@ def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
         ConfigError: A path does not exist, a file cannot be read, or a case is malformed, names an
             unknown skill or agent, has no expectation or contradicts itself.
     """
-    owners = {skill.path.parent / "evals": skill for skill in kit.skills.values() if skill.path}
+    owners = _owners(kit)
     cases = []
     for file, is_named in _files(paths, owners):
         owner = owners.get(file.parent)
@@ -114,6 +114,39 @@ def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
             except (ConfigError, KeyError) as error:
                 raise ConfigError(f"{place}: {error}") from error
     return cases
+
+
+def case_files(kit: Kit) -> list[Path]:
+    """The files that `read_cases` looks at when it is given none."""
+    return [file for file, _ in _files((), _owners(kit))]
+
+
+def case_text(case: Case) -> str:
+    """The case as an item for a YAML file. What a user or an assistant said is always quoted."""
+    import yaml
+
+    def dumped(value: object, **style: Any) -> str:
+        text: str = yaml.safe_dump(value, allow_unicode=True, width=float("inf"), **style)
+        return text.removesuffix("...\n").strip()
+
+    said = [(role, dumped(text, default_style='"')) for role, text in case.messages]
+    lines = [f"query: {said[0][1]}"]
+    if len(said) > 1:
+        lines = ["conversation:", *(f"  - {role}: {text}" for role, text in said)]
+    values = {
+        "context": json.loads(json.dumps(case.context, default=str)),
+        "skills": list(case.skills),
+        "relevant": list(case.relevant),
+        "not_skills": list(case.not_skills),
+        "nothing": case.nothing,
+        "agent": "none" if case.agent == "" else case.agent,
+    }
+    lines += [f"{key}: {dumped(v, default_flow_style=True)}" for key, v in values.items() if v]
+    return "- " + "\n  ".join(lines) + "\n"
+
+
+def _owners(kit: Kit) -> dict[Path, Skill]:
+    return {skill.path.parent / "evals": skill for skill in kit.skills.values() if skill.path}
 
 
 def _files(paths: Sequence[PathLike], owners: Mapping[Path, Skill]) -> list[tuple[Path, bool]]:

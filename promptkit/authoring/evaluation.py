@@ -2,18 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from promptkit.authoring.cases import Case
-from promptkit.conversation.formats import FORMATS
+from promptkit.authoring.routing import Routing, route
 from promptkit.conversation.options import checked
 from promptkit.errors import TemplateError
 from promptkit.kit import Kit, engine_of
 
 _CONFUSED_PAIRS = 10
-_BY_THE_JUDGE = "The judge decided so."
 
 
 @frozen
@@ -68,89 +67,59 @@ def run_case(kit: Kit, case: Case) -> Result:
         NotFoundError: A case made in code expects a skill or agent that is not loaded.
     """
     try:
-        got = _single(kit, case) if len(case.messages) == 1 else _conversation(kit, case)
+        routing = route(kit, case.messages, context=case.context)
     except TemplateError as error:
         return Result(case, None, (), (), None, 0, (str(error),))
-    failures = [*_skill_failures(kit, got)]
-    agent = got.result.agent
-    if case.agent is not None and case.agent != (agent or ""):
-        opening = next(text for role, text in case.messages if role == "user")
-        why = kit.agents.why(opening, case.agent or agent or "", context=case.context)
-        why = _BY_THE_JUDGE if "agent" in got.result.judged else why
-        failures.append(f"The agent is {agent or 'none'}, not {case.agent or 'none'}: {why}")
-    return evolve(got.result, first=_first(kit, got), failures=tuple(failures))
-
-
-class _Outcome(NamedTuple):
-    result: Result
-    # The words that set the topic.
-    query: str
-
-
-def _single(kit: Kit, case: Case) -> _Outcome:
-    prompt = kit.build(case.query, context=case.context)
-    result = Result(
+    last = routing.last
+    return Result(
         case,
-        prompt.agent.name if prompt.agent else None,
-        tuple(skill.name for skill in prompt.skills),
-        tuple(match.name for match in prompt.matches),
-        None,
-        prompt.tokens,
-        judged=prompt.judged,
-        judge_ms=prompt.judge_ms,
+        last.agent,
+        last.skills,
+        _matched(routing),
+        _first(routing),
+        last.tokens,
+        tuple(_failures(kit, case, routing)),
+        routing.judged,
+        routing.judge_ms,
     )
-    return _Outcome(result, case.query)
 
 
-def _conversation(kit: Kit, case: Case) -> _Outcome:
-    engine, options = engine_of(kit), checked({"context": case.context})
-    messages = [{"role": role, "content": text} for role, text in case.messages]
-    # A judge is asked only about a turn that has just come, so it must see each one arrive.
-    ends = [number for number, (role, _) in enumerate(case.messages, 1) if role == "user"]
-    judged, milliseconds = set(), 0.0
-    for end in ends if engine.settings.judge else [len(messages)]:
-        prepared = engine.prepare({"messages": messages[:end]}, FORMATS["chat"], options)
-        if prepared.judge:
-            judged.update(prepared.judge.decided)
-            milliseconds += prepared.judge.milliseconds
-    state, turns = prepared.state, prepared.transcript.turns
-    matched = tuple(s.name for s in state.sent if s.score is not None and s.name in state.topic)
-    result = Result(case, state.agent, prepared.skills, matched, None, state.tokens)
-    # After "yes, do that", the turn to explain is the one that set the topic.
-    asking = (t.text for t in reversed(turns) if kit.skills.select(t.text, context=case.context))
-    result = evolve(result, judged=tuple(sorted(judged)), judge_ms=milliseconds)
-    return _Outcome(result, next(asking, case.query))
+def _matched(routing: Routing) -> tuple[str, ...]:
+    if routing.prepared is None:
+        return tuple(match.name for match in routing.last.decision.choice.matches)
+    state = routing.prepared.state
+    return tuple(s.name for s in state.sent if s.score is not None and s.name in state.topic)
 
 
-def _first(kit: Kit, got: _Outcome) -> str | None:
-    result = got.result
-    if result.skills and got.query.startswith("/") and not result.matched:
-        return result.skills[-1]
-    if "skill" in result.judged and result.matched:
-        return result.matched[0]
-    return next((m.name for m in kit.skills.rank(got.query, 1, context=result.case.context)), None)
+def _first(routing: Routing) -> str | None:
+    decision = routing.topic.decision
+    if decision.commanded:
+        return decision.commanded[-1]
+    judge, matches = decision.selector.judge, decision.choice.matches
+    if judge and "skill" in judge.decided and matches:
+        return matches[0].name
+    return next((match.name for match in routing.topic.ranked(1)), None)
 
 
-def _skill_failures(kit: Kit, got: _Outcome) -> Iterator[str]:
-    case, skills, matched = got.result.case, got.result.skills, got.result.matched
-
-    def why(name: str) -> str:
-        matching = kit.skills.why(got.query, name, context=case.context)
-        return (
-            f"{_BY_THE_JUDGE} By matching, {matching}" if "skill" in got.result.judged else matching
-        )
-
+def missing_skills(case: Case, skills: Sequence[str]) -> list[str]:
     missing = [name for name in case.skills if name not in skills]
-    missing += [] if {*case.relevant} & {*skills} else case.relevant[:1]
-    for name in missing:
-        cause = "It did not fit the budget." if name in matched else why(name)
-        yield f"Expected {name}, got {', '.join(skills) or 'nothing'}. {cause}"
-    for name in skills:
-        if name in case.not_skills or (case.nothing and name not in _in_every_prompt(kit, case)):
-            brought = (
-                "It came as a prerequisite, a pinned skill, a command or from an earlier turn."
-            )
-            yield f"Did not expect {name}. {why(name) if name in matched else brought}"
+    return missing if {*case.relevant} & {*skills} else [*missing, *case.relevant[:1]]
+
+
+def unwanted_skills(kit: Kit, case: Case, skills: Sequence[str]) -> list[str]:
+    unwanted = {*skills} - {*_in_every_prompt(kit, case)} if case.nothing and skills else set()
+    return [name for name in skills if name in unwanted or name in case.not_skills]
+
+
+def _failures(kit: Kit, case: Case, routing: Routing) -> Iterator[str]:
+    skills, agent = routing.last.skills, routing.last.agent
+    for name in missing_skills(case, skills):
+        yield f"Expected {name}, got {', '.join(skills) or 'nothing'}. {routing.why(name)}"
+    for name in unwanted_skills(kit, case, skills):
+        yield f"Did not expect {name}. {routing.why(name)}"
+    if case.agent is not None and case.agent != (agent or ""):
+        why = routing.why_agent(case.agent or agent or "")
+        yield f"The agent is {agent or 'none'}, not {case.agent or 'none'}. {why}"
 
 
 def _in_every_prompt(kit: Kit, case: Case) -> tuple[str, ...]:

@@ -55,7 +55,9 @@ def invisible_text(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnostic
             yield source.report("invisible-text", number, f"an invisible {place}. Delete it.")
 
 
-def missing_files(source: Source[Skill], skills: Mapping[str, Skill]) -> Iterator[Diagnostic]:
+def missing_files(
+    source: Source[Skill], skills: Mapping[str, Skill], exists: Callable[[Path], bool]
+) -> Iterator[Diagnostic]:
     skill, seen = source.asset, set()
     # A rule or a command bundles nothing, and speaks of whichever project it is used in.
     if skill.path is None or not is_skill_file(skill.path.name):
@@ -77,7 +79,7 @@ def missing_files(source: Source[Skill], skills: Mapping[str, Skill]) -> Iterato
         for name in (each.removeprefix("./") for each in linked + named):
             if name in seen or not _EXTENSION.search(name) or _STAND_IN.search(name):
                 continue
-            if not any(os.path.exists(place / name) for place in places):
+            if not any(exists(place / name) for place in places):
                 seen.add(name)
                 fix = suggest(name, skill.resources) or " Add it, or correct the path."
                 yield source.report("missing-file", number, f'"{name}" does not exist.{fix}')

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from promptkit.assets.layouts import AGENT_FOLDERS, file_dialect, folder_dialect, is_skill_file
@@ -44,17 +44,31 @@ _REPEATS = 5
 
 
 def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[Diagnostic]:
-    catalog, settings = engine_of(kit).catalog, engine_of(kit).settings
-    ignore = {*ignore, *settings.lint_ignore}
-    for code in ignore:
+    check_codes([*ignore, *engine_of(kit).settings.lint_ignore])
+    return run_rules(kit, spec, ignore)
+
+
+def check_codes(codes: Iterable[str]) -> None:
+    for code in codes:
         if code not in CODES:
             raise ConfigError(f'No lint rule is named "{code}".{suggest(code, CODES)}')
+
+
+def run_rules(
+    kit: Kit,
+    spec: bool = False,
+    ignore: Collection[str] = (),
+    exists: Callable[[Path], bool] = os.path.exists,
+) -> list[Diagnostic]:
+    """`exists` is asked about the files that bodies name, which the kit does not watch."""
+    catalog, settings = engine_of(kit).catalog, engine_of(kit).settings
+    ignore = {*ignore, *settings.lint_ignore}
     skills, agents = _sources(catalog.skill_collection), _sources(catalog.agent_collection)
     found = list(map(as_finding, catalog.diagnostics))
     for skill in skills:
         found += file_rules.invisible_text(skill)
         found += context_findings(skill)
-        found += file_rules.missing_files(skill, catalog.skills)
+        found += file_rules.missing_files(skill, catalog.skills, exists)
         found += file_rules.over_budget(skill, settings.budget, settings.count_tokens)
         found += library_rules.missing_prerequisites(skill, catalog.skills)
         found += spec_findings(skill) if spec else ()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import define, field, frozen
 
@@ -42,6 +42,11 @@ Verdict = str | Iterable[str] | None
 Judge = Callable[[str, list[Candidate]], Verdict | Awaitable[Verdict]]
 
 
+class Ruling(NamedTuple):
+    shortlist: tuple[str, ...]
+    verdict: tuple[str, ...]
+
+
 @define
 class JudgeStep:
     """One request's dealings with the judge."""
@@ -55,6 +60,8 @@ class JudgeStep:
     # The kinds that it decided in this request, and how long all the asking took.
     decided: list[str] = field(factory=list)
     milliseconds: float = 0.0
+    # By kind and query, for explanations.
+    rulings: dict[tuple[str, str], Ruling] = field(factory=dict)
     _asked: set[str] = field(factory=set)
 
     def __call__(self, question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:
@@ -74,6 +81,7 @@ class JudgeStep:
         verdict = self._verdict(question, query, [*shortlist.values()]) if shortlist else None
         if verdict is None:
             return chosen
+        self.rulings[question.kind, question.query] = Ruling(tuple(shortlist), verdict)
         return [shortlist[name] for name in verdict if name in shortlist][: question.top_k]
 
     def _verdict(

@@ -14,7 +14,7 @@ from promptkit.assets.values import without_examples
 from promptkit.catalog.masks import Masks, paths_in_play
 from promptkit.errors import ConfigError, check_count, not_found
 from promptkit.matching.document import Document
-from promptkit.matching.explain import Evidence, evidence, explain_choice
+from promptkit.matching.explain import Evidence, Explanation, evidence, explain_choice
 from promptkit.matching.matcher import Matcher
 from promptkit.matching.ranking import Mask, Ranking
 from promptkit.matching.text import fold
@@ -156,11 +156,8 @@ class Library(Mapping[str, Asset]):
             ConfigError: The query is not text, or a count is not a whole number.
             NotFoundError: A name is not loaded.
         """
-        question = self._question(query, check_count("limit", limit), only, exclude, context)
-        ranking = _rank(question)
-        matches = {m.name: m for m in self._matches(ranking, ranking.best(limit))}
-        matches |= {m.name: m for m in _on_paths(question, ranking)}
-        return sorted(matches.values(), key=lambda match: -match.score)[:limit]
+        check_count("limit", limit)
+        return ranked(self._question(query, limit, only, exclude, context), limit)
 
     def select(
         self,
@@ -200,8 +197,12 @@ class Library(Mapping[str, Asset]):
         only: Names = None,
         exclude: Names = None,
         context: Context | None = None,
+        details: bool = False,
     ) -> str:
-        """One or two sentences on why `select` returns the name, or does not.
+        """One sentence on why `select` returns the name, or does not.
+
+        Commands, pins, the judge and the budget come after `select`. `promptkit match --why`
+        covers those too.
 
         Args:
             query: The user's words.
@@ -210,32 +211,21 @@ class Library(Mapping[str, Asset]):
             only: Consider only these.
             exclude: Leave these out.
             context: What the app knows about the request, for `when` and `paths`.
+            details: Add lines with its rank, its evidence and the words that it lacks.
 
         Raises:
             ConfigError: The query is not text, or a count is not a whole number.
             NotFoundError: A name is not loaded.
         """
-        asset, top_k = self[name], self._top_k if top_k is None else top_k
-        question, name = self._question(query, top_k, only, exclude, context), asset.name
-        if name not in question.library:
-            needs = " and ".join(f"{key} is {' or '.join(v)}" for key, v in asset.when.items())
-            return f"{name} exists only where the context says that {needs}."
-        if not is_matchable(asset):
-            call = f"/{name}" if isinstance(asset, Skill) else "its name"
-            return f"{name} sets disable-model-invocation, so only {call} selects it."
-        if name in question.exclude or (question.only is not None and name not in question.only):
-            return f"{name} is left out by this call's filter."
-        if asset.paths:
-            path = self._masks.reached(question.paths).get(self._numbers[name])
-            if not path:
-                return f"{name} waits for a file that matches {', '.join(asset.paths)}."
-            if any(m.name == name for m in by_paths(question, by_matching(question, []))):
-                return f'{name} is selected, since "{path}" matches its paths.'
-            return f'"{path}" matches the paths of {name}, but only {top_k} may be selected.'
-        ranking = _rank(question)
-        if ranking.allowed is not None and not ranking.allowed[self._numbers[name]]:
-            return f"{name} has the same text as {bare_name(asset)}, which is matched in its place."
-        return explain_choice(self._matcher, ranking, self._numbers[name], top_k)
+        # That module builds on this one.
+        from promptkit.catalog.reasons import explain_question
+
+        asset = self[name]
+        top_k = self._top_k if top_k is None else check_count("top_k", top_k)
+        question = self._question(query, top_k, only, exclude, context)
+        chosen = by_paths(question, by_matching(question, []))
+        said: Explanation = explain_question(question, asset, chosen)
+        return "\n".join([str(said), *(said.details if details else ())])
 
     def _question(
         self, query: str, top_k: int, only: Names, exclude: Names, context: Context | None
@@ -290,11 +280,33 @@ def check_query(query: str) -> str:
 
 
 def by_matching(question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:
-    library, ranking, given = question.library, _rank(question), question.given
-    numbers, count = library._numbers, len(library._matchable)
-    held = [numbers[name] for name in question.present if numbers.get(name, count) < count]
-    selected = library._matcher.select(ranking, question.top_k + len(given), held)
+    library, ranking = question.library, _rank(question)
+    places = question.top_k + len(question.given)
+    selected = library._matcher.select(ranking, places, _held(question))
     return _within_top_k(question, library._matches(ranking, selected))
+
+
+def explain_matching(question: Question[Asset], name: str) -> Explanation | None:
+    """What `by_matching` made of a name, or None if the matcher was not allowed to see it."""
+    library, ranking = question.library, _rank(question)
+    number, places = library._numbers[name], question.top_k + len(question.given)
+    if ranking.allowed is not None and not ranking.allowed[number]:
+        return None
+    return explain_choice(library._matcher, ranking, number, places, _held(question))
+
+
+def ranked(question: Question[Asset], limit: int) -> list[Match[Asset]]:
+    ranking = _rank(question)
+    matches = {m.name: m for m in question.library._matches(ranking, ranking.best(limit))}
+    matches |= {m.name: m for m in _on_paths(question, ranking)}
+    return sorted(matches.values(), key=lambda match: -match.score)[:limit]
+
+
+def _held(question: Question[Asset]) -> list[int]:
+    if not question.present:
+        return []
+    numbers, count = question.library._numbers, len(question.library._matchable)
+    return [numbers[name] for name in question.present if numbers.get(name, count) < count]
 
 
 def by_paths(question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:
@@ -368,6 +380,13 @@ def _with_path(match: Match[Asset], path: str) -> Match[Asset]:
 
 def masks_of(library: Library[Asset]) -> Masks:
     return library._masks
+
+
+def with_matcher(library: Library[Asset], matcher: Matcher) -> Library[Asset]:
+    """The same skills or agents, under another matcher of the same documents."""
+    other = copy.copy(library)
+    other._matcher = matcher
+    return other
 
 
 def narrowed(library: Library[Asset], keep: Mask | None, context: Context) -> Library[Asset]:

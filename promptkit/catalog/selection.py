@@ -117,6 +117,18 @@ class Choice(NamedTuple):
     asked: tuple[str, ...] = ()
 
 
+class Decision(NamedTuple):
+    """One choice with what went into it, kept only for a caller that will explain it."""
+
+    selector: "Selector"
+    voice: Voice
+    question: Question[Skill]
+    # None when the agent was not left to matching.
+    agent_question: Question[Agent] | None
+    commanded: tuple[str, ...]
+    choice: Choice
+
+
 class Step(Protocol):
     """One stage of selection. It gets what the steps before it chose, and returns its own list."""
 
@@ -142,8 +154,10 @@ class Selector:
         filters: Filters,
         always: tuple[str, ...] = (),
         judge: JudgeStep | None = None,
+        decisions: list[Decision] | None = None,
     ) -> None:
         self.rules, self.fence, self.judge = rules, fence, judge
+        self._decisions = decisions
         self.top_k = top_k if rules.top_k is None else rules.top_k
         self._only = None if rules.only is None else filters.names(skills, rules.only, "only")
         self._excluded = (
@@ -182,9 +196,8 @@ class Selector:
         if voice != "other" and (self.has_paths or masks_of(self.agents).patterns):
             paths += paths_in_play(query, self.rules.context)
         top_k = self.top_k if top_k is None else min(top_k, self.top_k)
-        matches = (
-            [] if commanded else self._select(self._about(query, top_k, present, paths, is_new))
-        )
+        about, question = self._about(query, top_k, present, paths, is_new), None
+        matches = [] if commanded else self._select(about)
         if agent is None or agent is True:
             held = (current.name,) if current else ()
             question = Question(self.agents, query, 1, present=held, paths=paths, is_new=is_new)
@@ -196,7 +209,10 @@ class Selector:
         asked += [(match.asset, "matched") for match in matches]
         picks = self.picks([*self.standing(chosen), *asked], commanded)
         names = self.with_needs(skill.name for skill, _ in asked)
-        return Choice(chosen, agent_match, picks, tuple(matches), names)
+        choice = Choice(chosen, agent_match, picks, tuple(matches), names)
+        if self._decisions is not None:
+            self._decisions.append(Decision(self, voice, about, question, (*commanded,), choice))
+        return choice
 
     def standing(self, agent: Agent | None) -> list[tuple[Skill, Reason]]:
         """What a prompt holds whatever the query. The order is fixed, for providers' caches."""

@@ -1,5 +1,7 @@
 """`promptkit eval`."""
 
+import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +9,13 @@ import click
 from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import compare, save_baseline
-from promptkit.authoring.cases import read_cases
+from promptkit.authoring.cases import Case, read_cases
+from promptkit.authoring.comparison import Embeddings, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.cli.options import KitFlags, json_option, selecting_options
-from promptkit.cli.terminal import one_line, print_json, say, show_progress
+from promptkit.cli.terminal import note, one_line, print_json, print_table, say, show_progress
 from promptkit.errors import ConfigError
+from promptkit.kit import Kit, engine_of
 
 _PROGRESS_EVERY = 250
 _SHOWN_FAILURES = 50
@@ -26,6 +30,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--fail-under", type=click.FloatRange(0, 100), help="The percentage that must pass.")
 @click.option("--baseline", type=_FILE, help="List changes since this file; fail on regressions.")
 @click.option("--save-baseline", "save_to", type=_FILE, help="Write the results to this file.")
+@click.option("--compare", "compares", is_flag=True, help="Try eagerness levels and embeddings.")
 @json_option
 @selecting_options
 def eval_command(
@@ -34,17 +39,29 @@ def eval_command(
     fail_under: float | None,
     baseline: Path | None,
     save_to: Path | None,
+    compares: bool,
     as_json: bool,
 ) -> int:
     """Run routing tests: the files and folders in CASES, or those of this project."""
+    # No comparison holds for NaN, so it gets past click's range.
+    if fail_under is not None and math.isnan(fail_under):
+        raise click.UsageError("--fail-under must be a percentage from 0 to 100, not nan.")
+    if compares and (baseline or save_to or fail_under is not None):
+        raise click.UsageError(
+            "--compare passes or fails nothing, so it takes no baseline or limit."
+        )
     kit = flags.load()
     if not (listed := read_cases(kit, *cases)):
         raise ConfigError("No cases found. Name a file, or write evals/routing.yaml.")
+    listed = [evolve(case, context={**flags.context, **case.context}) for case in listed]
+    if compares:
+        wants_none = flags.settings.get("semantic") is False
+        _compare(kit, listed, "never" if wants_none else "download", as_json)
+        return 0
     results = []
     for done, case in enumerate(listed, 1):
-        results.append(run_case(kit, evolve(case, context={**flags.context, **case.context})))
-        if len(listed) > _PROGRESS_EVERY and (done % _PROGRESS_EVERY == 0 or done == len(listed)):
-            show_progress("Cases", done, len(listed))
+        results.append(run_case(kit, case))
+        _progress(len(listed), done)
     summary = summarise(kit, results)
     changes, new = compare(baseline, results) if baseline else ([], results)
     if save_to:
@@ -71,6 +88,38 @@ def eval_command(
     if baseline:
         return int(bool(regressed) or not all(result.passed for result in new))
     return int(bool(failures) and fail_under is None and not save_to)
+
+
+def _progress(total: int, done: int) -> None:
+    if total > _PROGRESS_EVERY and (done % _PROGRESS_EVERY == 0 or done == total):
+        show_progress("Cases", done, total)
+
+
+def _compare(kit: Kit, cases: list[Case], embeddings: Embeddings, as_json: bool) -> None:
+    if engine_of(kit).settings.judge:
+        note("The judge is not asked in a comparison.")
+    comparison = compare_settings(kit, cases, embeddings, partial(_progress, len(cases)))
+    if as_json:
+        print_json(asdict(comparison))
+        return
+    rows = [
+        [
+            "on" if row.semantic else "off",
+            f"{row.eagerness:g}",
+            f"{row.passed} of {comparison.cases}",
+            *("" if share is None else f"{share:.0f}%" for share in row.shares),
+            f"{row.mean_tokens:,}",
+            "current" if row.is_current else f"{len(row.fixed)} fixed, {len(row.broken)} broken",
+        ]
+        for row in comparison.rows
+    ]
+    columns = ["Embeddings", "Eagerness", "Passed", "Recall", "Precision", "Silence", "Tokens"]
+    print_table([*columns, "Change"], rows)
+    say(f"\n{comparison.advice}")
+    if comparison.settings:
+        say(f"\n{comparison.settings}")
+    if comparison.problem:
+        note(f"Embeddings were not compared. {comparison.problem}")
 
 
 def _plain(result: Result) -> dict[str, Any]:

@@ -4,8 +4,9 @@ import sys
 from typing import Any
 
 import click
-from attrs import asdict
+from attrs import asdict, evolve
 
+from promptkit.authoring.routing import Routing, route
 from promptkit.catalog.json_values import plain_match
 from promptkit.cli.options import (
     KitFlags,
@@ -18,8 +19,7 @@ from promptkit.cli.options import (
 )
 from promptkit.cli.terminal import note, print_json, print_table, printable, say
 from promptkit.errors import not_found
-from promptkit.kit import Kit
-from promptkit.matching.explain import summarise
+from promptkit.matching.explain import Explanation, summarise
 
 
 def _filters(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ...]) -> dict[str, Any]:
@@ -29,6 +29,7 @@ def _filters(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ...]) -
 @click.command("match")
 @click.argument("query")
 @click.option("--why", metavar="NAME", help="Say why this skill or agent won or lost.")
+@click.option("--details", is_flag=True, help="Add the evidence and advice to --why.")
 @click.option("--limit", type=click.IntRange(0), default=8, help="Rows to show. [default: 8]")
 @with_options([*agent_options, *filter_options, json_option])
 @selecting_options
@@ -36,6 +37,7 @@ def match_command(
     flags: KitFlags,
     query: str,
     why: str | None,
+    details: bool,
     limit: int,
     agent: str | None,
     no_agent: bool,
@@ -44,18 +46,23 @@ def match_command(
     as_json: bool,
 ) -> None:
     """Show how skills score for QUERY ("-" reads standard input), and which are selected."""
+    if details and not why:
+        raise click.UsageError("--details needs --why NAME.")
     query, kit, filters = text_argument(query), flags.load(), _filters(flags, only, exclude)
-    prompt = kit.build(query, agent=False if no_agent else agent, **filters)
+    routing = route(kit, [("user", query)], agent=False if no_agent else agent, **filters)
+    prompt = routing.prompt
+    assert prompt is not None
     ranked = kit.skills.rank(query, limit, **filters)
     ranked += [match for match in prompt.matches if match not in ranked]
     selected = [skill.name for skill in prompt.skills]
-    reason = _why(kit, query, why, filters) if why else None
+    reasons = _why(routing, why) if why else []
     if as_json:
         print_json({
             "agent": prompt.agent and prompt.agent.name,
             "selected": selected,
             "matches": [plain_match(match, match.name in selected) for match in ranked],
-            "why": reason,
+            "why": str(reasons[0]) if reasons else None,
+            "why_details": reasons[0].details if reasons else None,
             "judged": prompt.judged,
             "judge_ms": prompt.judge_ms,
         })  # fmt: skip
@@ -73,16 +80,22 @@ def match_command(
     for line in prompt.explain().splitlines():
         if line.startswith(("Menu: ", "Judge: ")):
             say(line)
-    if reason:
+    for reason in reasons:
         say(f"\n{reason}")
+        for line in reason.details if details else ():
+            say(f"  {line}")
 
 
-def _why(kit: Kit, query: str, name: str, filters: dict[str, Any]) -> str:
-    if name in kit.skills:
-        return kit.skills.why(query, name, **filters)
-    if name in kit.agents:
-        return kit.agents.why(query, name, context=filters["context"])
-    raise not_found("skill or agent", name, [*kit.skills, *kit.agents])
+def _why(routing: Routing, name: str) -> list[Explanation]:
+    """A skill and an agent may share a name."""
+    skills, agents = routing.catalog.skills, routing.catalog.agents
+    reasons = [routing.why(name)] if name in skills else []
+    if name in agents:
+        reason = routing.why_agent(name)
+        reasons.append(evolve(reason, name=f"The agent {reason.name}"))
+    if not reasons:
+        raise not_found("skill or agent", name, [*skills, *agents])
+    return reasons
 
 
 @click.command("render")

@@ -17,7 +17,7 @@ from promptkit.assets.files import FileProblem, decode, read_text
 from promptkit.assets.roots import up_to_repository
 from promptkit.assets.sources import Folder, existing_path
 from promptkit.assets.walk import Walk
-from promptkit.authoring.starter import starter_folder
+from promptkit.authoring.starter import Starter, starter_folder
 from promptkit.catalog.judge import Judge
 from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
@@ -116,9 +116,10 @@ class KitFlags:
                 note(str(diagnostic))
             agents = _scanned(found["agents"], skills=False)[0]
             _note_unread(self, agents, project, with_rules=True)
-            found["skills"] = starter_folder() / "skills"
+            own = found["skills"]
+            found["skills"] = Starter.instead_of(own)
             if not (self.agents or self.agents_json or _has_files(found["agents"], skills=False)):
-                found["agents"] = starter_folder() / "agents"
+                found["agents"] = Starter.instead_of(own, found["agents"])
         if self.judge:
             found["judge"] = self._judge()
         return {**found, "progress": partial(show_progress, "Embedding"), **self.settings}

@@ -45,11 +45,12 @@ def playground_command(
     from promptkit.server.playground import make_playground
     from promptkit.server.serving import free_address, serve
 
-    kit = flags.load_in_context(reload=True)
-    runtime = make_runtime(kit, model, api, base_url) if model else None
+    kit = flags.load(reload=True)
+    runtime = make_runtime(kit.view(context=flags.context), model, api, base_url) if model else None
     port, url = free_address(host, port)
     note(f"The playground is at {url}")
-    serve(make_playground(kit, host, runtime, model), host, port, timeout_graceful_shutdown=1)
+    app = make_playground(kit, host, runtime, model, flags.context)
+    serve(app, host, port, timeout_graceful_shutdown=1)
 
 
 @click.command("proxy")

@@ -1,15 +1,42 @@
 """Say what a document's score was made from, and why it was selected or lost."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 from attrs import evolve, frozen
 
 from promptkit.matching.build import DOCUMENT, SCORE
 from promptkit.matching.document import Document, spaced_name, split_exclusions
 from promptkit.matching.index import Index, Postings, Scored, as_rows
-from promptkit.matching.matcher import Matcher
+from promptkit.matching.matcher import Grounds, Matcher
 from promptkit.matching.ranking import Ranking
 from promptkit.matching.text import fold, is_unspaced
 
-_ADVICE = "Add the query's words to its description, or add a trigger or an example."
+Cause = Literal[
+    "command",
+    "always",
+    "pin",
+    "prerequisite",
+    "name",
+    "path",
+    "judge",
+    "trigger",
+    "subject",
+    "best",
+    "runner-up",
+    "no-match",
+    "gate",
+    "top-k",
+    "conversation",
+    "when",
+    "filter",
+    "manual",
+    "copy",
+    "budget",
+]
+_ADVICE = "Add the request's words to its description, or add a trigger or an example."
+_QUOTED_CHARACTERS = 60
+_LACKING_WORDS = 6
 
 
 @frozen
@@ -23,6 +50,26 @@ class Evidence:
 
     def __str__(self) -> str:
         return f'{self.source} "{self.text}"' if self.text else self.source
+
+
+@frozen
+class Explanation:
+    """Why one skill or agent is selected, or is not. `str()` gives it as one sentence."""
+
+    name: str
+    is_selected: bool
+    cause: Cause
+    # It starts with a plain word, so that it can be given a capital and stand alone.
+    clause: str
+    details: tuple[str, ...] = ()
+    # The words that brought it, when they are less than the whole message.
+    part: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} is {'selected' if self.is_selected else 'left out'}: {self.clause}."
+
+    def with_details(self, *details: str) -> "Explanation":
+        return evolve(self, details=(*self.details, *details))
 
 
 def evidence(matcher: Matcher, ranking: Ranking, number: int) -> tuple[Evidence, ...]:
@@ -79,35 +126,91 @@ def summarise(parts: tuple[Evidence, ...], limit: int = 4) -> str:
     return ", ".join(raised + [str(part) for part in parts if part.score < 0])
 
 
-def explain_choice(matcher: Matcher, ranking: Ranking, number: int, top_k: int) -> str:
-    name, score = matcher.documents[number].name, ranking.scores[number]
-    reasons = summarise(evidence(matcher, ranking, number))
-    chosen = matcher.select(ranking, top_k)
-    if number in chosen:
-        return f"{name} is selected, with {score:.2f} from {reasons}."
-    if score <= 0:
-        cause = f"is repelled by {reasons}" if reasons else "shares no word with the query"
-        return f"{name} {cause}. {_ADVICE}"
+def quoted(text: str) -> str:
+    line = " ".join(text.split())
+    return f'"{line}"' if len(line) <= _QUOTED_CHARACTERS else f'"{line[:_QUOTED_CHARACTERS]}…"'
+
+
+def explain_choice(
+    matcher: Matcher, ranking: Ranking, number: int, top_k: int, present: Sequence[int] = ()
+) -> Explanation:
+    """Makes the selection again, and reads from it what became of one document."""
+    grounds, name = Grounds(), matcher.documents[number].name
+    is_selected = number in matcher.select(ranking, top_k, present, grounds)
+    details = _standing(matcher, ranking, number)
+    if is_selected:
+        cause, clause, part = _won(matcher, ranking, number, grounds)
+        return Explanation(name, True, cause, clause, details, part)
+    cause, clause = _lost(matcher, ranking, number, present)
+    if cause in ("no-match", "gate", "runner-up"):
+        details += (*_lacking(ranking, number), _ADVICE)
+    return Explanation(name, False, cause, clause, details)
+
+
+def _won(
+    matcher: Matcher, ranking: Ranking, number: int, grounds: Grounds
+) -> tuple[Cause, str, str]:
+    parts = [subject for subject in grounds.subjects if subject.ranking is not ranking]
+    if led := next((subject for subject in parts if subject.best == number), None):
+        part = led.ranking.query.ask.strip()
+        return "subject", f"it is the best match for the part {quoted(part)}", part
+    if phrase := next((each for each in grounds.phrases if each.document == number), None):
+        return "trigger", f"the request has its {phrase.kind} {quoted(phrase.text)}", phrase.text
+    best = int(ranking.scores.argmax())
+    if number == best:
+        return "best", "it is the best match", ""
+    if number in grounds.close:
+        score, needed = _apart(ranking.scores[number], matcher.needed_to_follow(ranking, best))
+        return "runner-up", f"it scores {score}, and a runner-up needs only {needed}", ""
+    part = max(parts, key=lambda subject: subject.share_of(number)).ranking.query.ask.strip()
+    return "subject", f"it is a close match for the part {quoted(part)}", part
+
+
+def _lost(
+    matcher: Matcher, ranking: Ranking, number: int, present: Sequence[int]
+) -> tuple[Cause, str]:
+    # With a place for every document, what still keeps this one out is not top K.
+    everyone, grounds = len(ranking.scores) + 1, Grounds()
+    if number in matcher.select(ranking, everyone, present, grounds):
+        return "top-k", "it fits, but every place is taken"
+    if present and number in matcher.select(ranking, everyone):
+        held = matcher.documents[max(present, key=ranking.scores.item)].name
+        return "conversation", f"it does not clearly beat {held}, which the conversation has"
+    if ranking.scores[number] <= 0:
+        against = [e.text for e in evidence(matcher, ranking, number) if e.score < 0]
+        if against:
+            return "no-match", f"its description rules out {quoted(against[-1])}"
+        return "no-match", "it shares no word with the request"
+    best = int(ranking.scores.argmax())
+    leader = matcher.documents[best].name
+    if number == best:
+        return "gate", "it ranks first, but the match is too weak to act on"
+    if not grounds.close:
+        return "gate", f"even the best match, {leader}, is too weak to act on"
+    score, needed = _apart(ranking.scores[number], matcher.needed_to_follow(ranking, best))
+    return "runner-up", f"it scores {score}, and a runner-up to {leader} needs {needed}"
+
+
+def _apart(score: float, needed: float) -> tuple[str, str]:
+    """With enough digits to show which is higher."""
+    digits = next((n for n in (2, 3, 4) if f"{score:.{n}f}" != f"{needed:.{n}f}"), 5)
+    return f"{score:.{digits}f}", f"{needed:.{digits}f}"
+
+
+def _standing(matcher: Matcher, ranking: Ranking, number: int) -> tuple[str, ...]:
+    def scored(each: int) -> str:
+        return f"{ranking.scores[each]:.2f}, from {summarise(evidence(matcher, ranking, each))}"
+
     order = ranking.best(len(ranking.scores))
-    best = order[0]
-    needed = matcher.needed_to_follow(ranking, best)
-    standing = f"{name} ranks {order.index(number) + 1} with {score:.2f}, from {reasons}"
-    if number in matcher.select(ranking, len(order)):
-        return f"{standing}, but only {top_k} may be selected. Raise top_k."
-    if number == best or (not chosen and score > needed):
-        return f"{standing}, which is too little to select.{_missing(ranking, number)} {_ADVICE}"
-    winner = matcher.documents[best].name
-    return (
-        f"{standing}. {winner} leads with {ranking.scores[best]:.2f}, from "
-        f"{summarise(evidence(matcher, ranking, best))}, and a runner-up needs "
-        f"{needed:.2f}.{_missing(ranking, number)} {_ADVICE}"
+    lines = (
+        [f"It ranks {order.index(number) + 1} with {scored(number)}."] if number in order else []
     )
+    if order and order[0] != number:
+        lines.append(f"{matcher.documents[order[0]].name} leads with {scored(order[0])}.")
+    return tuple(lines)
 
 
-def _missing(ranking: Ranking, number: int) -> str:
-    lacking = [
-        f'"{word.typed}"'
-        for word in ranking.scored.words
-        if not word.is_everyday and not word.score_in(number)
-    ]
-    return f" It lacks {', '.join(lacking[:6])}." if lacking else ""
+def _lacking(ranking: Ranking, number: int) -> tuple[str, ...]:
+    words = (w for w in ranking.scored.words if not w.is_everyday and not w.score_in(number))
+    lacking = [quoted(word.typed) for word in words][:_LACKING_WORDS]
+    return (f"It lacks {', '.join(lacking)}.",) if lacking else ()

@@ -1,10 +1,11 @@
 """Rank documents for a query, and choose the few that fit it, if any do."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from math import sqrt
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import define, evolve, frozen
 from numpy.typing import NDArray
 
 from promptkit.matching.build import Tables, build_tables
@@ -58,6 +59,16 @@ class Tuning:
         return document if self.tag_weight else evolve(document, tags=())
 
 
+@define
+class Grounds:
+    """What `select` found on its way, for whoever has to explain its result."""
+
+    # The best and its runners-up. There are none when the best fails the gate.
+    close: Sequence[int] = ()
+    subjects: Sequence[Subject] = ()
+    phrases: Sequence[Phrase] = ()
+
+
 class Matcher:
     def __init__(
         self,
@@ -79,9 +90,8 @@ class Matcher:
             "example": weights.phrase,
             "name": weights.phrase * _NAME_SHARE,
         }
-        lean = 2 * tuning.eagerness - 1
-        self._needed_odds = -_EAGER_ODDS * lean - tuning.prior
-        self._eager_closeness = _EAGER_CLOSENESS * lean
+        self._prior = tuning.prior
+        self._set_eagerness(tuning.eagerness)
         taught = sum(self.index.has_examples) / max(len(documents), 1)
         self._wording = WordingIndex(documents) if taught >= _FEWEST_WITH_EXAMPLES else None
         # The less text the documents have, the less their words can say, and the more else must.
@@ -92,6 +102,26 @@ class Matcher:
             + weights.meaning_when_brief * brevity
             + weights.meaning_with_examples * brevity * taught
         )
+
+    def _set_eagerness(self, eagerness: float) -> None:
+        lean = 2 * eagerness - 1
+        self._needed_odds = -_EAGER_ODDS * lean - self._prior
+        self._eager_closeness = _EAGER_CLOSENESS * lean
+
+    def with_eagerness(self, eagerness: float) -> "Matcher":
+        matcher = self._sharing_the_index()
+        matcher._set_eagerness(eagerness)
+        return matcher
+
+    def with_embedder(self, embedder: Embedder | None) -> "Matcher":
+        matcher, documents = self._sharing_the_index(), self.documents
+        matcher._meaning = MeaningIndex(documents, embedder) if embedder and documents else None
+        return matcher
+
+    def _sharing_the_index(self) -> "Matcher":
+        matcher = copy.copy(self)
+        matcher._subjects = Subjects(self.index, matcher.rank, matcher.margin)
+        return matcher
 
     def rank(self, text: str, allowed: Mask | None = None) -> Ranking:
         query = read_query(text)
@@ -110,7 +140,13 @@ class Matcher:
             scores *= allowed
         return Ranking(scores, allowed, scored, bonuses, resemblance, likeness, query)
 
-    def select(self, ranking: Ranking, top_k: int, present: Sequence[int] = ()) -> list[int]:
+    def select(
+        self,
+        ranking: Ranking,
+        top_k: int,
+        present: Sequence[int] = (),
+        grounds: Grounds | None = None,
+    ) -> list[int]:
         """Each subject's best document, any that a phrase names, and those close to the best.
 
         `present` are those that the conversation has already. Another must clearly beat them.
@@ -126,6 +162,8 @@ class Matcher:
             subjects = self._subjects.several(ranking, best, top_k) if top_k > 1 else []
         else:
             close, subjects = [], self._subjects.buried(ranking)
+        if grounds is not None:
+            grounds.close, grounds.subjects, grounds.phrases = close, subjects, phrases
         if present:
             is_sure = len(close) > 1 and self.margin(ranking, best) > _SURE_OF_A_NEW_SUBJECT
             close = [n for n in (close if is_sure else close[:1]) if _adds(ranking, n, present)]

@@ -73,6 +73,19 @@ def load_model(model: str | Path | bool) -> "OnnxModel":
     return loaded
 
 
+def needs_download(model: str | Path | bool) -> bool:
+    name = {True: DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}.get(model, model)
+    if not isinstance(name, str) or Path(name).expanduser().is_dir():
+        return False
+    with needs_extra("semantic"):
+        from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError):  # no name that the hub could have
+        known = try_to_load_from_cache(name, _TOKENIZER)
+        return not (isinstance(known, str) and _graph(Path(known).parent))
+    return True
+
+
 class OnnxModel:
     """Calling it embeds requests, and `passages` embeds the texts that they are compared with."""
 

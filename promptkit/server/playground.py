@@ -1,17 +1,19 @@
 """The playground's routes. The page is in static/, and every decision in it is the kit's."""
 
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
-from uuid import uuid4
 
-from promptkit.errors import PromptkitError, needs_extra
+from promptkit.assets.conditions import Context, plain_context
+from promptkit.errors import ConfigError, PromptkitError, needs_extra
 from promptkit.kit import Kit, engine_of
+from promptkit.server.cases_view import Cases
+from promptkit.server.match_view import match_view
+from promptkit.server.project import Project
 from promptkit.server.run_routes import run_routes
 from promptkit.server.serving import TooLarge, json_response, read_json
-from promptkit.server.views import asset_view, library_view, match_view
+from promptkit.server.views import asset_view, file_view
 
 with needs_extra("server"):
     from starlette.applications import Starlette
@@ -35,34 +37,47 @@ _HEADERS = {
 
 
 def make_playground(
-    kit: Kit, host: str = "127.0.0.1", runtime: "Runtime | None" = None, model: str | None = None
+    kit: Kit,
+    host: str = "127.0.0.1",
+    runtime: "Runtime | None" = None,
+    model: str | None = None,
+    context: Context | None = None,
 ) -> ASGIApp:
-    engine = engine_of(kit)
-    engine.renderer.template.warm_up()
-    # Both are keyed by the snapshot, so each is worked out once for each change of the files.
-    version_of = lru_cache(maxsize=1)(lambda _: uuid4().hex)
-    library_of = lru_cache(maxsize=1)(lambda _: library_view(kit) | {"model": model})
+    """`context` has the values for the keys that a request or a case leaves out."""
+    engine_of(kit).renderer.template.warm_up()
+    defaults = plain_context(context)
+    project, all_cases = Project(kit), Cases(defaults)
 
     def version(_: Request) -> Response:
-        return json_response({"version": version_of(engine.catalog)})
+        snapshot, of_cases = project.current()
+        return json_response({"version": snapshot.version, "cases": of_cases})
 
     def library(_: Request) -> Response:
-        return json_response(library_of(engine.catalog))
+        return json_response(project.current()[0].library() | {"model": model, "context": defaults})
 
     def asset(request: Request) -> Response:
-        asked = request.query_params
-        return json_response(asset_view(kit, asked.get("kind", ""), asked.get("name", "")))
+        kind, name = (request.query_params.get(key, "") for key in ("kind", "name"))
+        if kind == "file":
+            return json_response(file_view(project.current()[0].library()["findings"], name))
+        return json_response(asset_view(kit, kind, name))
+
+    def cases(_: Request) -> Response:
+        snapshot, version = project.current()
+        return json_response(all_cases.view(snapshot.kit, version))
 
     async def match(request: Request) -> Response:
         asked = await read_json(request, "query")
-        limits = asked.get("top_k"), asked.get("budget")
-        return json_response(
-            await run_in_threadpool(match_view, kit, asked["query"], asked.get("agent"), *limits)
-        )
+        return json_response(await run_in_threadpool(match_view, kit, asked, defaults))
+
+    async def compare(request: Request) -> Response:
+        embeddings = (await read_json(request, "embeddings"))["embeddings"]
+        if embeddings not in ("cached", "download"):
+            raise ConfigError('"embeddings" must be "cached" or "download".')
+        return json_response(await run_in_threadpool(all_cases.comparison, kit, embeddings))
 
     routes = [
-        *(Route(f"/api/{view.__name__}", view) for view in (version, library, asset)),
-        Route("/api/match", match, methods=["POST"]),
+        *(Route(f"/api/{view.__name__}", view) for view in (version, library, asset, cases)),
+        *(Route(f"/api/{view.__name__}", view, methods=["POST"]) for view in (match, compare)),
         *run_routes(runtime),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]

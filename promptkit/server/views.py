@@ -1,76 +1,86 @@
-"""What the playground shows, as plain values."""
+"""What the playground's Library view shows, as plain values."""
 
-import time
+import os
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from attrs import asdict
-
+from promptkit.assets.files import FileProblem, read_text
 from promptkit.assets.model import Agent, Skill
 from promptkit.assets.values import without_examples
-from promptkit.authoring.lint import lint
-from promptkit.catalog.json_values import plain_asset, plain_diagnostic, plain_match
-from promptkit.catalog.selection import AgentChoice
+from promptkit.authoring.lint import check_codes, run_rules
+from promptkit.authoring.starter import starter_folder
+from promptkit.catalog.json_values import plain_asset, plain_diagnostic
+from promptkit.errors import ConfigError, Diagnostic, not_found, short_path
 from promptkit.kit import Kit, engine_of
-from promptkit.rendering.prompt import choice_of
 
-_RANKED = 6
+MAX_SHOWN_LINES = 10_000
+# These are about a link, which may lead to a file that is none of the library's.
+_ABOUT_LINKS = ("resource-link", "dangling-link")
 
 
-def library_view(kit: Kit) -> dict[str, Any]:
-    def row(kind: str, asset: Skill | Agent) -> dict[str, Any]:
-        description = " ".join(without_examples(asset.description).split())
-        words = " ".join([*asset.tags, *asset.triggers])
-        path = asset.path and str(asset.path)
-        return {
-            "kind": kind,
-            "name": asset.name,
-            "description": description,
-            "words": words,
-            "path": path,
-        }
-
+def library_view(kit: Kit, exists: Callable[[Path], bool] = os.path.exists) -> dict[str, Any]:
+    settings, skills = engine_of(kit).settings, kit.skills.values()
+    starter = starter_folder() / "skills"
     return {
         "assets": [
-            *(row("skill", skill) for skill in kit.skills.values()),
-            *(row("agent", agent) for agent in kit.agents.values()),
+            *(_row("skill", skill) for skill in skills),
+            *(_row("agent", agent) for agent in kit.agents.values()),
         ],
-        "findings": [plain_diagnostic(each) | {"location": each.location} for each in lint(kit)],
-        "top_k": engine_of(kit).settings.top_k,
-        "budget": engine_of(kit).settings.budget,
-        "example": next((each.examples[0] for each in kit.skills.values() if each.examples), ""),
+        "findings": [finding_view(each) for each in run_rules(kit, exists=exists)],
+        "top_k": settings.top_k,
+        "budget": settings.budget,
+        "example": next((each.examples[0] for each in skills if each.examples), ""),
+        "problem": _settings_problem(kit),
+        "has_judge": bool(settings.judge),
+        "is_starter": not Path.cwd().is_relative_to(starter.parent)
+        and any(each.path and each.path.is_relative_to(starter) for each in skills),
     }
+
+
+def _row(kind: str, asset: Skill | Agent) -> dict[str, Any]:
+    return {
+        "kind": kind,
+        "name": asset.name,
+        "description": " ".join(without_examples(asset.description).split()),
+        "words": " ".join([*asset.tags, *asset.triggers]),
+        "path": asset.path and str(asset.path),
+    }
+
+
+def finding_view(finding: Diagnostic) -> dict[str, Any]:
+    file = finding.location.removesuffix(f":{finding.line}")
+    return plain_diagnostic(finding) | {"location": finding.location, "file": file}
+
+
+def _settings_problem(kit: Kit) -> str | None:
+    try:
+        check_codes(engine_of(kit).settings.lint_ignore)
+    except ConfigError as error:
+        return f"lint_ignore in pyproject.toml: {error} Correct it, and restart the playground."
+    return None
 
 
 def asset_view(kit: Kit, kind: str, name: str) -> dict[str, Any]:
-    return plain_asset(kit.agents[name] if kind == "agent" else kit.skills[name])
+    asset = kit.agents[name] if kind == "agent" else kit.skills[name]
+    file = asset.path and str(short_path(asset.path))
+    return plain_asset(asset) | {"file": file} | _source(asset.path)
 
 
-def match_view(
-    kit: Kit, query: str, agent: AgentChoice, top_k: int | None, budget: int | None
-) -> dict[str, Any]:
-    started = time.perf_counter()
-    prompt = kit.build(query, agent=agent, top_k=top_k, budget=budget)
-    milliseconds = 1000 * (time.perf_counter() - started)
-    skills, choice = kit.skills, choice_of(prompt)
-    chosen = {match.name for match in prompt.matches}
-    below = [each for each in skills.rank(query, len(chosen) + _RANKED) if each.name not in chosen]
-    return {
-        "agent": prompt.agent and {"name": prompt.agent.name, "model": prompt.agent.model},
-        "agent_match": choice.agent_match and plain_match(choice.agent_match, True),
-        "selected": [plain_match(match, True) for match in prompt.matches],
-        "added": [
-            {"name": p.skill.name, "reason": p.reason}
-            for p in choice.picks
-            if p.reason != "matched"
-        ],
-        "below": [
-            plain_match(match, False) | {"why": skills.why(query, match.name, top_k)}
-            for match in below[:_RANKED]
-        ],
-        "reductions": [asdict(each) | {"text": str(each)} for each in prompt.reductions],
-        "text": prompt.text,
-        "block": prompt.block,
-        "tokens": prompt.tokens,
-        "budget": prompt.budget,
-        "milliseconds": milliseconds,
-    }
+def file_view(findings: list[dict[str, Any]], name: str) -> dict[str, Any]:
+    """A file that gave no skill or agent. Only one that a finding is about can be read."""
+    if not (about := [each for each in findings if each["file"] == name]):
+        raise not_found("file with a finding", name, ())
+    path = about[0]["path"] and Path(about[0]["path"])
+    is_ours = path and path.suffix.lower() in (".md", ".mdc")
+    is_safe = is_ours and not any(each["code"] in _ABOUT_LINKS for each in about)
+    return {"name": name, "file": name} | _source(path if is_safe else None)
+
+
+def _source(path: Path | None) -> dict[str, Any]:
+    """The file as it is now, which after a faulty edit is not what the kit serves."""
+    try:
+        lines = read_text(path).removesuffix("\n").split("\n") if path else []
+    except FileProblem:
+        lines = []
+    return {"lines": lines[:MAX_SHOWN_LINES], "line_count": len(lines)}
