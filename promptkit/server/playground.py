@@ -1,25 +1,26 @@
 """The playground's routes. The page is in static/, and every decision in it is the kit's."""
 
-import json
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
-from functools import lru_cache
+from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-from uuid import uuid4
+from typing import TYPE_CHECKING
 
+from promptkit.assets.conditions import Context, plain_context
 from promptkit.errors import ConfigError, PromptkitError, needs_extra
 from promptkit.kit import Kit, engine_of
-from promptkit.server.serving import TooLarge, read_body
-from promptkit.server.views import asset_view, library_view, match_view
+from promptkit.server.cases_view import Cases
+from promptkit.server.match_view import match_view
+from promptkit.server.project import Project
+from promptkit.server.run_routes import run_routes
+from promptkit.server.serving import TooLarge, json_response, read_json
+from promptkit.server.views import asset_view, file_view
 
 with needs_extra("server"):
     from starlette.applications import Starlette
     from starlette.concurrency import run_in_threadpool
     from starlette.datastructures import MutableHeaders
     from starlette.requests import Request
-    from starlette.responses import PlainTextResponse, Response, StreamingResponse
+    from starlette.responses import PlainTextResponse, Response
     from starlette.routing import Mount, Route
     from starlette.staticfiles import StaticFiles
     from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -27,7 +28,6 @@ with needs_extra("server"):
 if TYPE_CHECKING:
     from promptkit.subagents import Runtime
 
-MAX_BODY_BYTES = 4 * 1024 * 1024
 _HEADERS = {
     "content-security-policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "cross-origin-resource-policy": "same-origin",
@@ -37,77 +37,55 @@ _HEADERS = {
 
 
 def make_playground(
-    kit: Kit, host: str = "127.0.0.1", runtime: "Runtime | None" = None, model: str | None = None
+    kit: Kit,
+    host: str = "127.0.0.1",
+    runtime: "Runtime | None" = None,
+    model: str | None = None,
+    context: Context | None = None,
 ) -> ASGIApp:
-    engine = engine_of(kit)
-    engine.renderer.template.warm_up()
-    # Both are keyed by the snapshot, so each is worked out once for each change of the files.
-    version_of = lru_cache(maxsize=1)(lambda _: uuid4().hex)
-    library_of = lru_cache(maxsize=1)(lambda _: library_view(kit) | {"model": model})
+    """`context` has the values for the keys that a request or a case leaves out."""
+    engine_of(kit).renderer.template.warm_up()
+    defaults = plain_context(context)
+    project, all_cases = Project(kit), Cases(defaults)
 
     def version(_: Request) -> Response:
-        return _json({"version": version_of(engine.catalog)})
+        snapshot, of_cases = project.current()
+        return json_response({"version": snapshot.version, "cases": of_cases})
 
     def library(_: Request) -> Response:
-        return _json(library_of(engine.catalog))
+        return json_response(project.current()[0].library() | {"model": model, "context": defaults})
 
     def asset(request: Request) -> Response:
-        asked = request.query_params
-        return _json(asset_view(kit, asked.get("kind", ""), asked.get("name", "")))
+        kind, name = (request.query_params.get(key, "") for key in ("kind", "name"))
+        if kind == "file":
+            return json_response(file_view(project.current()[0].library()["findings"], name))
+        return json_response(asset_view(kit, kind, name))
+
+    def cases(_: Request) -> Response:
+        snapshot, version = project.current()
+        return json_response(all_cases.view(snapshot.kit, version))
 
     async def match(request: Request) -> Response:
-        asked = await _asked(request, "query")
-        limits = asked.get("top_k"), asked.get("budget")
-        return _json(
-            await run_in_threadpool(match_view, kit, asked["query"], asked.get("agent"), *limits)
-        )
+        asked = await read_json(request, "query")
+        return json_response(await run_in_threadpool(match_view, kit, asked, defaults))
 
-    async def run(request: Request) -> Response:
-        if runtime is None:
-            raise ConfigError("No model is configured. Start the playground with --model NAME.")
-        events = _events(runtime, (await _asked(request, "task"))["task"])
-        return StreamingResponse(events, media_type="application/x-ndjson")
+    async def compare(request: Request) -> Response:
+        embeddings = (await read_json(request, "embeddings"))["embeddings"]
+        if embeddings not in ("cached", "download"):
+            raise ConfigError('"embeddings" must be "cached" or "download".')
+        return json_response(await run_in_threadpool(all_cases.comparison, kit, embeddings))
 
     routes = [
-        *(Route(f"/api/{view.__name__}", view) for view in (version, library, asset)),
-        *(Route(f"/api/{view.__name__}", view, methods=["POST"]) for view in (match, run)),
+        *(Route(f"/api/{view.__name__}", view) for view in (version, library, asset, cases)),
+        *(Route(f"/api/{view.__name__}", view, methods=["POST"]) for view in (match, compare)),
+        *run_routes(runtime),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return _guarded(Starlette(routes=routes, exception_handlers={PromptkitError: _refusal}), host)
 
 
-def _json(value: object, status: int = 200) -> Response:
-    return Response(json.dumps(value), status, media_type="application/json")
-
-
 def _refusal(_: Request, error: Exception) -> Response:
-    return _json({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
-
-
-async def _asked(request: Request, text_key: str) -> dict[str, Any]:
-    # No form on another site can send this type without asking first.
-    if not request.headers.get("content-type", "").startswith("application/json"):
-        raise ConfigError("The body must be sent as application/json.")
-    body = await read_body(request, MAX_BODY_BYTES)
-    try:
-        asked: dict[str, Any] = json.loads(body)
-        is_valid = isinstance(asked[text_key], str) and isinstance(
-            asked.get("agent"), str | bool | None
-        )
-    except (ValueError, LookupError, TypeError, RecursionError):
-        is_valid = False
-    if not is_valid:
-        raise ConfigError(f'The body must be a JSON object with the text "{text_key}".')
-    return asked
-
-
-async def _events(runtime: "Runtime", task: str) -> AsyncIterator[str]:
-    async with aclosing(runtime.stream(task)) as events:
-        async for event in events:
-            row = event.to_dict()
-            if event.type == "subagent:start" and (trace := runtime.traces.get(event.execution_id)):
-                row |= {"system_prompt": trace.system_prompt, "withheld": trace.withheld}
-            yield json.dumps(row, default=str) + "\n"
+    return json_response({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
 
 
 def _guarded(app: ASGIApp, host: str) -> Callable[[Scope, Receive, Send], Awaitable[None]]:
