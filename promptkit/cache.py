@@ -5,7 +5,6 @@ import logging
 import os
 import time
 from collections.abc import Mapping
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -35,16 +34,6 @@ def default_folder() -> Path:
 
 def digest(data: bytes) -> bytes:
     return sha256(data).digest()[:16]
-
-
-@cache
-def code_digest() -> str:
-    """Changes with the code that fills the cache, so no release can read another's entries."""
-    package = Path(__file__).parent
-    sources = sorted(
-        path for part in ("assets", "catalog", "matching") for path in (package / part).glob("*.*")
-    )
-    return digest(b"".join(path.read_bytes() for path in sources)).hex()
 
 
 class DiskCache:

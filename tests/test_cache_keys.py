@@ -1,9 +1,11 @@
 """The disk cache must miss after a change of code, and records in Redis must still be found."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -14,10 +16,10 @@ from support import (
     assistant,
     three_skills,
     user,
+    write,
     write_skill,
 )
 
-import promptkit
 from promptkit import Agent, Kit
 
 LOAD = "import promptkit; promptkit.Kit.load('skills', cache='cache'); print(promptkit.__file__)"
@@ -26,23 +28,85 @@ HISTORY = [user("/sql für café"), assistant("It lacks an index."), user("/dock
 DBA = Agent("dba", "Looks after databases.", "You are a DBA.", skills=["sql"])
 
 
-def test_the_cache_is_rebuilt_when_the_matching_code_changes(tmp_path):
-    package = tmp_path / "promptkit"
-    shutil.copytree(Path(promptkit.__file__).parent, package)
+def entries_after_loading(folder, program=LOAD):
+    """In a new process, for which `folder` comes before the installed packages."""
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=folder, text=True)
+    assert Path(loaded.strip()).is_relative_to(folder)
+    return {path.name for path in (folder / "cache").iterdir()}
+
+
+def copied(module, folder):
+    source = Path(find_spec(module).origin).parent
+    return shutil.copytree(source, folder / module, ignore=shutil.ignore_patterns("__pycache__"))
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        "promptkit/matching/text.py",
+        "promptkit/matching/weights.json",
+        "promptkit/markdown.py",
+        "jinja2/parser.py",
+        "markdown_it/main.py",
+        "pathspec/pattern.py",
+        "stopwordsiso/*.json",
+        "yaml/scanner.py",
+        "PyYAML-99.dist-info",
+    ],
+)
+def test_the_cache_is_rebuilt_when_what_shapes_it_changes(tmp_path, changed):
+    for module in {"promptkit", changed.partition("/")[0] if "/" in changed else "yaml"}:
+        copied(module, tmp_path)
     write_skill(tmp_path / "skills", "tea", "Brews oolong tea.")
+    first = entries_after_loading(tmp_path)
+    with next(tmp_path.glob(changed), tmp_path / changed).open("a") as file:
+        file.write("\n")
+    assert len(entries_after_loading(tmp_path) - first) >= 3
 
-    def entries_after_loading():
-        loaded = subprocess.check_output([sys.executable, "-c", LOAD], cwd=tmp_path, text=True)
-        assert Path(loaded.strip()).parent.samefile(package)
-        # Reading an entry touches its time, so the inode is what shows a new write.
-        return {(path.name, path.stat().st_ino) for path in (tmp_path / "cache").iterdir()}
 
-    first = entries_after_loading()
-    assert first
-    assert entries_after_loading() == first
-    for path in (package / "matching").rglob("*.py"):
-        path.write_bytes(path.read_bytes() + b"# A later release.\n")
-    assert entries_after_loading() - first
+STEMMER = """
+def version():
+    return "1"
+
+class Stemmer:
+    def __init__(self, *_): pass
+    def stemWords(self, words): return [self.stemWord(word) for word in words]
+    def stemWord(self, word): return {}
+"""
+SELECT = """
+from promptkit import Kit
+print(*(match.name for match in Kit.load("skills", cache="cache").skills.select("oolong brewing")))
+"""
+
+
+@pytest.mark.parametrize(
+    ("later", "is_disguised"),
+    [("word[:4] if word in ('oolong', 'brewing') else word", False), ("word[:4]", True)],
+    ids=["another build", "another library beneath the same build"],
+)  # fmt: skip
+def test_requests_still_match_after_the_stemmer_changes(tmp_path, later, is_disguised):
+    def selected():
+        return subprocess.check_output([sys.executable, "-B", "-c", SELECT], text=True).split()
+
+    write_skill(tmp_path / "skills", "tea", "Oolong brewing.")
+    write_skill(tmp_path / "skills", "sql", SQL)
+    module = write(tmp_path / "Stemmer.py", STEMMER.format("word[0:]"))
+    before = module.stat()
+    assert selected() == ["tea"]
+    write(module, STEMMER.format(later))
+    if is_disguised:
+        assert module.stat().st_size == before.st_size
+        os.utime(module, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert selected() == ["tea"]
+
+
+def test_the_key_is_the_same_in_each_process_and_follows_the_unicode_tables(tmp_path):
+    copied("promptkit", tmp_path)
+    write_skill(tmp_path / "skills", "tea", "Brews oolong tea.")
+    first = entries_after_loading(tmp_path)
+    assert len(entries_after_loading(tmp_path) - first) < 3
+    later = f"import unicodedata; unicodedata.unidata_version = '99.0.0'; {LOAD}"
+    assert len(entries_after_loading(tmp_path, later) - first) >= 3
 
 
 def keys_in(store):

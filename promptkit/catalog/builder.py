@@ -16,12 +16,14 @@ from promptkit.assets.loader import Loaded, Loader, ParsedFile, Scan
 from promptkit.assets.model import Asset
 from promptkit.assets.origins import Origin, origin_of
 from promptkit.assets.walk import Found
-from promptkit.cache import DiskCache, code_digest
+from promptkit.cache import DiskCache
 from promptkit.catalog.library import Library, as_document, is_matchable
 from promptkit.errors import Diagnostic
+from promptkit.fingerprints import installed, own_code
 from promptkit.matching.build import Tables
 from promptkit.matching.document import Profile, make_profile
 from promptkit.matching.embeddings import Embedder
+from promptkit.matching.languages import stemmer_fingerprint
 from promptkit.matching.matcher import Matcher, Tuning
 
 
@@ -131,7 +133,7 @@ class BuildCache:
     """The slow steps of one builder on disk, each under the content that it was made from."""
 
     def __init__(self, cache: DiskCache, owner: str) -> None:
-        self._cache, self._key = cache, f"{owner} {code_digest()}"
+        self._cache, self._key = cache, f"{owner} {_fingerprint()}"
 
     def read_parses(self) -> dict[str, ParsedFile]:
         arrays = self._cache.read(f"parses {self._key}")
@@ -177,6 +179,15 @@ class BuildCache:
             for part in ("terms", "counts", "pairs")
         }
         self._cache.write(f"profiles {self._key}", {"json": _to_json(sizes), **arrays})
+
+
+def _fingerprint() -> str:
+    """Of all the code and data that shape an entry."""
+    ours = own_code(".", "assets", "catalog", "matching")
+    # Jinja checks templates, and rapidfuzz finds the names that warnings suggest.
+    parsers = installed("jinja2", "markdown_it", "pathspec", "rapidfuzz", "yaml")
+    indexers = installed("numpy", "Stemmer", "stopwordsiso")
+    return f"{ours} {parsers} {indexers} {stemmer_fingerprint()}"
 
 
 def _to_json(value: object) -> NDArray[np.uint8]:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from promptkit.cache import DiskCache, digest
 from promptkit.errors import ConfigError
+from promptkit.fingerprints import own_code
 
 EmbeddingFunction = Callable[[list[str]], Any]
 Progress = Callable[[int, int], None]
@@ -40,7 +41,8 @@ class Embedder:
         self._progress = progress
         # A function with no key could change between runs, so its vectors stay in memory.
         key = getattr(function, "cache_key", None)
-        self._cache, self._cache_key = cache if key else None, f"vectors {key}"
+        self._cache = cache if key else None
+        self._cache_key = f"vectors {key} {own_code('matching/embeddings.py')}"
         self._vectors: dict[bytes, Vectors] = {}
         if self._cache and (stored := self._cache.read(self._cache_key)):
             self._vectors = dict(zip(map(bytes, stored["texts"]), stored["vectors"], strict=True))

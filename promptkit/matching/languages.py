@@ -41,6 +41,7 @@ _FEWEST_VOTES = 2
 _LEAST_VOTE_SHARE = 1 / 8
 _MAX_REMEMBERED_WORDS = 200_000
 _MAX_WORD_LENGTH = 48
+_STEMMER_PROBES = "added emergency evening geologist interval organization pasted skis university"
 
 
 class Language(dict[str, int]):
@@ -128,6 +129,12 @@ def language(code: str) -> Language:
 
 
 ENGLISH = language("en")
+
+
+def stemmer_fingerprint() -> str:
+    """Some builds call the system's Snowball, which can change beneath them."""
+    stems = Stemmer.Stemmer("en", 0).stemWords(_STEMMER_PROBES.split())
+    return " ".join([Stemmer.version(), *stems])
 
 
 @cache

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from promptkit.errors import ConfigError, needs_extra
+from promptkit.fingerprints import installed, own_code
 from promptkit.forking import after_fork
 
 Vectors = NDArray[np.float32]
@@ -112,7 +113,9 @@ class OnnxModel:
         self._inputs = [node.name for node in self._session.get_inputs()]
         outputs = [node.name for node in self._session.get_outputs()]
         self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
-        self.cache_key = _identity(folder, name)
+        runtime = installed("numpy", "onnxruntime", "tokenizers")
+        code = own_code("matching/onnx_model.py")
+        self.cache_key = f"{_identity(folder, name)} {runtime} {code}"
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
         # Batches gain nothing on a CPU, and their padding would make vectors depend on neighbours.
@@ -198,6 +201,8 @@ def _unstated_prefixes(name: str) -> tuple[str, str]:
 def _identity(folder: Path, name: str) -> str:
     """Changes whenever one of the model's files does, or what its name implies."""
     files = [folder / file for file in (*_GRAPHS, _TOKENIZER, *_CONFIGS)]
+    # A large graph keeps its weights beside it, as "model.onnx_data" or "model.onnx.data".
+    files += sorted(file for graph in _GRAPHS for file in folder.glob(f"{graph}?*"))
     found = [(file.resolve(), file.stat()) for file in files if file.is_file()]
     stamps = [(str(path), status.st_size, status.st_mtime_ns) for path, status in found]
     return repr((stamps, _unstated_prefixes(name)))

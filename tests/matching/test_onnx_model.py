@@ -11,8 +11,9 @@ import pytest
 from huggingface_hub.errors import LocalEntryNotFoundError
 from support import three_skills, unavailable, write
 
-from promptkit import ConfigError, Kit
-from promptkit.matching.onnx_model import DEFAULT_MODEL, load_model
+from promptkit import ConfigError, Kit, fingerprints
+from promptkit.matching import onnx_model
+from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel, load_model
 
 GRAPH, TOKENIZER = "onnx/model.onnx", "tokenizer.json"
 POOLING, READING = "1_Pooling/config.json", "sentence_bert_config.json"
@@ -126,6 +127,16 @@ def test_two_kits_share_one_model_and_free_it(folder, monkeypatch):
     kits.clear()
     gc.collect()
     assert model() is None
+
+
+@pytest.mark.parametrize("module", ["onnxruntime", "tokenizers"])
+def test_another_runtime_or_tokenizer_has_vectors_of_its_own(folder, echo, monkeypatch, module):
+    root, build_of = folder(), fingerprints._build_of
+    before = load_model(root).cache_key
+    monkeypatch.setattr(onnx_model, "installed", fingerprints.installed.__wrapped__)
+    assert OnnxModel(root, str(root)).cache_key == before
+    monkeypatch.setattr(fingerprints, "_build_of", lambda m: [] if m == module else build_of(m))
+    assert OnnxModel(root, str(root)).cache_key != before
 
 
 def test_an_edited_model_is_another(folder, echo):
