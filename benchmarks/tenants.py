@@ -62,12 +62,12 @@ def disk_cache(folders: list[Path], cache: Path) -> None:
     rows = {}
     for label in ("First start", "Second start"):
         # An entry that is written again is a new file.
-        before = {path: path.stat().st_ino for path in cache.glob("*.npz")}
+        before = {path: path.stat().st_ino for path in cache.glob("*.arrays")}
         started = time.process_time()
         for folder in folders:
             Kit.load(folder, cache=cache)
         seconds = time.process_time() - started
-        after = {path: path.stat() for path in cache.glob("*.npz")}
+        after = {path: path.stat() for path in cache.glob("*.arrays")}
         written = sum(before.get(path) != status.st_ino for path, status in after.items())
         rows[label] = {
             "CPU for each kit": duration(seconds / len(folders)),

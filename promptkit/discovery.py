@@ -117,6 +117,10 @@ class Fallback(Source):
         return f"others of {self.base}"
 
     @property
+    def identity(self) -> str:
+        return repr(self)
+
+    @property
     def is_stamped(self) -> bool:
         return True
 
@@ -130,6 +134,10 @@ class Project(Source):
     def scan(self, walk: Walk) -> list[Found]:
         walk.project = self.path
         return []
+
+    @property
+    def identity(self) -> str:
+        return repr(self)
 
     @property
     def is_stamped(self) -> bool:

@@ -269,9 +269,8 @@ def _apply_agent(
 def _disk_cache(settings: Settings) -> DiskCache | None:
     if not settings.cache:
         return None
-    return DiskCache(
-        default_folder() if settings.cache is True else Path(settings.cache).expanduser()
-    )
+    folder = default_folder() if settings.cache is True else Path(settings.cache).expanduser()
+    return DiskCache(folder, settings.is_brief)
 
 
 def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:

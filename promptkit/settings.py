@@ -20,7 +20,15 @@ from promptkit.rendering.budget import estimate_tokens
 from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]
-_CODE_ONLY = ("count_tokens", "progress", "observers", "judge", "allow_sources", "copies")
+_CODE_ONLY = (
+    "count_tokens",
+    "progress",
+    "observers",
+    "judge",
+    "allow_sources",
+    "copies",
+    "is_brief",
+)
 _FILE_ONLY = ("skills", "agents", "enable_user")
 
 
@@ -157,6 +165,8 @@ class Settings:
     allow_sources: tuple[str, ...] = field(default=(), repr=False, converter=_as_sources)
     # The hook's own: its host reads a skill's files after it has ended, whatever `cache` says.
     copies: Path | None = None
+    # The hook's own too: the process ends in a moment. See `DiskCache`.
+    is_brief: bool = False
 
 
 def make_settings(options: Mapping[str, Any]) -> Settings:

@@ -95,6 +95,6 @@ def test_the_limits_hold_although_few_writes_prune(tmp_path, monkeypatch, larges
         # Each write is a new process's first.
         entry = {"data": np.zeros(rng.randrange(largest), np.uint8)}
         cache.DiskCache(tmp_path).write(str(number), entry)
-        sizes = [path.stat().st_size for path in tmp_path.glob("*.npz")]
+        sizes = [path.stat().st_size for path in tmp_path.glob(f"*{cache.SUFFIX}")]
         assert len(sizes) <= 100 and sum(sizes) <= 600_000
     assert len(prunes) < 100 and cache.DiskCache(tmp_path).read("199")

@@ -5,6 +5,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
@@ -17,6 +18,7 @@ from promptkit.assets.fields import (
 )
 from promptkit.assets.files import FileProblem, Note, decode, read_bytes
 from promptkit.assets.layouts import Dialect, place_name
+from promptkit.assets.listings import Listing, listing_of
 from promptkit.assets.model import Asset, is_newer
 from promptkit.assets.names import Claim, settle_names
 from promptkit.assets.origins import Origin
@@ -100,11 +102,15 @@ class Loaded(Generic[Asset]):
     parsed: ParsedFile | None = None
     content: str = ""
 
+    @cached_property
+    def listing(self) -> Listing:
+        return listing_of(self.asset)
+
     def line_of(self, frontmatter_key: str) -> int:
         return self.parsed.key_lines.get(frontmatter_key, 1) if self.parsed else 1
 
 
-class _Outcome(NamedTuple, Generic[Asset]):
+class Outcome(NamedTuple, Generic[Asset]):
     found: Found
     loaded: Loaded[Asset] | None
     diagnostics: list[Diagnostic]
@@ -115,20 +121,39 @@ class _Outcome(NamedTuple, Generic[Asset]):
 class Scan:
     """What the sources hold, in order of precedence, before any file is read."""
 
-    items: list[Any]  # each a Found, or an asset of the loader's kind
+    items: Sequence[Any]  # each a Found, or an asset of the loader's kind
     diagnostics: list[Diagnostic]
     stamps: dict[str, Stamp] = field(eq=False)
     # The paths that each named folder gave.
     named: dict[Path, list[str]] = field(factory=dict)
     origins: list[Origin] = field(factory=list)
+    project: Path | None = None
+    roots: Sequence[str] = field(default=(), eq=False)
+    started_ns: int = field(default=0, eq=False)
+    # A digest of the rest, for a scan that comes from the disk cache.
+    key: str = field(default="", eq=False)
 
 
 class Loader(Generic[Asset]):
     def __init__(self, kind: Kind[Asset], sources: Sequence[Source]) -> None:
         self.kind: Kind[Asset] = kind
         self.sources = sources
-        self._outcomes: dict[str, _Outcome[Asset]] = {}
+        self._outcomes: dict[str, Outcome[Asset]] = {}
+        self._resumed: Sequence[Outcome[Asset]] = ()
         self._project: Path | None = None
+
+    @property
+    def outcomes(self) -> list[Outcome[Asset]]:
+        """What the last load made of each file."""
+        return list(self._outcomes.values())
+
+    def resume(self, outcomes: Sequence[Outcome[Asset]]) -> None:
+        """Go on from an earlier process's settled outcomes. Only a reload looks at them."""
+        self._resumed = outcomes
+
+    def _catch_up(self) -> None:
+        self._outcomes |= {each.found.path: each for each in self._resumed}
+        self._resumed = ()
 
     def has_hidden_edit(self) -> bool:
         """Read again each file that was too fresh for an unchanged scan to prove it unchanged."""
@@ -146,21 +171,34 @@ class Loader(Generic[Asset]):
 
     def follow(self, before: Path, after: Path) -> None:
         """A source has a new copy. Its files keep their last good versions."""
+        self._catch_up()
         old, new = f"{before}{os.sep}", f"{after}{os.sep}"
         for path in [path for path in self._outcomes if path.startswith(old)]:
             self._outcomes[new + path.removeprefix(old)] = self._outcomes.pop(path)
 
     def scan(self, unpack: Unpack | None = None) -> Scan:
-        walk = Walk(skills=self.kind.label == "skill", unpack=unpack)
+        started_ns = time.time_ns()
+        walk: Walk = Walk(skills=self.kind.label == "skill", unpack=unpack)
         items = [item for source in self.sources for item in source.scan(walk)]
-        self._project = walk.project
         named = {root: [each.path for each in walk.roots[root]] for root in walk.named}
-        return Scan(items, walk.diagnostics, walk.stamps, named, walk.origins)
+        roots = [*map(str, walk.roots)]
+        return Scan(
+            items,
+            walk.diagnostics,
+            walk.stamps,
+            named,
+            walk.origins,
+            walk.project,
+            roots,
+            started_ns,
+        )
 
     def load(
         self, scan: Scan, known: Mapping[str, ParsedFile]
-    ) -> tuple[dict[str, Loaded[Asset]], list[Loaded[Asset]], list[Diagnostic]]:
+    ) -> tuple[list[Loaded[Asset]], list[Loaded[Asset]], list[Diagnostic]]:
         """The first of each name, the shadowed, and diagnostics. `known` holds earlier parses."""
+        self._catch_up()
+        self._project = scan.project
         self._outcomes = {
             item.path: self._outcome(item, known) for item in scan.items if isinstance(item, Found)
         }
@@ -178,14 +216,14 @@ class Loader(Generic[Asset]):
                 found = item if isinstance(item, Found) else None
                 claims.append(Claim(loaded.asset, loaded.content, loaded.line_of("name"), found))
         winners, clashes = settle_names(claims, self.kind.label)
-        by_name = {asset.name: _named(every[number], asset) for number, asset in winners.items()}
+        named = [_named(every[number], asset) for number, asset in winners.items()]
         shadowed = [loaded for number, loaded in enumerate(every) if number not in winners]
-        return by_name, shadowed, diagnostics + clashes
+        return named, shadowed, diagnostics + clashes
 
     def _empty_roots(self, scan: Scan) -> Iterator[Diagnostic]:
         """A named folder that gives nothing says why, unless an error has said so already."""
         for root, paths in scan.named.items():
-            outcomes: list[_Outcome[Asset]] = [
+            outcomes: list[Outcome[Asset]] = [
                 self._outcomes[path] for path in paths if path in self._outcomes
             ]
             said = [*scan.diagnostics, *(d for each in outcomes for d in each.diagnostics)]
@@ -195,7 +233,7 @@ class Loader(Generic[Asset]):
             ):
                 yield Diagnostic("empty-root", "warning", root, 1, why_empty(root, self.kind.label))
 
-    def _outcome(self, found: Found, known: Mapping[str, ParsedFile]) -> _Outcome[Asset]:
+    def _outcome(self, found: Found, known: Mapping[str, ParsedFile]) -> Outcome[Asset]:
         before = self._outcomes.get(found.path)
         if before and before.found == found and before.is_settled:
             return before
@@ -213,14 +251,14 @@ class Loader(Generic[Asset]):
         except FileProblem as problem:
             if last_good and found.is_manual:
                 last_good = _named(last_good, evolve(last_good.asset, **_MANUAL))
-            return _Outcome(found, last_good, self._problem(found, problem, last_good), is_settled)
+            return Outcome(found, last_good, self._problem(found, problem, last_good), is_settled)
         asset: Asset = self._build(found, parsed, body_of(text, parsed))
         loaded = Loaded(asset, f"{content} {asset.name}", parsed, content)
         diagnostics = [
             Diagnostic(code, "warning", asset.path, line, message)
             for code, line, message in [*parsed.notes, *_checks(found, asset, parsed)]
         ]
-        return _Outcome(found, loaded, diagnostics, is_settled)
+        return Outcome(found, loaded, diagnostics, is_settled)
 
     def _build(self, found: Found, parsed: ParsedFile, body: str) -> Asset:
         fields: dict[str, Any] = {**parsed.fields, "path": Path(found.path), "plugin": found.plugin}
@@ -278,8 +316,12 @@ def _named(loaded: Loaded[Asset], asset: Asset) -> Loaded[Asset]:
     return evolve(loaded, asset=asset, key=key)
 
 
+def has_settled(stamped_ns: int, now_ns: int) -> bool:
+    return abs(now_ns - stamped_ns) > CLOCK_TICK_NS
+
+
 def _is_settled(found: Found) -> bool:
-    return abs(time.time_ns() - found.modified_ns) > CLOCK_TICK_NS
+    return has_settled(found.modified_ns, time.time_ns())
 
 
 def _defined(asset: Asset) -> Loaded[Asset]:

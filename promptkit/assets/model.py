@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 from unicodedata import normalize
 
 from attrs import Attribute, field, fields, frozen
@@ -277,10 +277,18 @@ def folder_variables(skill: Skill) -> dict[str, str]:
     return own | dict(skill._folders)
 
 
-def bare_name(asset: Skill | Agent) -> str:
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def plugin(self) -> str | None: ...
+
+
+def bare_name(asset: Named) -> str:
     return asset.name.removeprefix(f"{asset.plugin}:") if asset.plugin else asset.name
 
 
-def full_name(asset: Skill | Agent) -> str:
+def full_name(asset: Named) -> str:
     """The name as "plugin:name", if it came with a plugin."""
     return f"{asset.plugin}:{bare_name(asset)}" if asset.plugin else asset.name

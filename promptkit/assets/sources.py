@@ -45,6 +45,11 @@ class Source(ABC):
         return False
 
     @property
+    def identity(self) -> str | None:
+        """All that its scan depends on, beside the walk's `stamps`. None if that cannot be said."""
+        return None
+
+    @property
     def revision(self) -> int:
         """Grows when a fetch has changed what `scan` gives."""
         return 0
@@ -73,6 +78,10 @@ class Folder(Source):
     @property
     def cache_name(self) -> str:
         return str(self.path)
+
+    @property
+    def identity(self) -> str:
+        return repr(self)
 
     @property
     def is_stamped(self) -> bool:

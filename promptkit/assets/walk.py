@@ -55,6 +55,11 @@ class Found(NamedTuple):
     dialect: Dialect = ""
     rank: int = LIVE
 
+    @property
+    def changed_ns(self) -> int:
+        """Unlike `modified_ns`, no program can set it back."""
+        return self.stamp[1]
+
 
 # Gives the files in an archive. The flag says whether the archive is itself a named root.
 Unpack = Callable[[Found, "Walk", bool], list[Found]]
@@ -271,7 +276,7 @@ class Walk:
         for _ in range(_LEVELS_BELOW_A_PLUGIN):
             top, name = os.path.split(top)
             if name in PARTS or name == "plugins":
-                if os.access(top, os.R_OK):
+                if self._exists(top) and os.access(top, os.R_OK):
                     self.manifests(top)
                 return
 
@@ -336,6 +341,9 @@ class Walk:
         except OSError as error:
             self._unreadable(folder, error)
             return []
+        # What a link leads to can change while its folder does not.
+        for link in filter(os.DirEntry.is_symlink, entries):
+            self._exists(link.path)
         return sorted(entries, key=lambda entry: entry.name)
 
     def _unreadable(self, path: str, error: OSError) -> None:

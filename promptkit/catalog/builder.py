@@ -1,29 +1,24 @@
 """Turn one kind's sources into a Library, redoing only the work that a change requires."""
 
-import json
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Generic
+from typing import Generic
 
-import numpy as np
 from attrs import frozen
-from numpy.typing import NDArray
 
 from promptkit.assets.archives import Archives
-from promptkit.assets.files import Note
-from promptkit.assets.loader import Loaded, Loader, ParsedFile, Scan
+from promptkit.assets.loader import Loaded, Loader, Scan
 from promptkit.assets.model import Asset
 from promptkit.assets.origins import Origin, origin_of
 from promptkit.assets.walk import Found
-from promptkit.cache import DiskCache
-from promptkit.catalog.library import Library, as_document, is_matchable
+from promptkit.cache import DiskCache, digest
+from promptkit.catalog.build_cache import BuildCache, Snapshot
+from promptkit.catalog.library import Library, as_document
 from promptkit.errors import Diagnostic
-from promptkit.fingerprints import installed, own_code
-from promptkit.matching.build import Tables
-from promptkit.matching.document import Profile, make_profile
+from promptkit.lazy import LazyList
+from promptkit.matching.document import Document, Profile, make_profile
 from promptkit.matching.embeddings import Embedder
-from promptkit.matching.languages import stemmer_fingerprint
 from promptkit.matching.matcher import Matcher, Tuning
 
 
@@ -33,11 +28,15 @@ class Collection(Generic[Asset]):
 
     library: Library[Asset]
     matcher: Matcher
-    loaded: dict[str, Loaded[Asset]]
-    shadowed: list[Loaded[Asset]]
+    winners: Sequence[Loaded[Asset]]
+    shadowed: Sequence[Loaded[Asset]]
     diagnostics: list[Diagnostic]
     # The copies that its files lie in, the current ones first. Holding them keeps them on disk.
     origins: list[Origin]
+
+    @cached_property
+    def loaded(self) -> dict[str, Loaded[Asset]]:
+        return {each.asset.name: each for each in self.winners}
 
 
 class Builder(Generic[Asset]):
@@ -58,47 +57,76 @@ class Builder(Generic[Asset]):
         self._tuning, self._top_k, self._embedder = tuning, top_k, embedder
         names = [name for source in loader.sources if (name := source.cache_name)]
         owner = repr((loader.kind.label, names, bool(tuning.trigger_weight), tuning.tag_weight))
-        self._cache = BuildCache(cache, owner) if cache and names else None
+        self._cache: BuildCache[Asset] | None = (
+            BuildCache(cache, owner, loader.kind, loader.sources) if cache and names else None
+        )
+        self._may_skip_walk = bool(cache and cache.is_brief)
         self._last: Collection[Asset] | None = None
         self._profiles: dict[str, Profile] = {}
 
     def scan(self, is_quick: bool = False) -> Scan:
         """A quick scan only shows whether anything has changed, and cannot be built from."""
+        cache = self._cache if self._may_skip_walk and self._last is None else None
+        if cache and (stored := cache.read_scan()):
+            return stored
         scan = self.loader.scan(partial(self._archives.files, is_quick=is_quick))
         if not is_quick:
             self._archives.keep_only(scan.stamps)
+        if cache and scan.items:
+            cache.write_scan(scan)
         return scan
 
     def build(self, scan: Scan) -> Collection[Asset]:
         # Only a start writes to the disk: after it, memory has all that an edit leaves valid.
         has_files = any(isinstance(item, Found) for item in scan.items)
         cache = self._cache if self._last is None and has_files else None
-        known = cache.read_parses() if cache else {}
+        self._last = (self._restored(scan, cache) if cache else None) or self._load(scan, cache)
+        return self._last
+
+    def _restored(self, scan: Scan, cache: BuildCache[Asset]) -> Collection[Asset] | None:
+        """What an earlier start made of the same scan. Each asset is built when it is needed."""
+        snapshot = cache.read_snapshot(scan)
+        if not snapshot or not (tables := cache.read_tables(snapshot.documents)):
+            return None
+        winners, listings = snapshot.winners, snapshot.listings
+        matchable = [number for number, each in enumerate(listings) if each.is_matchable]
+        documents = LazyList(len(matchable), lambda n: self._document(winners[matchable[n]]))
+        matcher = Matcher(documents, tables, self._tuning, self._embedder, hints=snapshot.hints)
+        assets: Sequence[Asset] = LazyList(len(winners), lambda number: winners[number].asset)
+        library = Library(self.loader.kind.label, assets, listings, matcher, self._top_k)
+        self.loader.resume(snapshot.outcomes)
+        return Collection(
+            library, matcher, winners, snapshot.shadowed, snapshot.diagnostics, scan.origins
+        )
+
+    def _load(self, scan: Scan, cache: BuildCache[Asset] | None) -> Collection[Asset]:
+        last, known = self._last, cache.read_parses() if cache else {}
         replaced = self._follow_copies(scan)
-        if self._last and replaced:
-            known = {
-                each.content: each.parsed for each in self._last.loaded.values() if each.parsed
-            }
-        loaded: dict[str, Loaded[Asset]]
+        if last and replaced:
+            known = {each.content: each.parsed for each in last.winners if each.parsed}
+        winners: list[Loaded[Asset]]
         shadowed: list[Loaded[Asset]]
-        loaded, shadowed, diagnostics = self.loader.load(scan, known)
-        parses = {each.content: each.parsed for each in loaded.values() if each.parsed}
+        winners, shadowed, diagnostics = self.loader.load(scan, known)
+        parses = {each.content: each.parsed for each in winners if each.parsed}
         if cache and parses.keys() != known.keys():
             cache.write_parses(parses)
-        if self._last and self._last.loaded == loaded:
-            library, matcher = self._last.library, self._last.matcher
+        listings = [each.listing for each in winners]
+        if last and list(last.winners) == winners:
+            library, matcher = last.library, last.matcher
         else:
-            matcher = self._matcher(list(loaded.values()), cache)
-            assets = [each.asset for each in loaded.values()]
-            library = Library(self.loader.kind.label, assets, matcher, self._top_k)
+            matcher = self._matcher(winners, cache)
+            assets = [each.asset for each in winners]
+            library = Library(self.loader.kind.label, assets, listings, matcher, self._top_k)
+        if cache:
+            outcomes, hints = self.loader.outcomes, matcher.index.hints
+            parts = winners, shadowed, outcomes, listings, diagnostics, hints
+            cache.write_snapshot(scan, Snapshot(*parts, _documents_key(winners)))
         # A file's last good version still lies in the copy that it came from.
-        paths = (each.asset.path for each in loaded.values() if replaced)
+        paths = (each.asset.path for each in winners if replaced)
         kept: set[Origin] = {
             origin for path in paths if path and (origin := origin_of(path, replaced))
         }
-        origins = [*scan.origins, *kept]
-        self._last = Collection(library, matcher, loaded, shadowed, diagnostics, origins)
-        return self._last
+        return Collection(library, matcher, winners, shadowed, diagnostics, [*scan.origins, *kept])
 
     def _follow_copies(self, scan: Scan) -> list[Origin]:
         """Tell the loader where each source's files lie now. Gives the copies that they left."""
@@ -110,13 +138,12 @@ class Builder(Generic[Asset]):
                 self.loader.follow(origin.root, current[origin.key].root)
         return replaced
 
-    def _matcher(self, loaded: list[Loaded[Asset]], cache: "BuildCache | None") -> Matcher:
-        documents = {
-            each.key: self._tuning.applied_to(as_document(each.asset))
-            for each in loaded
-            if is_matchable(each.asset)
-        }
-        tables = cache.read_tables(list(documents)) if cache else None
+    def _document(self, loaded: Loaded[Asset]) -> Document:
+        return self._tuning.applied_to(as_document(loaded.asset))
+
+    def _matcher(self, winners: list[Loaded[Asset]], cache: BuildCache[Asset] | None) -> Matcher:
+        documents = {e.key: self._document(e) for e in winners if e.listing.is_matchable}
+        tables = cache.read_tables(_documents_key(winners)) if cache else None
         if tables is None:
             known = self._profiles or (self._cache.read_profiles() if self._cache else {})
             self._profiles = {
@@ -125,74 +152,11 @@ class Builder(Generic[Asset]):
             tables = self._tuning.tables(list(self._profiles.values()))
             if cache and documents:
                 cache.write_profiles(self._profiles)
-                cache.write_tables(list(documents), tables)
+            if cache:
+                cache.write_tables(_documents_key(winners), tables)
         return Matcher(list(documents.values()), tables, self._tuning, self._embedder)
 
 
-class BuildCache:
-    """The slow steps of one builder on disk, each under the content that it was made from."""
-
-    def __init__(self, cache: DiskCache, owner: str) -> None:
-        self._cache, self._key = cache, f"{owner} {_fingerprint()}"
-
-    def read_parses(self) -> dict[str, ParsedFile]:
-        arrays = self._cache.read(f"parses {self._key}")
-        parses = _from_json(arrays["json"]) if arrays else {}
-        return {
-            content: ParsedFile(fields, body_start, key_lines, [Note(*note) for note in notes])
-            for content, (fields, body_start, key_lines, notes) in parses.items()
-        }
-
-    def write_parses(self, parses: Mapping[str, ParsedFile]) -> None:
-        self._cache.write(f"parses {self._key}", {"json": _to_json(parses)})
-
-    def read_tables(self, made_from: list[str]) -> Tables | None:
-        arrays = dict(self._cache.read(f"tables {self._key}") or {})
-        is_current = arrays and _from_json(arrays.pop("json")) == made_from
-        return Tables(**arrays) if is_current else None
-
-    def write_tables(self, made_from: list[str], tables: Tables) -> None:
-        self._cache.write(f"tables {self._key}", {"json": _to_json(made_from), **tables._asdict()})
-
-    def read_profiles(self) -> dict[str, Profile]:
-        arrays = self._cache.read(f"profiles {self._key}")
-        if not arrays:
-            return {}
-        profiles, term_at, pair_at = {}, 0, 0
-        for key, term_count, pair_count, *texts in _from_json(arrays["json"]):
-            terms, pairs = (
-                slice(term_at, term_at + term_count),
-                slice(pair_at, pair_at + pair_count),
-            )
-            parts = arrays["terms"][terms], arrays["counts"][terms], arrays["pairs"][pairs]
-            profiles[key] = Profile(*parts, *texts)
-            term_at, pair_at = terms.stop, pairs.stop
-        return profiles
-
-    def write_profiles(self, profiles: Mapping[str, Profile]) -> None:
-        sizes = [
-            (key, len(p.terms), len(p.pairs), p.spellings, p.languages)
-            for key, p in profiles.items()
-        ]
-        arrays = {
-            part: np.concatenate([getattr(profile, part) for profile in profiles.values()])
-            for part in ("terms", "counts", "pairs")
-        }
-        self._cache.write(f"profiles {self._key}", {"json": _to_json(sizes), **arrays})
-
-
-def _fingerprint() -> str:
-    """Of all the code and data that shape an entry."""
-    ours = own_code(".", "assets", "catalog", "matching")
-    # Jinja checks templates, and rapidfuzz finds the names that warnings suggest.
-    parsers = installed("jinja2", "markdown_it", "pathspec", "rapidfuzz", "yaml")
-    indexers = installed("numpy", "Stemmer", "stopwordsiso")
-    return f"{ours} {parsers} {indexers} {stemmer_fingerprint()}"
-
-
-def _to_json(value: object) -> NDArray[np.uint8]:
-    return np.frombuffer(json.dumps(value).encode(), np.uint8)
-
-
-def _from_json(array: NDArray[np.uint8]) -> Any:
-    return json.loads(array.tobytes())
+def _documents_key(winners: list[Loaded[Asset]]) -> str:
+    keys = [each.key for each in winners if each.listing.is_matchable]
+    return digest(ascii(keys).encode()).hex()

@@ -13,7 +13,7 @@ from promptkit.assets.loader import CLOCK_TICK_NS, Scan
 from promptkit.assets.model import Agent, Skill
 from promptkit.assets.origins import Origin, placed
 from promptkit.catalog.builder import Builder, Collection
-from promptkit.catalog.library import Library
+from promptkit.catalog.library import Library, masks_of
 from promptkit.catalog.watcher import WATCHER, StampOf
 from promptkit.errors import Diagnostic, suggest
 from promptkit.forking import after_fork
@@ -75,10 +75,10 @@ def with_prerequisites(
 
 def _cycles(collection: Collection[Skill]) -> Iterator[Diagnostic]:
     skills, finished = collection.library, set[str]()
-    for root, loaded in collection.loaded.items():
-        if root in finished or not loaded.asset.prerequisites:
+    for root in masks_of(skills).listings:
+        if not root.prerequisites or root.name in finished:
             continue
-        path = {root: iter(loaded.asset.prerequisites)}
+        path = {root.name: iter(root.prerequisites)}
         while path:
             current = next(reversed(path))
             name = next(path[current], None)
@@ -98,7 +98,7 @@ def _cycles(collection: Collection[Skill]) -> Iterator[Diagnostic]:
 
 
 def _unknown_pins(skills: Library[Skill], agents: Collection[Agent]) -> Iterator[Diagnostic]:
-    for loaded in agents.loaded.values():
+    for loaded in agents.winners:
         for name in loaded.asset.skills:
             if not pinned_skill(skills, name):
                 fix = suggest(name, skills) or " Load its folder, or remove the name."

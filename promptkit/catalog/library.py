@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple
 from attrs import field, frozen
 
 from promptkit.assets.conditions import Context, plain_context
+from promptkit.assets.listings import Listing
 from promptkit.assets.model import Agent, Asset, Skill, bare_name, full_name
 from promptkit.assets.values import without_examples
 from promptkit.catalog.masks import Masks, paths_in_play
@@ -73,22 +74,27 @@ class Library(Mapping[str, Asset]):
     also found as "plugin:name", which is its own name where an earlier one has the bare name.
     """
 
-    def __init__(self, kind: str, assets: Sequence[Asset], matcher: Matcher, top_k: int) -> None:
+    def __init__(
+        self,
+        kind: str,
+        assets: Sequence[Asset],
+        listings: Sequence[Listing],
+        matcher: Matcher,
+        top_k: int,
+    ) -> None:
         self._kind = kind
-        self._assets: dict[str, Asset] = {asset.name: asset for asset in assets}
-        self._aliases: dict[str, Asset] = {full_name(a): a for a in assets if a.plugin}
+        # After a warm start, each is built when it is first read.
+        self._assets: Sequence[Asset] = assets
+        self._names = [each.name for each in listings]
+        of_plugins = {full_name(each): place for place, each in enumerate(listings) if each.plugin}
+        self._places = of_plugins | {name: place for place, name in enumerate(self._names)}
         self._namesakes: dict[str, list[str]] = {}
-        for asset in self._aliases.values():
-            self._namesakes.setdefault(bare_name(asset), []).append(asset.name)
-        self._matchable: list[Asset] = [self._assets[each.name] for each in matcher.documents]
-        self._masks = Masks(assets, self._matchable)
-        self._numbers = self._masks.numbers
+        for place in of_plugins.values():
+            self._namesakes.setdefault(bare_name(listings[place]), []).append(self._names[place])
+        self._masks = Masks(assets, listings)
+        self._matchable, self._numbers = self._masks.matchable, self._masks.numbers
         self._matcher = matcher
         self._top_k = top_k
-        self._by_tag: dict[str, list[Asset]] = {}
-        for asset in assets:
-            for tag in dict.fromkeys(map(fold, asset.tags)):
-                self._by_tag.setdefault(tag, []).append(asset)
         # A view's or a request's library is a copy in which these differ.
         self._visible: Mask | None = None
         self._context: Context = {}
@@ -96,42 +102,42 @@ class Library(Mapping[str, Asset]):
         self._is_plain = not (self._awaits_context or self._masks.patterns or self._masks.copies)
 
     def __getitem__(self, name: str) -> Asset:
-        if (asset := self._find(name)) is None:
+        if (place := self._find(name)) is None:
             raise not_found(self._kind, str(name), self)
-        return asset
+        return self._assets[place]
 
     def __contains__(self, name: object) -> bool:
         return self._find(name) is not None
 
-    def _find(self, name: Any) -> Asset | None:
-        asset = self._assets.get(name) or self._aliases.get(name)
-        if asset is None or self._visible is None or self._visible[self._numbers[asset.name]]:
-            return asset
+    def _find(self, name: Any) -> int | None:
+        place, visible = self._places.get(name), self._visible
+        if place is None or visible is None or visible[self._numbers[self._names[place]]]:
+            return place
         return None
 
     def get(self, name: str, default: Any = None) -> Any:
         """The skill or agent with this name, or `default` when there is none."""
-        return self._find(name) or default
+        return default if (place := self._find(name)) is None else self._assets[place]
 
     def __iter__(self) -> Iterator[str]:
         if self._visible is None:
-            return iter(self._assets)
-        return compress(self._assets, self._visible[self._masks.in_order].tolist())
+            return iter(self._names)
+        return compress(self._names, self._visible[self._masks.in_order].tolist())
 
     def __len__(self) -> int:
-        return len(self._assets) if self._visible is None else int(self._visible.sum())
+        return len(self._names) if self._visible is None else int(self._visible.sum())
 
     def __repr__(self) -> str:
         return f"<Library of {len(self)} {self._kind}s>"
 
     def by_tag(self, tag: str) -> list[Asset]:
         """The skills or agents that have this tag, in any letter case."""
-        return [asset for asset in self._by_tag.get(fold(tag), ()) if asset.name in self]
+        return [self[name] for name in self._masks.by_tag.get(fold(tag), ()) if name in self]
 
     def by_triggers(self, query: str) -> list[Asset]:
         """The skills or agents with a trigger in the query as whole words, most hits first."""
         library = in_context(self, {})
-        triggered = (self._matchable[number] for number in self._matcher.triggered(query))
+        triggered = (self._assets[self._matchable[n]] for n in self._matcher.triggered(query))
         return [asset for asset in triggered if asset.name in library]
 
     def rank(
@@ -244,7 +250,7 @@ class Library(Mapping[str, Asset]):
         matches = []
         for number in numbers:
             asset, explain = (
-                self._matchable[number],
+                self._assets[self._matchable[number]],
                 partial(evidence, self._matcher, ranking, number),
             )
             matches.append(Match(asset.name, ranking.scores.item(number), asset, explain))
@@ -415,7 +421,7 @@ def _keeping(library: Library[Asset], keep: Mask | None) -> Library[Asset]:
 
 def is_loaded(library: Library[Asset], name: str) -> bool:
     """Whether the kit has it at all, be it hidden from this library or not."""
-    return name in library._assets or name in library._aliases
+    return name in library._places
 
 
 def resolve_names(
@@ -428,18 +434,18 @@ def resolve_names(
     """
     names = set()
     for selector in [selectors] if isinstance(selectors, str) else selectors:
-        if asset := library._assets.get(selector) or library._aliases.get(selector):
-            names.add(asset.name)
+        if (place := library._places.get(selector)) is not None:
+            names.add(library._names[place])
             names.update(library._namesakes.get(selector, ()) if with_namesakes else ())
         elif not selector.startswith(_TAG_PREFIX):
             tags: list[str] = [_TAG_PREFIX + tag for tag in _tags(library)]
             raise not_found(library._kind, selector, [*library, *tags])
-        elif tagged := library._by_tag.get(fold(tag := selector.removeprefix(_TAG_PREFIX))):
-            names.update(asset.name for asset in tagged)
+        elif tagged := library._masks.by_tag.get(fold(tag := selector.removeprefix(_TAG_PREFIX))):
+            names.update(tagged)
         else:
             raise not_found("tag", tag, _tags(library))
     return frozenset(names)
 
 
 def _tags(library: Library[Asset]) -> list[str]:
-    return [tag for tag in library._by_tag if library.by_tag(tag)]
+    return [tag for tag in library._masks.by_tag if library.by_tag(tag)]

@@ -4,57 +4,73 @@ A mask has one flag for each. Those that can be matched come first, in the match
 start of a mask is what the matcher needs.
 """
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import combinations
-from pathlib import PurePosixPath
+from pathlib import PurePath, PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.assets.conditions import Context, When, holds, matches_a_path, paths_in
+from promptkit.assets.conditions import Context, When, as_when, holds, matches_a_path, paths_in
 from promptkit.assets.layouts import place_name
+from promptkit.assets.listings import Listing
 from promptkit.assets.model import Agent, Skill, bare_name
 from promptkit.matching.query import without_host_text
 from promptkit.matching.ranking import Mask
+from promptkit.matching.text import fold
 
 _REMEMBERED = 2048
 
 
 class Masks:
-    def __init__(self, assets: Sequence[Skill | Agent], matchable: Sequence[Skill | Agent]) -> None:
-        self._assets, self._matchable_count = assets, len(matchable)
-        self.numbers = {asset.name: number for number, asset in enumerate(matchable)}
+    def __init__(self, assets: Sequence[Skill | Agent], listings: Sequence[Listing]) -> None:
+        self._assets, self.listings = assets, listings
+        # For each of the matcher's documents, its place among the assets.
+        self.matchable = [place for place, each in enumerate(listings) if each.is_matchable]
+        self._matchable_count = len(self.matchable)
+        self.numbers = {listings[place].name: n for n, place in enumerate(self.matchable)}
         # Many share one condition, or one list of patterns, which is then tried once.
         self.conditions: dict[When, list[int]] = {}
         self.patterns: dict[tuple[str, ...], list[int]] = {}
-        for asset in assets:
-            number = self.numbers.setdefault(asset.name, len(self.numbers))
-            if asset.when:
-                self.conditions.setdefault(asset.when, []).append(number)
-            if asset.paths and number < len(matchable):
-                self.patterns.setdefault(asset.paths, []).append(number)
+        for each in listings:
+            number = self.numbers.setdefault(each.name, len(self.numbers))
+            if each.when:
+                self.conditions.setdefault(as_when(each.when), []).append(number)
+            if each.paths and each.is_matchable:
+                self.patterns.setdefault(tuple(each.paths), []).append(number)
         self.of_names = lru_cache(_REMEMBERED)(partial(_of_names, self.numbers))
         self.reached = lru_cache(16)(partial(_reached, self.patterns))
         self._by_context: dict[str, Mask] = {}
         # Pairs of numbers. Where plugins ship the same text, the first that is allowed speaks.
-        self.copies = _copies(matchable)
+        self.copies = self._copies()
 
     @cached_property
     def in_order(self) -> NDArray[np.intp]:
         """Each one's number, in the order in which they were loaded."""
-        return np.array([self.numbers[asset.name] for asset in self._assets], np.intp)
+        return np.array([self.numbers[each.name] for each in self.listings], np.intp)
 
     @cached_property
     def always(self) -> frozenset[str]:
-        return frozenset(a.name for a in self._assets if isinstance(a, Skill) and a.always)
+        return frozenset(each.name for each in self.listings if each.always)
+
+    @cached_property
+    def by_tag(self) -> dict[str, list[str]]:
+        """The names of those that have a tag, which is folded."""
+        found: dict[str, list[str]] = {}
+        for each in self.listings:
+            for tag in dict.fromkeys(map(fold, each.tags)):
+                found.setdefault(tag, []).append(each.name)
+        return found
 
     @cached_property
     def context_keys(self) -> frozenset[str]:
         """The keys of a context that can change what a request gets."""
         from promptkit.assets.templates import variables
 
-        read = (name for asset in self._assets if asset.template for name in variables(asset))
+        templates = (self._assets[n] for n, each in enumerate(self.listings) if each.template)
+        read = (name for asset in templates for name in variables(asset))
         return self._when_keys.union(read)
 
     @cached_property
@@ -70,19 +86,20 @@ class Masks:
         return found
 
     @cached_property
-    def _by_folder(self) -> dict[str, list[Skill]]:
-        found: dict[str, list[Skill]] = {}
-        for each in self._assets:
-            if isinstance(each, Skill) and each.path:
-                found.setdefault(each.path.parent.name, []).append(each)
+    def _by_folder(self) -> dict[str, list[tuple[str, str]]]:
+        found: dict[str, list[tuple[str, str]]] = {}
+        for each in self.listings:
+            if each.path:
+                folder = os.path.basename(os.path.dirname(each.path))
+                found.setdefault(folder, []).append((each.name, each.path))
         return found
 
     @cached_property
     def by_place(self) -> dict[str, list[str]]:
         """The names of the skills whose folder, or whose own file, has a name."""
         found: dict[str, list[str]] = {}
-        for each in self._assets:
-            if each.path and (place := place_name(str(each.path))):
+        for each in self.listings:
+            if each.path and (place := place_name(each.path)):
                 for word in (place, f"{each.plugin}:{place}") if each.plugin else (place,):
                     found.setdefault(word, []).append(each.name)
         return found
@@ -101,7 +118,7 @@ class Masks:
         """The names of the skills whose file a path may stand for, from any working folder."""
         parts = PurePosixPath(path.replace("\\", "/").removeprefix("~/")).parts
         skills = self._by_folder.get(parts[-2], ()) if len(parts) > 1 else ()
-        return [s.name for s in skills if s.path and s.path.parts[-len(parts) :] == parts]
+        return [name for name, file in skills if PurePath(file).parts[-len(parts) :] == parts]
 
     def holding(self, context: Context) -> Mask | None:
         """Those whose `when` holds. A key that the context lacks hides them."""
@@ -158,18 +175,17 @@ class Masks:
         mask[[number for numbers in groups for number in numbers]] = False
         return mask
 
-
-def _copies(assets: Sequence[Skill | Agent]) -> tuple[NDArray[np.intp], ...]:
-    renamed = {
-        name for asset in assets if asset.plugin and (name := bare_name(asset)) != asset.name
-    }
-    groups: dict[tuple[str, ...], list[int]] = {}
-    for number, asset in enumerate(assets if renamed else ()):
-        if (name := bare_name(asset)) in renamed:
-            body = asset.instructions if isinstance(asset, Skill) else asset.system_prompt
-            groups.setdefault((name, asset.description, body), []).append(number)
-    pairs = [pair for numbers in groups.values() for pair in combinations(numbers, 2)]
-    return tuple(np.array(pairs, np.intp).T) if pairs else ()
+    def _copies(self) -> tuple[NDArray[np.intp], ...]:
+        listings = [self.listings[place] for place in self.matchable]
+        renamed = {name for e in listings if e.plugin and (name := bare_name(e)) != e.name}
+        groups: dict[tuple[str, ...], list[int]] = {}
+        for number, listing in enumerate(listings if renamed else ()):
+            if (name := bare_name(listing)) in renamed:
+                asset = self._assets[self.matchable[number]]
+                body = asset.instructions if isinstance(asset, Skill) else asset.system_prompt
+                groups.setdefault((name, asset.description, body), []).append(number)
+        pairs = [pair for numbers in groups.values() for pair in combinations(numbers, 2)]
+        return tuple(np.array(pairs, np.intp).T) if pairs else ()
 
 
 def _of_names(numbers: dict[str, int], names: frozenset[str]) -> Mask:

@@ -9,13 +9,14 @@ from attrs import evolve
 from promptkit.assets.model import Skill, full_name
 from promptkit.cache import DiskCache, default_folder
 from promptkit.catalog.calls import Call, calls_in
+from promptkit.catalog.library import masks_of
 from promptkit.conversation.options import checked
 from promptkit.conversation.state import Addition, State
 from promptkit.conversation.transcript import Transcript, Turn
 from promptkit.conversation.turns import TurnPlanner
 from promptkit.engine import Engine
 from promptkit.integrations.host_transcript import read_news
-from promptkit.integrations.hosts import ClaudeCode, Codex, Host, needs_host
+from promptkit.integrations.hosts import ClaudeCode, Codex, Host
 from promptkit.kit import Kit, engine_of
 from promptkit.rendering.assembly import Assembler
 from promptkit.rendering.budget import Renderer
@@ -64,9 +65,11 @@ def _within_host(
     """The options, without what the host has switched off, must run itself, or has just added."""
     called = {call.skill.name for call in calls}
     left = [full_name(skill) for skill in expanded]
-    for skill in kit.skills.values():
+    skills = kit.skills
+    for skill in masks_of(skills).listings:
         state = host.state_of(skill)
-        if state == "off" or (state == "manual" and skill.name not in called) or needs_host(skill):
+        is_barred = state == "off" or (state == "manual" and skill.name not in called)
+        if (is_barred or skill.needs_host) and skill.name in skills:
             left.append(full_name(skill))
     # As with any call, the words after it choose no further skills.
     limits = {"top_k": 0} if calls else {}

@@ -46,7 +46,7 @@ def for_hook(
             given = given.text
         return _stored(remote_source(given), deadline) if is_url(given) else given
 
-    changed = {"skills": vetted(arguments["skills"]), "copies": default_folder()}
+    changed = {"skills": vetted(arguments["skills"]), "copies": default_folder(), "is_brief": True}
     model = arguments.get("semantic")
     if model and "semantic" not in flagged and needs_download(model):
         note("This project's embedding model is not downloaded. Run: promptkit list")

@@ -10,10 +10,11 @@ from typing import Any, Literal
 
 from promptkit.assets.files import FileProblem, read_bytes, read_text
 from promptkit.assets.layouts import place_name
+from promptkit.assets.listings import Listing
 from promptkit.assets.model import Skill, bare_name, full_name
 from promptkit.assets.plugins import read_json_object
 from promptkit.assets.roots import up_to_repository
-from promptkit.assets.values import as_flag, as_text, canonical_key
+from promptkit.assets.values import as_flag, as_text
 from promptkit.catalog.calls import Call
 from promptkit.errors import ConfigError
 
@@ -25,17 +26,6 @@ _MANAGED_SETTINGS = (
     "C:/Program Files/ClaudeCode/managed-settings.json",
 )
 _SKILL_RULE = re.compile(r"Skill\(/?([^()]+?)(?:[ :]\*)?\)")
-_INLINE_SHELL = re.compile(r"!(?<!\S!)`[^`\n]++`|```!\s*?\n")
-
-
-def needs_host(skill: Skill) -> bool:
-    """As text it would lack its own context, its commands' output or the hooks that guard it."""
-    for key, value in skill.extra.items():
-        name = canonical_key(key)
-        if (name == "context" and as_text(value).lower() == "fork") or (name == "hooks" and value):
-            return True
-    text = skill.instructions
-    return ("!`" in text or "`!" in text) and bool(_INLINE_SHELL.search(text))
 
 
 class Host(ABC):
@@ -43,7 +33,7 @@ class Host(ABC):
         self._levels = up_to_repository(Path(os.path.abspath(project)))
 
     @abstractmethod
-    def state_of(self, skill: Skill) -> Switch:
+    def state_of(self, skill: Listing) -> Switch:
         """What the host's settings allow: any use, only a call by name, or none."""
 
     @abstractmethod
@@ -69,7 +59,7 @@ class ClaudeCode(Host):
             rules = as_text(_table(settings, "permissions", file).get("deny"))
             self._denied += _SKILL_RULE.findall(rules)
 
-    def state_of(self, skill: Skill) -> Switch:
+    def state_of(self, skill: Listing) -> Switch:
         if not (self._overrides or self._denied or skill.plugin):
             return "on"
         names = set(_names_of(skill))
@@ -90,7 +80,7 @@ class ClaudeCode(Host):
             os.path.isfile(folder / place) for folder in self._folders for place in places
         )
 
-    def _is_enabled(self, skill: Skill) -> bool | None:
+    def _is_enabled(self, skill: Skill | Listing) -> bool | None:
         """Settings name a plugin as "name@marketplace". None when they do not name it."""
         said = [on for name, on in self._plugins.items() if name.partition("@")[0] == skill.plugin]
         return any(said) if said else None
@@ -113,10 +103,10 @@ class Codex(Host):
                 is_on = as_flag(entry.get("enabled", True)) is True
                 self._enabled[key or as_text(entry.get("name"))] = is_on
 
-    def state_of(self, skill: Skill) -> Switch:
+    def state_of(self, skill: Listing) -> Switch:
         if all(self._enabled.values()):
             return "on"
-        paths = [skill.path, skill.path.parent] if skill.path else []
+        paths = [skill.path, os.path.dirname(skill.path)] if skill.path else []
         keys = [*_names_of(skill), *map(os.path.realpath, paths)]
         return "on" if all(self._enabled.get(key, True) for key in keys) else "off"
 
@@ -130,7 +120,7 @@ class Codex(Host):
         )
 
 
-def _names_of(skill: Skill) -> Iterator[str]:
+def _names_of(skill: Skill | Listing) -> Iterator[str]:
     for name in (bare_name(skill), *([place_name(str(skill.path))] if skill.path else [])):
         yield name
         if skill.plugin:

@@ -20,7 +20,6 @@ class Injector:
         self._engine, self._strict, self._options = engine_of(kit), strict, checked(options)
         # A misspelt name should stop the app as it starts, not warn on each of its calls.
         self._engine.check(self._options)
-        self._engine.renderer.template.warm_up()
 
     def prepare(self, request: Mapping[str, Any], route: Route) -> Prepared | None:
         """None when promptkit fails: the app's call must not depend on it."""

@@ -27,7 +27,7 @@ from promptkit.matching.build import (
 )
 from promptkit.matching.document import FIRST_BITS, Document, spaced_name
 from promptkit.matching.languages import ENGLISH, EVERYDAY, Language, all_terms, language, likeliest
-from promptkit.matching.phrases import Phrase, Phrases
+from promptkit.matching.phrases import Anchored, Phrase, Phrases
 from promptkit.matching.query import Query
 from promptkit.matching.text import Speller, characters, fold, is_unspaced, words
 from promptkit.matching.weights import Weights
@@ -168,10 +168,23 @@ class Scored:
         return found
 
 
+class Hints(NamedTuple):
+    """What the index takes from the documents beside its tables, as JSON values for a cache."""
+
+    has_examples: list[bool]
+    phrases: Sequence[Anchored]
+
+
 class Index:
     """Its tables never change once built, so any number of threads can share it."""
 
-    def __init__(self, documents: Sequence[Document], tables: Tables, weights: Weights) -> None:
+    def __init__(
+        self,
+        documents: Sequence[Document],
+        tables: Tables,
+        weights: Weights,
+        hints: Hints | None = None,
+    ) -> None:
         self.size = len(documents)
         self.log_size = log(max(self.size, 1))
         self.smallness = smallness(self.size)
@@ -190,12 +203,16 @@ class Index:
         )
         self._known: dict[str, dict[str, Word]] = {each.code: {} for each in self.languages}
         self._copied_bytes = 0
-        self.has_examples = [bool(document.examples) for document in documents]
+        self.has_examples = hints.has_examples if hints else [bool(d.examples) for d in documents]
         self.typical_terms = len(tables.rows) / max(self.size, 1)
         self.depth = log1p(self.typical_terms)
         past_a_line = max(self.typical_terms / _ONE_LINE_TERMS, 1)
         self.brevity = max(1 - log(past_a_line, _SKILL_TERMS / _ONE_LINE_TERMS), 0.0)
-        self.phrases = Phrases(documents, self._term_and_holders)
+        self.phrases = Phrases(documents, self._term_and_holders, hints.phrases if hints else None)
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(self.has_examples, self.phrases.anchored)
 
     def name_terms(self, document: int) -> set[int]:
         return self.terms_in(spaced_name(self._documents[document].name))

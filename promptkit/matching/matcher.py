@@ -12,7 +12,7 @@ from promptkit.matching.build import Tables, build_tables
 from promptkit.matching.document import Document, Profile, make_profile
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.gate import Gate
-from promptkit.matching.index import Index
+from promptkit.matching.index import Hints, Index
 from promptkit.matching.meaning import MeaningIndex
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.query import read_query
@@ -77,11 +77,12 @@ class Matcher:
         tuning: Tuning | None = None,
         embedder: Embedder | None = None,
         weights: Weights = FITTED,
+        hints: Hints | None = None,
     ) -> None:
         tuning = tuning or Tuning()
         tables = tables or tuning.tables([*map(make_profile, documents)], weights)
         self.documents = documents
-        self.index = Index(documents, tables, weights)
+        self.index = Index(documents, tables, weights, hints)
         self._gate = Gate(self.index, weights)
         self._subjects = Subjects(self.index, self.rank, self.margin)
         self._meaning = MeaningIndex(documents, embedder) if embedder and documents else None

@@ -4,14 +4,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from promptkit.matching.document import Document
 from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.text import fold, is_plain, is_unspaced, overlapping, runs, words
 
 PhraseKind = Literal["trigger", "example", "name"]
-Anchor = str | tuple[str, str]
+Anchor = str | tuple[str, ...]
+# A phrase's anchor, its longest other word, and its fields. From a cache, tuples come as lists.
+Anchored = tuple[str | Sequence[str], str, Sequence[Any]]
 # A word's term, and how many documents have it.
 LookUp = Callable[[str], tuple[int, int]]
 _INNER_HYPHEN = re.compile(r"-(?<=\w-)(?=\w)")
@@ -55,7 +57,23 @@ def _occurs(pattern: str, text: str) -> bool:
 
 
 class Phrases:
-    def __init__(self, documents: Sequence[Document], look_up: LookUp) -> None:
+    def __init__(
+        self,
+        documents: Sequence[Document],
+        look_up: LookUp,
+        anchored: Sequence[Anchored] | None = None,
+    ) -> None:
+        """`anchored` is what an earlier one made of the same documents."""
+        self._look_up = look_up
+        self._most_holders = max(_MOST_OWNERS, _COMMON_SHARE * len(documents))
+        self._few_holders = max(_MOST_OWNERS, _RARE_SHARE * len(documents))
+        self.anchored = [*self._anchored(documents)] if anchored is None else anchored
+        # A phrase is only looked for when the query has its anchor, and its longest other word.
+        self._by_anchor: dict[Anchor, list[Anchored]] = defaultdict(list)
+        for row in self.anchored:
+            self._by_anchor[row[0] if isinstance(row[0], str) else tuple(row[0])].append(row)
+
+    def _anchored(self, documents: Sequence[Document]) -> Iterator[Anchored]:
         listed = [
             (number, kind, text, pattern)
             for number, document in enumerate(documents)
@@ -63,28 +81,21 @@ class Phrases:
             if pattern
         ]
         owners = Counter((kind, pattern) for _, kind, _, pattern in listed)
-        self._look_up = look_up
-        self._most_holders = max(_MOST_OWNERS, _COMMON_SHARE * len(documents))
-        self._few_holders = max(_MOST_OWNERS, _RARE_SHARE * len(documents))
-        # A phrase is only looked for when the query has its anchor, and its longest other word.
-        self._by_anchor: dict[Anchor, list[tuple[str, Phrase]]] = defaultdict(list)
         for number, kind, text, pattern in listed:
             parts = words(pattern)
             is_own = owners[kind, pattern] == 1
             decisive = owners[kind, pattern] <= _MOST_OWNERS and self.is_specific(pattern, parts)
             firm = decisive and (len(parts) != 1 or (is_own and self._is_rare(parts)))
-            phrase = Phrase(number, kind, text, pattern, decisive, firm)
             longest = max(parts[:-2], key=len, default="") if pattern.isascii() else ""
-            self._by_anchor[_anchor(pattern, parts)].append((longest, phrase))
+            yield _anchor(pattern, parts), longest, (number, kind, text, pattern, decisive, firm)
 
     def find(self, folded: str, query_words: list[str]) -> list[Phrase]:
         pairs = () if folded.isascii() or is_plain(folded) else _character_pairs(folded)
         anchors = self._by_anchor.keys() & chain(query_words, pairwise(query_words), pairs, ("",))
         if not anchors:
             return []
-        candidates = [
-            phrase for each in anchors for word, phrase in self._by_anchor[each] if word in folded
-        ]
+        rows = (row for each in anchors for row in self._by_anchor[each])
+        candidates = [Phrase._make(fields) for _, word, fields in rows if word in folded]
         text = as_pattern(folded) if candidates else ""
         return sorted([phrase for phrase in candidates if _occurs(phrase.pattern, text)])
 

@@ -2,11 +2,9 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from functools import cache
-
-from rapidfuzz.distance import OSA
 
 from promptkit.matching.wordlists import KOREAN_ENDINGS, UNSPACED_COURTESIES, listed_words
 
@@ -151,20 +149,44 @@ def characters(text: str) -> list[str]:
 
 
 class Speller:
-    def __init__(self, spellings: Iterable[str]) -> None:
+    def __init__(self, spellings: Sequence[str]) -> None:
+        """`spellings` are in order."""
+        self._spellings = spellings
         # People rarely miss a word's first letter, and other real words often differ only there.
-        self._by_start: dict[tuple[str, int], list[str]] = defaultdict(list)
-        for word in spellings:
-            self._by_start[word[0], len(word)].append(word)
+        self._by_start: dict[str, dict[int, list[str]]] = {}
 
     def corrections(self, word: str) -> list[str]:
         if len(word) < _SHORTEST_CORRECTED or not word.isalpha():
             return []
+        by_length = self._starting_with(word[0])
+        # One slip leaves all that comes before the middle letter in place, or all that follows.
+        head, tail = word[: len(word) // 2], word[len(word) // 2 + 1 :]
         return [
             known
             for length in (len(word), len(word) + 1, len(word) - 1)
-            for known in self._by_start.get((word[0], length), ())
-            # One slip leaves the second letter or the last in place.
-            if (known[1] == word[1] or known[-1] == word[-1])
-            and OSA.distance(word, known, score_cutoff=1) == 1
+            for known in by_length.get(length, ())
+            if (known.startswith(head) or known.endswith(tail)) and _is_one_slip(word, known)
         ]
+
+    def _starting_with(self, letter: str) -> dict[int, list[str]]:
+        if (by_length := self._by_start.get(letter)) is None:
+            spellings, by_length = self._spellings, {}
+            start, end = (bisect_left(spellings, chr(ord(letter) + step)) for step in (0, 1))
+            for word in spellings[start:end]:
+                by_length.setdefault(len(word), []).append(word)
+            if by_length:
+                self._by_start[letter] = by_length
+        return by_length
+
+
+def _is_one_slip(typed: str, known: str) -> bool:
+    """Whether one letter is wrong, extra or missing, or two neighbours have changed places."""
+    at = 0
+    for one, other in zip(typed, known, strict=False):
+        if one != other:
+            break
+        at += 1
+    typed, known = typed[at:], known[at:]
+    if len(typed) != len(known):
+        return typed[1:] == known or typed == known[1:]
+    return typed != known and (typed[1:] == known[1:] or typed[1::-1] + typed[2:] == known)

@@ -1,5 +1,10 @@
 """Words that say little about a request's subject, which a small library cannot tell us."""
 
+import json
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
 # Grammar only. These are never indexed.
 STOP_WORDS = frozenset(
     """
@@ -137,7 +142,19 @@ KOREAN_ENDINGS = frozenset(
 
 def listed_words(language: str) -> set[str]:
     """The language's entry in Stopwords ISO."""
-    # Imported late: it takes some 20 ms, and an English library does not need it.
+    if (lists := _stop_word_file()) is not None:
+        return set(lists.get(language, ()))
     from stopwordsiso import stopwords
 
     return stopwords(language)
+
+
+@cache
+def _stop_word_file() -> dict[str, list[str]] | None:
+    """Importing the package takes ten times as long as reading its one file of data."""
+    spec = find_spec("stopwordsiso")
+    try:
+        file = Path((spec and spec.origin) or "").with_name("stopwords-iso.json")
+        return dict(json.loads(file.read_bytes()))
+    except (OSError, ValueError):
+        return None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from promptkit.assets.conditions import Context, plain_context
 from promptkit.errors import ConfigError, PromptkitError, needs_extra
-from promptkit.kit import Kit, engine_of
+from promptkit.kit import Kit
 from promptkit.server.cases_view import Cases
 from promptkit.server.match_view import match_view
 from promptkit.server.project import Project
@@ -44,7 +44,6 @@ def make_playground(
     context: Context | None = None,
 ) -> ASGIApp:
     """`context` has the values for the keys that a request or a case leaves out."""
-    engine_of(kit).renderer.template.warm_up()
     defaults = plain_context(context)
     project, all_cases = Project(kit), Cases(defaults)
 
