@@ -29,6 +29,7 @@ from promptkit.assets.sources import (
     existing_path,
 )
 from promptkit.assets.walk import Found, Walk
+from promptkit.lazy import regex
 from promptkit.settings import read_project_settings
 
 _PROJECT_FOLDERS = {
@@ -36,7 +37,7 @@ _PROJECT_FOLDERS = {
     "agents": ("agents", ".claude/agents"),
 }
 _USER_FOLDERS = {"skills": (".claude/skills", ".agents/skills"), "agents": (".claude/agents",)}
-_FRONTMATTER = re.compile(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+---", re.S)
+_FRONTMATTER = regex(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+---", re.S)
 _OTHER_KIND = {"skills": "agents", "agents": "skills"}
 _OTHER_PROJECT_FOLDERS = {
     "skills": (

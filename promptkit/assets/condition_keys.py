@@ -9,13 +9,14 @@ from promptkit.assets.files import Note
 from promptkit.assets.patterns import as_patterns, pattern_fault
 from promptkit.assets.values import Entry, RepeatedKeys, as_text, unquote
 from promptkit.errors import ConfigError
+from promptkit.lazy import regex
 
 # A key that allows no value. Refusing the file instead would keep its last good version in use,
 # which may be the one from before the limit was added.
 NEVER: When = {"when": ()}
 
-_KEY_FIRST = re.compile(r"""[\s\[-]*+["']?+[\w.-]++["']?+ *+[:：](?!//)(.*)""", re.S)
-_COMPARISON = re.compile(r"[\w.-]++ *+(?:[=!]?=|in \[)")
+_KEY_FIRST = regex(r"""[\s\[-]*+["']?+[\w.-]++["']?+ *+[:：](?!//)(.*)""", re.S)
+_COMPARISON = regex(r"[\w.-]++ *+(?:[=!]?=|in \[)")
 _SENTENCE_WORDS = 4
 
 

@@ -1,7 +1,6 @@
 """What an app knows about a request, and whether a `when` or `paths` holds for it."""
 
 import math
-import re
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
@@ -12,6 +11,7 @@ from unicodedata import normalize
 from promptkit.assets.named_paths import paths_in, paths_in_call
 from promptkit.assets.patterns import matches_a_path
 from promptkit.errors import ConfigError
+from promptkit.lazy import regex
 
 __all__ = ["Context", "holds", "matches_a_path", "paths_in", "paths_in_call", "plain_context"]
 
@@ -25,7 +25,7 @@ MAX_DIGITS = 100
 
 _LARGEST = 10**MAX_DIGITS
 # "007" is an ID rather than the number 7.
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
+_NUMBER = regex(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?")
 _SPELLINGS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
 
 

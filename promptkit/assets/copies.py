@@ -10,7 +10,6 @@ promptkit-sources/SOURCE/REF.latest          which version was fetched last, and
 import contextlib
 import json
 import os
-import re
 import shutil
 import time
 import weakref
@@ -21,13 +20,14 @@ from typing import Any, NamedTuple
 from promptkit.assets.drafts import Draft
 from promptkit.assets.holders import HOLDER, is_running
 from promptkit.cache import SOURCES_FOLDER, digest
+from promptkit.lazy import regex
 
 _FORMAT = 1
 _HOUR = 3600
 # A conversation may still point to the files of a version that has been replaced.
 _REPLACED_SECONDS, _MOST_REPLACED = 24 * _HOUR, 20
 _UNUSED_SECONDS = 90 * 24 * _HOUR
-_HEX = re.compile(r"[0-9a-f]{32,64}")
+_HEX = regex(r"[0-9a-f]{32,64}")
 
 
 class Copy:

@@ -10,6 +10,7 @@ from typing import Any
 
 from promptkit.assets.files import FileProblem
 from promptkit.assets.walk import is_litter
+from promptkit.lazy import regex
 
 MAX_ENTRIES = 20_000
 MAX_BYTES = 256 * 1024 * 1024
@@ -19,7 +20,7 @@ _MOST_NOTES = 100
 _NAME_ERRORS = {
     errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ,
 }  # fmt: skip
-_NOT_ON_WINDOWS = re.compile(r"(?i).*[:. ]|.*:.*|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
+_NOT_ON_WINDOWS = regex(r"(?i).*[:. ]|.*:.*|(?:con|prn|aux|nul|com\d|lpt\d)(?:\..*)?")
 
 
 def is_wanted(name: str) -> bool:

@@ -23,6 +23,7 @@ from promptkit.assets.values import (
     user_lines,
 )
 from promptkit.errors import ConfigError, nearest, suggest
+from promptkit.lazy import regex
 
 _SHARED_KEYS = {"name", "description", "tags", "triggers", "examples", "whentouse"}
 _SHARED_KEYS |= {"when", "paths", "template"}
@@ -48,9 +49,9 @@ MODEL_ALIASES = ("sonnet", "opus", "haiku", "fable", "inherit")
 PERMISSION_MODES = (
     "default", "manual", "acceptEdits", "auto", "dontAsk", "bypassPermissions", "plan",
 )  # fmt: skip
-_KEBAB_CASE = re.compile(r"[^\W_]++(?:-[^\W_]++)*+")
+_KEBAB_CASE = regex(r"[^\W_]++(?:-[^\W_]++)*+")
 # An ID, or a name as an editor shows it, such as "Large 2.5 (preview)".
-_MODEL_ID = re.compile(r"(?=.*[\d/])[\w.:/@\[\]() -]+")
+_MODEL_ID = regex(r"(?=.*[\d/])[\w.:/@\[\]() -]+")
 _OTHER_HOSTS_AGENT_KEYS = {"mode", "permission", "handoffs", "target", "infer", "temperature"}
 
 

@@ -10,13 +10,14 @@ from promptkit.assets.condition_keys import resembles_condition
 from promptkit.assets.files import FileProblem, Note
 from promptkit.assets.values import Entry, canonical_key, closed_examples
 from promptkit.assets.yaml import YamlSyntaxError, parse_yaml
+from promptkit.lazy import regex
 
 MAX_FRONTMATTER_CHARACTERS = 256 * 1024
 
-_OPENING = re.compile(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+-{3,}[^\S\n]*+(?:\n|\Z)", re.S)
-_DASHES = re.compile(r"^([^\S\n]*+)-{3,}+[^\S\n]*+$", re.M)
-_BODY_FOLLOWS = re.compile(r"\s*+(?:\Z|(?<=\n)(?!(?:#.*+\n)*+[\"']?[\w-]++[\"']?:|---|<example))")
-_DIALOGUE = re.compile(r"<example>(?:\s|\\n)*+(?:<|\**+\w++\**+ *+:)", re.I)
+_OPENING = regex(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+-{3,}[^\S\n]*+(?:\n|\Z)", re.S)
+_DASHES = regex(r"^([^\S\n]*+)-{3,}+[^\S\n]*+$", re.M)
+_BODY_FOLLOWS = regex(r"\s*+(?:\Z|(?<=\n)(?!(?:#.*+\n)*+[\"']?[\w-]++[\"']?:|---|<example))")
+_DIALOGUE = regex(r"<example>(?:\s|\\n)*+(?:<|\**+\w++\**+ *+:)", re.I)
 
 _PROSE_KEYS = {"description", "whentouse"}
 _HASH_IS_TEXT = _PROSE_KEYS | {"tags", "triggers"}
@@ -25,13 +26,13 @@ _TOOL_KEYS = {"tools", "allowedtools", "disallowedtools", "permission"}
 _NEVER_GUESSED = {"when", "permission", "permissions"}
 # Keys that also start sentences, and "when" with its colon forgotten.
 _EVERYDAY_KEYS = {"when", "always", "template", "paths"}
-_BARE_WHEN = re.compile(r"()(when) *+=?+ *+(\{.*|)$")
-_RUN_ON_WHEN = re.compile(r"when *+[:：={]", re.I)
+_BARE_WHEN = regex(r"()(when) *+=?+ *+(\{.*|)$")
+_RUN_ON_WHEN = regex(r"when *+[:：={]", re.I)
 _DIALOGUE_KEYS = {"user", "assistant", "context", "commentary", "example"}
-_KEY_LINE = re.compile(r"""([ \t]*+)["']?+([^\W\d][\w.-]*+(?: \w++){0,2}+)["']?+ *+[:：](.*)""")
-_COMMENT = re.compile(r"(?:^|(?<=\s))#(?:\s.*)?$")
-_HASH_WORD = re.compile(r"[ \t]#\S")
-_BLOCK_SCALAR = re.compile(r"[|>][-+\d]{0,2}(?:\s|$)")
+_KEY_LINE = regex(r"""([ \t]*+)["']?+([^\W\d][\w.-]*+(?: \w++){0,2}+)["']?+ *+[:：](.*)""")
+_COMMENT = regex(r"(?:^|(?<=\s))#(?:\s.*)?$")
+_HASH_WORD = regex(r"[ \t]#\S")
+_BLOCK_SCALAR = regex(r"[|>][-+\d]{0,2}(?:\s|$)")
 _ODD_SPACES = str.maketrans(
     dict.fromkeys("\u00a0\u2007\u202f\u3000\x85\u2028\u2029", " ") | {"\ufeff": "", "\u200b": ""}
 )

@@ -25,10 +25,11 @@ from promptkit.assets.origins import Origin
 from promptkit.assets.remote import Remote
 from promptkit.assets.urls import check_url, shown
 from promptkit.errors import ConfigError, suggest
+from promptkit.lazy import regex
 
-_URL = re.compile(r"git\+((?:https?|ssh|git|file)://)([^/?#]*)(/[^?#]*)(?:#(.*))?", re.I)
-_COMMIT = re.compile(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}")
-_BAD_REF = re.compile(r"^[-+/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|^$")
+_URL = regex(r"git\+((?:https?|ssh|git|file)://)([^/?#]*)(/[^?#]*)(?:#(.*))?", re.I)
+_COMMIT = regex(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}")
+_BAD_REF = regex(r"^[-+/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|^$")
 _LINK, _SUBMODULE, _EXECUTABLE = "120000", "160000", "100755"
 _NEVER_ASK = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -38,7 +39,7 @@ _NEVER_ASK = {
     "LC_ALL": "C",
 }
 # Inside a git hook, these point to the user's own repository.
-_OF_A_REPOSITORY = re.compile(
+_OF_A_REPOSITORY = regex(
     r"GIT_(?:DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|(?:ALTERNATE_)?OBJECT_DIRECTOR(?:Y|IES)|PREFIX"
     r"|NAMESPACE|SHALLOW_FILE|GRAFT_FILE|QUARANTINE_PATH|\w+_PATHSPECS|TRACE\w*|CURL_VERBOSE)"
 )

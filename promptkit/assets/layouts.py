@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from promptkit.lazy import regex
+
 # A command waits to be called. Unless its keys say otherwise, a rule is chosen by its description,
 # and a standing rule is in every prompt.
 Dialect = Literal["", "command", "rule", "standing"]
@@ -26,14 +28,14 @@ RULE_SUFFIXES: dict[str, Dialect] = {
 }
 _STANDING_FILES = (".cursorrules", ".windsurfrules", ".clinerules", "copilot-instructions.md")
 _STANDING_FOLDERS = ((".claude", "rules"), (".kiro", "steering"), (".roo", "rules"))
-_COMMAND_FOLDER = re.compile(r"(?:.*[\W_])?(?:commands?|prompts)", re.I)
-_RULE_FOLDER = re.compile(r"(?:.*[\W_])?(?:rules|instructions|steering)", re.I)
-_SET_ASIDE = re.compile(
+_COMMAND_FOLDER = regex(r"(?:.*[\W_])?(?:commands?|prompts)", re.I)
+_RULE_FOLDER = regex(r"(?:.*[\W_])?(?:rules|instructions|steering)", re.I)
+_SET_ASIDE = regex(
     r"tests?|__\w+__|fixtures?|testdata|examples?|samples?|evals|archived?|archives|backups?|old"
     r"|deprecated|worktrees|dist",
     re.I,
 )
-_COPY = re.compile(r"^[._]|^copy of |[ .](?:bak|backup|old|orig|copy)\b|[-_](?:bak|old)$", re.I)
+_COPY = regex(r"^[._]|^copy of |[ .](?:bak|backup|old|orig|copy)\b|[-_](?:bak|old)$", re.I)
 
 # Of two files with one name, the lower rank wins wherever it lies.
 LIVE, ANOTHER_HOSTS, SET_ASIDE = range(3)

@@ -15,6 +15,7 @@ from jinja2.runtime import Context, LoopContext
 
 from promptkit.assets.conditions import MAX_DIGITS
 from promptkit.assets.files import FileProblem
+from promptkit.lazy import regex
 
 MAX_STEPS = 200_000
 MAX_CHARACTERS = 500_000
@@ -46,7 +47,7 @@ _ATTRIBUTES: dict[type, tuple[str, ...]] = {
     timedelta: ("days",),
     LoopContext: ("index", "index0", "revindex", "revindex0", "first", "last", "length"),
 }
-_WIDE_FIELD = re.compile(r"%(?:\(.*\))?[-#+ 0_^]*+[0-9]{0,2}+(?:\.[0-9]{0,2}+)?+[0-9*]", re.S)
+_WIDE_FIELD = regex(r"%(?:\(.*\))?[-#+ 0_^]*+[0-9]{0,2}+(?:\.[0-9]{0,2}+)?+[0-9*]", re.S)
 
 steps_left: ContextVar[int] = ContextVar("steps_left")
 

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
+from promptkit.lazy import regex
+
 ToolAliases = Mapping[str, str | Iterable[str]]
-_SCOPE = re.compile(r"\([^()]*+\)?")
+_SCOPE = regex(r"\([^()]*+\)?")
 
 
 def permits(

@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptkit.assets.files import FileProblem, read_text
 from promptkit.errors import Diagnostic
+from promptkit.lazy import regex
 
 MAX_PLUGINS = 10_000
 MAX_PATHS = 10_000
@@ -33,8 +33,8 @@ _MARKETPLACE_FILES = (
 # A folder with none of these entries has no manifest.
 MARKERS = frozenset(name.partition("/")[0] for name in _PLUGIN_FILES + _MARKETPLACE_FILES)
 PARTS = frozenset({"skills", "agents", "commands"})
-_REMOTE = re.compile(r"\w[\w+.-]+:|git@")
-_ROOT_VARIABLE = re.compile(r"^\$\{\w*PLUGIN_ROOT\}")
+_REMOTE = regex(r"\w[\w+.-]+:|git@")
+_ROOT_VARIABLE = regex(r"^\$\{\w*PLUGIN_ROOT\}")
 
 
 class Plugin(NamedTuple):

@@ -10,6 +10,7 @@ from promptkit.assets.files import read_text
 from promptkit.assets.layouts import is_skill_file
 from promptkit.assets.values import as_flag
 from promptkit.errors import Severity
+from promptkit.lazy import regex
 
 # A SKILL.md in one of these is a sample, and no skill.
 RESOURCE_FOLDERS = ("assets", "references", "scripts")
@@ -19,8 +20,8 @@ SIDECARS = ("openai.yaml", "openai.yml")
 Entries = list[os.DirEntry[str]]
 Report = Callable[[str, Severity, str, str], None]
 # Not parsed as YAML, so that a fault elsewhere in the file cannot switch the skill back on.
-_IMPLICIT = re.compile(r"allow[-_ ]?implicit[-_ ]?invocation\W*+(\w*+)", re.I)
-_COMMENT = re.compile(r"(?<!\S)#.*")
+_IMPLICIT = regex(r"allow[-_ ]?implicit[-_ ]?invocation\W*+(\w*+)", re.I)
+_COMMENT = regex(r"(?<!\S)#.*")
 
 
 def list_resources(

@@ -8,12 +8,11 @@ from promptkit.assets.fields import SKILL_KEYS, Header, is_kebab_case, skill_fie
 from promptkit.assets.files import FileProblem, Note
 from promptkit.assets.layouts import Dialect
 from promptkit.assets.values import as_text, canonical_key
+from promptkit.lazy import regex
 
 _PATTERN_KEYS = ("globs", "applyto", "filematchpattern")
 RULE_KEYS = SKILL_KEYS | {*_PATTERN_KEYS, "alwaysapply", "trigger", "inclusion"}
-OPENS_WITH_A_KEY = re.compile(
-    r"\W*+(?:description|globs|alwaysApply|applyTo|paths|trigger|inclusion):"
-)
+OPENS_WITH_A_KEY = regex(r"\W*+(?:description|globs|alwaysApply|applyTo|paths|trigger|inclusion):")
 # Windsurf's `trigger` and Kiro's `inclusion`.
 _MODES = {
     "always": "always",
@@ -25,7 +24,7 @@ _MODES = {
     "manual": "manual",
 }
 _EVERY_FILE = {"*", "**", "**/*"}
-_FIRST_WORDS = re.compile(r"^[#>* \t-]*+(\w.*)", re.M)
+_FIRST_WORDS = regex(r"^[#>* \t-]*+(\w.*)", re.M)
 _DESCRIPTION_CHARACTERS = 200
 
 

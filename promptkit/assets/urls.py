@@ -6,15 +6,16 @@ from urllib.parse import parse_qsl, unquote
 
 from promptkit.cache import digest
 from promptkit.errors import ConfigError
+from promptkit.lazy import regex
 
-_START = re.compile(r"(?:[a-z][\w+.-]++::)*+[a-z][\w+.-]++://|git\+[^/\s]*[:@]", re.I)
+_START = regex(r"(?:[a-z][\w+.-]++::)*+[a-z][\w+.-]++://|git\+[^/\s]*[:@]", re.I)
 # fsspec chains URLs, as in "zip://skills::s3://bucket/all.zip".
-_CHAIN = re.compile(r"::(?=[a-z][\w+.-]*+(?:://|::))", re.I)
-_PARTS = re.compile(r"([^:/]*+:/{1,2}|)([^/?#]*+)([^?#]*+)(?:\?([^#]*+))?(.*)", re.S)
-_HOST = re.compile(r"\[[^\]]*+\](?::\d*+)?|[^:]*+(?::\d*+)?")
-_IN_TEXT = re.compile(r"(?<![\w+.-])[\w+.-]++:/[^\s\"<>]*[^\s\"'<>:,.)]")
+_CHAIN = regex(r"::(?=[a-z][\w+.-]*+(?:://|::))", re.I)
+_PARTS = regex(r"([^:/]*+:/{1,2}|)([^/?#]*+)([^?#]*+)(?:\?([^#]*+))?(.*)", re.S)
+_HOST = regex(r"\[[^\]]*+\](?::\d*+)?|[^:]*+(?::\d*+)?")
+_IN_TEXT = regex(r"(?<![\w+.-])[\w+.-]++:/[^\s\"<>]*[^\s\"'<>:,.)]")
 # The parameters that carry a credential, or that change whenever a URL is signed anew.
-_SIGNING = re.compile(
+_SIGNING = regex(
     r"x-amz-.*|x-goog-.*|.*(?:token|key|keyid|secret|password|signature|credential|auth)"
     r"|expires|policy|key-pair-id|googleaccessid|sig|s[eptvr]|spr|sk\w+",
     re.I,

@@ -5,21 +5,23 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from promptkit.lazy import regex
+
 _QUOTE_PAIRS = {'""', "''", "“”", "‘’", "„“", "””", "«»"}
 _COMMAS = ",，、\n"
 _BRACKETS = {"(": ")", "（": "）"}
-_QUOTED_ITEM = re.compile(r"""\s*("[^"\n]*"|'[^'\n]*'|“[^“”\n]*”|‘[^‘’\n]*’)(?=\s*(?:[,，、]|$))""")
+_QUOTED_ITEM = regex(r"""\s*("[^"\n]*"|'[^'\n]*'|“[^“”\n]*”|‘[^‘’\n]*’)(?=\s*(?:[,，、]|$))""")
 _TRUE = {"true", "yes", "on", "1", "allow"}
 _FALSE = {"false", "no", "off", "0", "deny"}
 
-_SPEAKER = re.compile(
+_SPEAKER = regex(
     r"(?<![\w-])\**+(user|human|assistant|context|用户|助手)\**+ *+[:：]\**+"
     r"|<(user|assistant|commentary)>|</\w+>",
     re.I,
 )
-_EXAMPLE_TAG = re.compile(r"<(/?)example>", re.I)
-_QUOTED = re.compile(r'"(.*?)"[ \t]*+$', re.S | re.M)
-_PLACEHOLDER = re.compile(r"\[[^\]]*\]|\.\.\.")
+_EXAMPLE_TAG = regex(r"<(/?)example>", re.I)
+_QUOTED = regex(r'"(.*?)"[ \t]*+$', re.S | re.M)
+_PLACEHOLDER = regex(r"\[[^\]]*\]|\.\.\.")
 
 
 class Entry(NamedTuple):

@@ -1,23 +1,23 @@
 """Find the skills that a message calls by name, as "/name" or "$name"."""
 
-import re
 from typing import NamedTuple
 
 from promptkit.assets.model import Skill
 from promptkit.catalog.library import Library, masks_of
+from promptkit.lazy import regex
 from promptkit.matching.query import read_query, without_host_text
 
 MAX_CALLS = 6
 _MAX_MENTIONS = 1000
-_CALL = re.compile(r"\s*+([/$])(\S{1,200}+)(?:\s++|\Z)")
-_JOINT = re.compile(r"(?:(?:and then|and|then|[+&])\s++)?(?=[/$])")
+_CALL = regex(r"\s*+([/$])(\S{1,200}+)(?:\s++|\Z)")
+_JOINT = regex(r"(?:(?:and then|and|then|[+&])\s++)?(?=[/$])")
 _PUNCTUATION = ",;:.!?，、。"
 # After a variable in a shell or in PHP comes an operator, a bracket or a path.
-_MENTION = re.compile(
+_MENTION = regex(
     r"(?<![^\s(，、。\u3040-\u9fff])\$([^\W\d](?:[\w:-]{0,200}\w)?+)"
     r"(?![/\[(\"'`$]|\.\w|;(?! \w)|[ \t]*+(?:[-+.]?=|->))"
 )
-_CODE_SPAN = re.compile(r"`[^`\n]*+`")
+_CODE_SPAN = regex(r"`[^`\n]*+`")
 
 
 class Call(NamedTuple):

@@ -2,13 +2,14 @@
 
 import json
 import logging
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
 import click
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from promptkit.lazy import regex
+
+_CONTROL = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPED_WIDTH = 160
 
 

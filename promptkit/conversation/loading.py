@@ -9,13 +9,14 @@ from promptkit.catalog.library import Library, masks_of
 from promptkit.conversation.formats.base import parse_arguments
 from promptkit.conversation.transcript import Round, ToolCall
 from promptkit.errors import ConfigError
+from promptkit.lazy import regex
 
 SEARCH_TOOL, LOAD_TOOL, READ_TOOL = "search_skills", "load_skill", "read_skill_file"
 SKILL_TOOLS = (SEARCH_TOOL, LOAD_TOOL, READ_TOOL)
 # Claude Code's own tool, and any name that a host gives to ours as an MCP server's.
-_LOADS = re.compile(rf"Skill|(?:.*[\W_])?{LOAD_TOOL}")
-_WRITES = re.compile(r"write|edit|patch|create|delete|remove|replace", re.I)
-_PREREQUISITES = re.compile(r"Prerequisites: .*\n\n")
+_LOADS = regex(rf"Skill|(?:.*[\W_])?{LOAD_TOOL}")
+_WRITES = regex(r"write|edit|patch|create|delete|remove|replace", re.I)
+_PREREQUISITES = regex(r"Prerequisites: .*\n\n")
 
 
 def loaded_in(round_: Round, skills: Library[Skill]) -> tuple[str, ...]:

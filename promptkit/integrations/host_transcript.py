@@ -3,20 +3,20 @@
 import json
 import mmap
 import os
-import re
 from typing import Any, NamedTuple
 
 from promptkit.conversation.formats import FORMATS
 from promptkit.conversation.formats.base import get
 from promptkit.conversation.transcript import Activity
+from promptkit.lazy import regex
 
 # Only this much of its end is searched for tool calls, which keeps the hook quick.
 _READ_BYTES = 2 * 1024 * 1024
 # Quotes inside a transcript's text are escaped, so no message can imitate these.
-_COMPACTION = re.compile(
+_COMPACTION = regex(
     rb'"(?:subtype": ?"compact_boundary"|isCompactSummary": ?true|type": ?"compacted")'
 )
-_BY_THE_MODEL = re.compile(rb'"role": ?"assistant"|"type": ?"\w+_call"')
+_BY_THE_MODEL = regex(rb'"role": ?"assistant"|"type": ?"\w+_call"')
 
 
 class News(NamedTuple):

@@ -17,6 +17,7 @@ from promptkit.assets.roots import up_to_repository
 from promptkit.assets.values import as_flag, as_text
 from promptkit.catalog.calls import Call
 from promptkit.errors import ConfigError
+from promptkit.lazy import regex
 
 Switch = Literal["on", "manual", "off"]
 _OVERRIDES: dict[str, Switch] = {"on": "on", "name-only": "on", "user-invocable-only": "manual"}
@@ -25,7 +26,7 @@ _MANAGED_SETTINGS = (
     "/Library/Application Support/ClaudeCode/managed-settings.json",
     "C:/Program Files/ClaudeCode/managed-settings.json",
 )
-_SKILL_RULE = re.compile(r"Skill\(/?([^()]+?)(?:[ :]\*)?\)")
+_SKILL_RULE = regex(r"Skill\(/?([^()]+?)(?:[ :]\*)?\)")
 
 
 class Host(ABC):

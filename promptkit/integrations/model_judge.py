@@ -2,13 +2,13 @@
 
 import inspect
 import json
-import re
 from collections.abc import Awaitable
 from typing import Any
 
 from promptkit.assets.model import Agent
 from promptkit.catalog.judge import Candidate
 from promptkit.errors import ConfigError
+from promptkit.lazy import regex
 
 DEFAULT_MODELS = {"openai": "gpt-5.4-nano", "anthropic": "claude-haiku-4-5"}
 MAX_QUERY_CHARACTERS = 4000
@@ -16,9 +16,9 @@ _DESCRIPTION_CHARACTERS = 400
 _EXAMPLES, _EXAMPLE_CHARACTERS = 3, 120
 # Room for a model that thinks before it answers.
 _ANSWER_TOKENS = 1024
-_LIST = re.compile(r'\[\s*+(?:"(?:[^"\\]|\\.)*+"\s*+,?\s*+)*+\]')
+_LIST = regex(r'\[\s*+(?:"(?:[^"\\]|\\.)*+"\s*+,?\s*+)*+\]')
 # OpenAI's models from 5.6 on cache only up to a marker, which older ones and other servers lack.
-_GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
+_GPT = regex(r"gpt-(\d+)(?:\.(\d+))?")
 _TASKS = {
     "skill": "Choose the skills that an assistant needs to answer it. Most requests need one or "
     "none. Choose several only when the request asks for several things.",

@@ -2,18 +2,20 @@
 
 import re
 
+from promptkit.lazy import regex
+
 _AND = "and|plus|y|und|et|e|и|а также"
-_BOUNDARY = re.compile(
+_BOUNDARY = regex(
     rf"[.!?;][\"”')]?\s+|[。！？；\n]| (?:{_AND}|as well as|along with) "
     r"|，(?:另外|还有|同时|并且|然后)|、(?:それと|あと|そして)| 그리고 |และ"
 )
 _FEWEST_WORDS = 2
 # ASCII text has a boundary only with one of these, which are far quicker to look for.
 _JOINING_WORDS = frozenset([*_AND.split("|"), "well", "along"])
-_INNER_STOP = re.compile(r"[.!?;\n](?:(?<=\n)|[\"')]?\s)")
+_INNER_STOP = regex(r"[.!?;\n](?:(?<=\n)|[\"')]?\s)")
 
 # A refusal reaches from its first word to the next punctuation, or to what is wanted instead.
-_PIECE = re.compile(
+_PIECE = regex(
     r"((?<![.,!?;:])[.,!?;:]++(?:\s++|$)|[。，、！？；\n]|\s[-–—]\s|—| but (?!not )"
     r"| (?:and|y|et|und) (?=just |s[oó]lo |juste |nur ))",
     re.I,
@@ -22,7 +24,7 @@ _LEAD = r"\s*+(?:(?:please|and|but|just|so|por favor|bitte|пожалуйста)
 _DO_NOT = r"(?:do not|don['’]?t)"
 _IS_NOT = r"(?:(?:i['’]m|i am|we['’]re|we are|it['’]s|it is|this is) not|(?:it|this) isn['’]t|not)"
 # These decline what follows them, or in Japanese and Korean what comes before.
-_ORDER = re.compile(
+_ORDER = regex(
     rf"{_LEAD}(?:{_DO_NOT} (?!forget|hesitate|know|see|understand|have|get|think|remember|like|want"
     r"|need|recogni[sz]e|disturb|let|you|i\b|we\b)|(?:there(?: is|['’]s) )?no need (?:to|for) "
     rf"|(?:never mind|forget) (?:the|about) |{_IS_NOT} "
@@ -35,7 +37,7 @@ _ORDER = re.compile(
     re.I,
 )
 # These decline when another clause follows. Alone they are often a complaint or a request.
-_WISH = re.compile(
+_WISH = regex(
     rf"{_LEAD}(?:(?:i |we )?{_DO_NOT} (?:want|need) |{_IS_NOT} (?:an?|looking for) "
     r"|(?:rather than|instead of) |leave .{1,60} (?:out|alone)\b|n[ãa]o (?:quero|preciso) "
     r"|no (?:necesito|quiero) |ich (?:will|brauche|möchte) kein|je ne veux pas "
@@ -43,21 +45,21 @@ _WISH = re.compile(
     re.I,
 )
 # And these only before what is wanted instead, or before thanks.
-_BARE = re.compile(rf"{_LEAD}(?:no (?!one\b)|not (?:the|for) |skip |kein|pas d)", re.I)
-_INSTEAD = re.compile(
+_BARE = regex(rf"{_LEAD}(?:no (?!one\b)|not (?:the|for) |skip |kein|pas d)", re.I)
+_INSTEAD = regex(
     r"\s*+(?:just|only|instead|thanks?|(?:i|we)(?: just| only| want| need| would|['’]d)"
     r"|s[oó]lo|sino|quiero|nur|sondern|juste|seulement|je veux|s[óo]|apenas|quero"
     r"|просто|только)\b",
     re.I,
 )
-_AFTER_A_COMMA = re.compile(r"\s*+(?:(?:but )?not (?:an?|the)|without) ", re.I)
-_WITHIN = re.compile(
+_AFTER_A_COMMA = regex(r"\s*+(?:(?:but )?not (?:an?|the)|without) ", re.I)
+_WITHIN = regex(
     r" (?:but not|without (?:using|running|doing)) .*|^\s*+skip the .{1,60}? and "
     r"|^\s*+no (?!one\b).{1,60} thank(?:s| you)$",
     re.I,
 )
 # "Don't renew my plan" is what its writer asks, and a skill may be meant for just that.
-_ABOUT_THE_WRITER = re.compile(r"\b(?:me|my|us|our|any ?more|mi|mein\w*|mon|ma|meu|minha)\b", re.I)
+_ABOUT_THE_WRITER = regex(r"\b(?:me|my|us|our|any ?more|mi|mein\w*|mon|ma|meu|minha)\b", re.I)
 # Two quick looks for any of the above. ASCII text has a refusal only with one of these words.
 _CUES = frozenset(
     """
@@ -65,13 +67,13 @@ _CUES = frozenset(
     keinen keiner keines keinerlei keins
     """.split()  # noqa: SIM905
 )
-_NOT = re.compile(
+_NOT = regex(
     r"n(?:o |ot (?:(?<=do not )|(?<=but not )|an? |the |for |asking |interested |about |looking )"
     r"|'t (?:(?<=don't )|(?<=isn't ))|t (?<=dont )|ever mind |ao )"
 )
 _OTHER_WORDS = ("skip ", "forget ", "rather than ", "instead of ", "leave ", "pas ", "kein")
-_WITHOUT = re.compile(r"without (?:(?<![a-z] without )|using |running |doing )")
-_OTHER_NOT = re.compile(r"n’t |não |не |[不别]|ない|なく|없|하지|ไม่|อย่า")
+_WITHOUT = regex(r"without (?:(?<![a-z] without )|using |running |doing )")
+_OTHER_NOT = regex(r"n’t |não |не |[不别]|ない|なく|없|하지|ไม่|อย่า")
 
 
 def may_have_clauses(ask: str, its_words: list[str]) -> bool:

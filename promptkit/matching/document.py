@@ -7,6 +7,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
+from promptkit.lazy import regex
 from promptkit.matching.languages import ENGLISH, Language, detect, terms
 from promptkit.matching.text import characters, fold, is_plain, words
 
@@ -16,11 +17,11 @@ NAME, TAG, SUMMARY, OPENING, TEXT, EXCLUDED = range(len(FIELDS))
 FIRST_BITS = 22
 _FIRST_MASK = np.uint64(2**64 - 2 ** (64 - FIRST_BITS))
 _OPENING_CHARACTERS, _LONGEST_WORD = 1000, 50
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_CAMEL_HUMP = regex(r"(?<=[a-z])(?=[A-Z][a-z])")
 
-_SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n|\n(?=[A-Z])")
+_SENTENCE_END = regex(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n|\n(?=[A-Z])")
 _VERBS = "use|used|trigger|invoke|apply|activate|load|select|cover|handle"
-_REFUSAL = re.compile(
+_REFUSAL = regex(
     rf"\b(?:(?:do|does|should|must)(?: not|n['’]t)|never) (?:be )?(?:{_VERBS})\b"
     r"|(?:^|(?<=[,;(—–-])\s?|\b(?:but|is) )not (?:for|when|to be used"
     r"|(?:intended|meant|suitable|designed|used) (?:for|to))\b"
@@ -30,18 +31,18 @@ _REFUSAL = re.compile(
 )
 # "For X, see other-skill" and "use other-skill instead". A hyphen or backtick marks a name.
 _OTHER = r"(?!this\b)(?:the )?(?:`|[\w:]+-\w|[\w:]+ (?:skill|agent)\b)"
-_REFERRAL = re.compile(
+_REFERRAL = regex(
     rf"^(?:for|if|when|to)\b.{{0,300}}?(?:(?<!to )(?<!you )\bsee |\bdefer to |\buse {_OTHER})"
     rf"|^see {_OTHER}|^(?:(?:for|if|when|to)\b.{{0,300}}?\b)?use (?!this |it )\S+ instead\b(?! of)"
     r"|请改用|请参见|请参阅",
     re.I | re.S,
 )
 # A quick look for anything that either pattern needs. Most descriptions have none of it.
-_MAY_EXCLUDE = re.compile(
+_MAY_EXCLUDE = regex(
     r"not |n't |never |s(?:kip|ee )|avoid|out of scope|defer to |instead"
     r"|use (?:the )?(?:`|[\w:]+-\w|[\w:]+ (?:skill|agent)\b)"
 )
-_ELSEWHERE_SECTION = re.compile(
+_ELSEWHERE_SECTION = regex(
     r"\n#{1,6} [^\n]{0,40}?(?:when not to|not for\b|out of scope|see also|related (?:skills|agents)"
     r"|不适用|相关技能)[^\n]*+(?:\n(?!#{1,6} )[^\n]*+)*+",
     re.I,

@@ -1,6 +1,5 @@
 """Turn texts into vectors with any model, remember them, and put its cosines on one scale."""
 
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from promptkit.cache import DiskCache, digest
 from promptkit.errors import ConfigError
 from promptkit.fingerprints import own_code
+from promptkit.lazy import regex
 
 EmbeddingFunction = Callable[[list[str]], Any]
 Progress = Callable[[int, int], None]
@@ -19,7 +19,7 @@ _BATCH = 16
 MAX_TEXT_CHARACTERS = 1500
 _MAX_STORED_VECTORS = 50_000
 _MAX_RECENT_REQUESTS = 256
-_SURROGATES = re.compile("[\ud800-\udfff]")
+_SURROGATES = regex("[\ud800-\udfff]")
 # Each row says one thing three ways. They show where a model puts like and unlike texts.
 _PROBES = (
     ("My database query is too slow", "Speed up SQL with indexes", "我的数据库查询太慢了"),

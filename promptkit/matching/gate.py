@@ -1,6 +1,5 @@
 """Decide whether a document fits a query well enough to say anything at all."""
 
-import re
 from math import inf, log, log1p
 from operator import mul
 from typing import Any, Literal
@@ -8,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from promptkit.lazy import regex
 from promptkit.matching.build import IN_BODY, PAIR_OR_EXCLUSION
 from promptkit.matching.index import Index, Scored
 from promptkit.matching.languages import EVERYDAY
@@ -66,7 +66,7 @@ _DIRECT_WORDS = 3
 # However small the library, a stray word must not make a runner-up.
 LEAST_CLOSENESS, MOST_CLOSENESS = 0.4, 0.99
 # Nothing marks where a Chinese or Thai word ends, so many of a query's pieces are no words.
-_UNSEGMENTED, _JAPANESE = re.compile(f"[{HAN}{THAI}]"), re.compile(f"[{HIRAGANA}]")
+_UNSEGMENTED, _JAPANESE = regex(f"[{HAN}{THAI}]"), regex(f"[{HIRAGANA}]")
 
 
 def kind_of(index: Index, ranking: Ranking, document: int) -> Kind:

@@ -1,6 +1,5 @@
 """Tell which language a text is in, and turn its words into terms: numbers for their stems."""
 
-import re
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -9,6 +8,7 @@ from hashlib import blake2b
 
 import Stemmer
 
+from promptkit.lazy import regex
 from promptkit.matching.text import characters, fold, is_grammar, is_plain, is_unspaced, runs, words
 from promptkit.matching.wordlists import (
     CONVERSATION_WORDS,
@@ -22,7 +22,7 @@ from promptkit.matching.wordlists import (
 # Languages that share the Latin script, and are told apart by their stop words.
 LATIN = ("es", "de", "fr", "pt", "it", "nl", "sv", "da", "no", "fi", "tr", "id", "ro", "hu")
 # Any other script names the language of each word by itself.
-_SCRIPTS = re.compile(
+_SCRIPTS = regex(
     "(?P<el>[\u0370-\u03ff])|(?P<ru>[\u0400-\u04ff])|(?P<ar>[\u0600-\u06ff])|(?P<hi>[\u0900-\u097f])"
 )
 # A term with this bit stands for an everyday word. The tables keep the bits above it and below.

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from promptkit.lazy import regex
 from promptkit.matching.document import Document, spaced_name, split_exclusions
 from promptkit.matching.embeddings import MAX_TEXT_CHARACTERS, Embedder, Vectors, scale_of, unit
 from promptkit.matching.languages import ENGLISH, detect
 from promptkit.matching.wording import mean_of_pairs
 from promptkit.matching.wordlists import ENGLISH_MARKERS
 
-_LATIN = re.compile("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
-_OTHER_SCRIPT = re.compile(r"[^\W\d\x00-\u024f\u1e00-\u1eff]")
+_LATIN = regex("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
+_OTHER_SCRIPT = regex(r"[^\W\d\x00-\u024f\u1e00-\u1eff]")
 # Languages that share the Latin script are easily mistaken for one another, so they are one here.
 _ENGLISH, _OTHER_LATIN = "English", "LATIN"
 # How a document with examples is compared: by their centroid, by the nearest, and as a whole.

@@ -1,7 +1,6 @@
 """A sentence embedding model from the Hugging Face hub or a folder, run by ONNX Runtime."""
 
 import json
-import re
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.fingerprints import installed, own_code
 from promptkit.forking import after_fork
+from promptkit.lazy import regex
 
 Vectors = NDArray[np.float32]
 
@@ -42,9 +42,9 @@ _POOLINGS: dict[str, Callable[[Vectors], Any]] = {
 _OLD_POOLING_NAMES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
 # These families need prefixes that their files do not state: the query's, then the passage's.
 _UNSTATED_PREFIXES = (
-    (re.compile(r"(?<![a-z0-9])e5-(?:small|base|large)(?!-instruct)"), "query: ", "passage: "),
+    (regex(r"(?<![a-z0-9])e5-(?:small|base|large)(?!-instruct)"), "query: ", "passage: "),
     (
-        re.compile(r"(?<![a-z0-9])bge-(?:small|base|large)-en"),
+        regex(r"(?<![a-z0-9])bge-(?:small|base|large)-en"),
         "Represent this sentence for searching relevant passages: ",
         "",
     ),

@@ -1,11 +1,11 @@
 """Find an author's triggers, examples and names in a query, as whole words."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any, Literal, NamedTuple
 
+from promptkit.lazy import regex
 from promptkit.matching.document import Document
 from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.text import fold, is_plain, is_unspaced, overlapping, runs, words
@@ -16,7 +16,7 @@ Anchor = str | tuple[str, ...]
 Anchored = tuple[str | Sequence[str], str, Sequence[Any]]
 # A word's term, and how many documents have it.
 LookUp = Callable[[str], tuple[int, int]]
-_INNER_HYPHEN = re.compile(r"-(?<=\w-)(?=\w)")
+_INNER_HYPHEN = regex(r"-(?<=\w-)(?=\w)")
 _MOST_OWNERS = 3
 _COMMON_SHARE, _RARE_SHARE = 0.15, 0.02
 

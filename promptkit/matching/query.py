@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from promptkit.lazy import regex
 from promptkit.markdown import lines_with_code_flag
 from promptkit.matching.clauses import may_decline, without_declined
 from promptkit.matching.languages import EVERYDAY, terms
@@ -13,24 +14,24 @@ _MAX_ASK_CHARACTERS = 2000
 _ASK_END_CHARACTERS = 400
 _MAX_LETTER_CHARACTERS = 16_000
 _MIN_PASTED_LINES = 4
-_MACHINE_START = re.compile(r"\s{2}|\t|[\[{}<$#/|]|\d{2,}[-:/.]|(?:INFO|WARN|ERROR|DEBUG|TRACE)")
-_MACHINE_TOKEN = re.compile(r"[=_{}\[\]<>;/\\|]|\w\(|\d[:.-]\d|\w\.\w")
+_MACHINE_START = regex(r"\s{2}|\t|[\[{}<$#/|]|\d{2,}[-:/.]|(?:INFO|WARN|ERROR|DEBUG|TRACE)")
+_MACHINE_TOKEN = regex(r"[=_{}\[\]<>;/\\|]|\w\(|\d[:.-]\d|\w\.\w")
 # The header of a diff or of one of its hunks, and all the lines that can belong to it.
-_DIFF = re.compile(
+_DIFF = regex(
     r"^(?:diff --git |--- \S.*\n\+\+\+ \S|@@ -\d[\d,]* \+\d[\d,]* @@).*+"
     r"(?:\n\n?(?:[-+ \\]|@@ |diff --git |index \w+\.\.|(?:new|deleted|old) (?:file )?mode "
     r"|similarity index |rename (?:from|to) |Binary files ).*+)*+",
     re.M,
 )
 # The tags in which Claude Code and Codex put their own text into a user's message.
-_HOST_TAG = re.compile(
+_HOST_TAG = regex(
     r"<(system-reminder|environment_context|user_instructions|INSTRUCTIONS|skill|ide_opened_file"
     r"|ide_selection|local-command-stdout|local-command-caveat|turn_aborted)>"
 )
 _LONGEST_HEADING = 1000
 _HOST_MESSAGE = "# AGENTS.md instructions for "
-_SALUTATION = re.compile(r".{0,60}[,!、，！]|(?:hi|hello|hey|dear|good)\b.{0,40}", re.I)
-_POINTS_TO_A_PASTE = re.compile(r"[:：]$|\b(?:th(?:is|ese)|following|below|above|attached)\b", re.I)
+_SALUTATION = regex(r".{0,60}[,!、，！]|(?:hi|hello|hey|dear|good)\b.{0,40}", re.I)
+_POINTS_TO_A_PASTE = regex(r"[:：]$|\b(?:th(?:is|ese)|following|below|above|attached)\b", re.I)
 
 
 class Query(NamedTuple):

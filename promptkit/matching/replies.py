@@ -3,15 +3,16 @@
 import re
 from functools import cache
 
+from promptkit.lazy import regex
 from promptkit.matching.languages import language
 from promptkit.matching.text import fold, is_grammar, is_unspaced, runs, words
 from promptkit.matching.wordlists import COURTESIES, NO_WORDS, PLEASANTRIES, STOP_WORDS, YES_WORDS
 
 _LONGEST_REPLY = 80
 _OFFER_WITHIN = 1200
-_SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*")
+_SENTENCE = regex(r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*")
 # An offer is a question, or a sentence with one of these.
-_OFFERS = re.compile(
+_OFFERS = regex(
     r"[?？]|\b(?:i|we) (?:can|could)\b(?!['’]t| not)|\bif you(?:['’]d| would)? (?:like|want|wish)\b"
     r"|\bhappy to\b|\b(?:puedo|posso|je peux|ich kann|kann ich|могу)\b"
     r"|ましょうか|ますか|까요|ไหม|吗",

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from promptkit.lazy import regex
 from promptkit.matching.wordlists import KOREAN_ENDINGS, UNSPACED_COURTESIES, listed_words
 
 THAI, HIRAGANA, KATAKANA = "\u0e00-\u0e7f", "\u3040-\u309f", "\u30a1-\u30fa\u30fc"
@@ -14,19 +15,19 @@ HAN, HANGUL = "\u3005\u3400-\u9fff", "\uac00-\ud7af"
 _UNSPACED = THAI + HIRAGANA + KATAKANA + HAN + HANGUL
 # Python's \w leaves out the vowel signs of Indic scripts. The signs of C++, C# and F# count.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])"
-_RUN = re.compile(rf"[{_UNSPACED}]+|c\+\+|[cf]#|{_LETTER}++")
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_LATIN_EXTENDED = re.compile("[\u00c0-\u024f\u0300-\u036f\u1e00-\u1eff]+")
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_HAN_CHARACTER = re.compile(f"[{HAN}]")
-_ONE_SCRIPT = re.compile(
+_RUN = regex(rf"[{_UNSPACED}]+|c\+\+|[cf]#|{_LETTER}++")
+_ACCENTS = regex("[\u0300-\u036f]")
+_LATIN_EXTENDED = regex("[\u00c0-\u024f\u0300-\u036f\u1e00-\u1eff]+")
+_UNSPACED_RUN = regex(f"[{_UNSPACED}]+")
+_HAN_CHARACTER = regex(f"[{HAN}]")
+_ONE_SCRIPT = regex(
     f"(?P<han>[{HAN}]+)|(?P<hiragana>[{HIRAGANA}]+)|(?P<katakana>[{KATAKANA}]+)"
     f"|(?P<hangul>[{HANGUL}]+)|(?P<thai>[{THAI}]+)"
 )
 # A consonant with the vowels and marks around it. No word ends inside one.
-_THAI_CLUSTER = re.compile("[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e45\u0e47-\u0e4e]*")
+_THAI_CLUSTER = regex("[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e45\u0e47-\u0e4e]*")
 _SHORTEST_THAI_STOP_WORD = 3
-_LETTER_OR_ACCENT = re.compile(r"[\w\u0300-\u036f]")
+_LETTER_OR_ACCENT = regex(r"[\w\u0300-\u036f]")
 _ASCII = bytes(range(128))
 _ONLY_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256))
 _SHORTEST_CORRECTED = 5

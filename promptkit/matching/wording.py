@@ -4,7 +4,6 @@ A description of one line shares few whole words with a customer's message. Piec
 through endings, compounds and typos in any language, and small words such as "on" and "why" count.
 """
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from math import log, sqrt
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from promptkit.lazy import regex
 from promptkit.matching.document import Document, summary_of
 from promptkit.matching.text import fold, is_unspaced, overlapping, runs, without_courtesies
 
@@ -25,7 +25,7 @@ _PIECE_SIZES, _UNSPACED_PIECE_SIZES = (3, 4), (1, 2, 3)
 _START_CHARACTERS = 4
 _PAIR_WEIGHT = 1.5
 _POSTING = np.dtype([("document", np.intp), ("product", np.float32)], align=True)
-_DIGITS = re.compile(r"\d+")
+_DIGITS = regex(r"\d+")
 _MAX_TEXT_CHARACTERS = 2000
 _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
 # As if this many more documents shared nothing, so that one alone still stands out.

@@ -7,6 +7,7 @@ from functools import partial
 from promptkit.assets.conditions import Context
 from promptkit.assets.model import Skill, folder_variables
 from promptkit.assets.values import as_text, canonical_key, unquote
+from promptkit.lazy import regex
 from promptkit.markdown import lines_with_code_flag
 
 _FOLDER = r"\$\{(?P<folder>\w++)\}"
@@ -14,23 +15,23 @@ _PLACEHOLDER = (
     r"(?P<escape>(?<!\\)\\)?\$(?:ARGUMENTS\[(?P<index>\d{1,4})\]|(?P<all>ARGUMENTS)\b"
     r"|(?P<digit>\d)|(?P<name>NAMES)(?!\w))"
 )
-_ARGUMENT = re.compile(r""""[^"]*"|'[^']*'|“[^”]*”|\S+""")
-_NAME = re.compile(r"[^\W\d][\w-]*+")
+_ARGUMENT = regex(r""""[^"]*"|'[^']*'|“[^”]*”|\S+""")
+_NAME = regex(r"[^\W\d][\w-]*+")
 _MAX_NAMES = 100
 # These hosts count a command's arguments from 1.
 _FROM_ONE = frozenset({".opencode", "opencode", ".codex"})
 
 # What makes "$2" an amount or a cell wherever it stands, and what makes it one when in doubt.
-_BEFORE_AN_AMOUNT = re.compile(
+_BEFORE_AN_AMOUNT = regex(
     r"(?:(?<![A-Za-z0-9])\$?[A-Z]{1,3}|[~≈]|\$\d[\d.,]+[-–]"
     r"|(?i:\b(?:costs?|costing|worth|priced at|(?:price|cost|fee|rate|fare)s? (?:is|are)) ))\Z"
 )
-_AFTER_AN_AMOUNT = re.compile(
+_AFTER_AN_AMOUNT = regex(
     r"\w|[.,]\d|:\$\d\d|(?: ?[-–] ?| to )\$(?:\d[\d.,]*\d|\d[kKMB])|[-–]\d"
     r"|(?: per | an? |/)(?:hour|hr|day|night|week|month|mo|year|yr|user|seat|unit|item)\b"
     r"|(?<!\$0) per (?!\$)| each(?! \w)| (?:apiece|million|billion|dollars?|USD|fee|surcharge)\b"
 )
-_MONEY = re.compile(
+_MONEY = regex(
     r"\b(?:cost|pric|fee|charg|pay|paid|spend|budget|refund|discount|tip|fare|coupon|cheap|dollar"
     r"|sav|credit|deposit)(?:e|es|ed|s|ing|ment|er)?\b"
     r"|\$\d(?:[\d.,]*\d|[kKMB]\b| off\b| each\b)",

@@ -13,15 +13,14 @@ from promptkit.assets.files import FileProblem, read_text
 from promptkit.assets.model import Agent
 from promptkit.catalog.selection import Tools
 from promptkit.errors import ConfigError
+from promptkit.lazy import regex
 
 OPENING = "=== RELEVANT SKILLS ==="
 CLOSING = "=== END RELEVANT SKILLS ==="
 SEPARATOR = "\n\n"
 
-_IMITATION = re.compile(
-    r"(?<!=)=++[^\S\n]*+(?:END[^\S\n]++)?RELEVANT[^\S\n]++SKILLS[^\S\n]*+=++", re.I
-)
-_DELIMITER_LINE = re.compile(rf"^(?:({OPENING})|{CLOSING})(?=\r?$)", re.M)
+_IMITATION = regex(r"(?<!=)=++[^\S\n]*+(?:END[^\S\n]++)?RELEVANT[^\S\n]++SKILLS[^\S\n]*+=++", re.I)
+_DELIMITER_LINE = regex(rf"^(?:({OPENING})|{CLOSING})(?=\r?$)", re.M)
 
 if TYPE_CHECKING:
     import jinja2

@@ -131,7 +131,7 @@ def test_two_kits_share_one_model_and_free_it(folder, monkeypatch):
 
 @pytest.mark.parametrize("module", ["onnxruntime", "tokenizers"])
 def test_another_runtime_or_tokenizer_has_vectors_of_its_own(folder, echo, monkeypatch, module):
-    root, build_of = folder(), fingerprints._build_of
+    root, build_of = folder({}), fingerprints._build_of
     before = load_model(root).cache_key
     monkeypatch.setattr(onnx_model, "installed", fingerprints.installed.__wrapped__)
     assert OnnxModel(root, str(root)).cache_key == before
