@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from urllib.parse import unquote
 
 from promptkit.assets.patterns import MAX_PATH_CHARACTERS
+from promptkit.lazy import regex
 
 MAX_PATHS = 1_000
 
@@ -27,29 +27,20 @@ _PATH_KEYS = ("path", "paths", "file", "files", "filename", "filenames", "dir", 
 _COMMAND_KEYS = {"command", "commands", "cmd", "script", "args", "argv"}
 # What a file says about other files does not put those in play.
 _CONTENT_KEYS = ("content", "contents", "text", "string", "str", "body", "code", "newsource")
-
-
-class _Syntax:
-    """Compiled on first use, since a library without `paths` never needs it."""
-
-    def __init__(self) -> None:
-        self.token = re.compile(
-            r"[\w+]{2,200}+://[!#-&*-;=?-Z^_a-z~]*+"
-            # Web frameworks name folders "[id]" and "(group)".
-            r"|(?:[A-Za-z]:(?=[/\\]))?"
-            r"(?:[\w./\\@~+-]++|(?<=[/\\])(?:\[[\w.]++\]|\([\w-]++\)(?=[/\\])))++\(?"
-        )
-        self.file_name = re.compile(r"(?:^|\w|\])\.[A-Za-z][A-Za-z0-9_+-]*+\Z")
-        self.prose_before = re.compile(f"^[{_UNSPACED}]++(?=[A-Za-z@]|\\./)")
-        self.prose_after = re.compile(f"(\\.[A-Za-z][A-Za-z0-9]*+)(?=[{_UNSPACED}])")
-        self.patched = re.compile(
-            r"^(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to): |rename (?:from|to) )(.++)"
-            r"|^--- (?:a/)?+([^\t\n]++).*+\n\+\+\+ (?:b/)?+([^\t\n]++)",
-            re.M,
-        )
-
-
-_syntax = cache(_Syntax)
+_TOKEN = regex(
+    r"[\w+]{2,200}+://[!#-&*-;=?-Z^_a-z~]*+"
+    # Web frameworks name folders "[id]" and "(group)".
+    r"|(?:[A-Za-z]:(?=[/\\]))?"
+    r"(?:[\w./\\@~+-]++|(?<=[/\\])(?:\[[\w.]++\]|\([\w-]++\)(?=[/\\])))++\(?"
+)
+_FILE_NAME = regex(r"(?:^|\w|\])\.[A-Za-z][A-Za-z0-9_+-]*+\Z")
+_PROSE_BEFORE = regex(f"^[{_UNSPACED}]++(?=[A-Za-z@]|\\./)")
+_PROSE_AFTER = regex(f"(\\.[A-Za-z][A-Za-z0-9]*+)(?=[{_UNSPACED}])")
+_PATCHED = regex(
+    r"^(?:\*\*\* (?:(?:Add|Update|Delete) File|Move to): |rename (?:from|to) )(.++)"
+    r"|^--- (?:a/)?+([^\t\n]++).*+\n\+\+\+ (?:b/)?+([^\t\n]++)",
+    re.M,
+)
 
 
 def paths_in(text: str) -> tuple[str, ...]:
@@ -92,7 +83,7 @@ def _in_value(key: str, value: str) -> Iterable[str]:
     if key.endswith(_CONTENT_KEYS):
         return ()
     if "\n" in value:
-        patches = list(_syntax().patched.finditer(value))
+        patches = list(_PATCHED.finditer(value))
         named = [name.strip() for patch in patches for name in patch.groups() if name]
         if named:
             return [name for name in named if name != "/dev/null"]
@@ -104,8 +95,7 @@ def _in_value(key: str, value: str) -> Iterable[str]:
 
 
 def _in_text(text: str) -> Iterator[str]:
-    syntax = _syntax()
-    for token in dict.fromkeys(syntax.token.findall(text)):
+    for token in dict.fromkeys(_TOKEN.findall(text)):
         if token.isalnum() and token.isascii():
             if token in _BARE_NAMES:
                 yield token
@@ -118,9 +108,8 @@ def _in_text(text: str) -> Iterator[str]:
 
 
 def _without_prose(token: str) -> list[str]:
-    syntax = _syntax()
-    words = syntax.prose_after.sub("\\1 ", token).split()
-    return [syntax.prose_before.sub("", word) for word in words]
+    words = _PROSE_AFTER.sub("\\1 ", token).split()
+    return [_PROSE_BEFORE.sub("", word) for word in words]
 
 
 def _as_path(word: str) -> str | None:
@@ -133,5 +122,5 @@ def _as_path(word: str) -> str | None:
     if has_folder:
         is_command = word[0] in "/\\" and word[1:].replace("-", "").isalnum()
         return word if not is_command and any(map(str.isalpha, word)) else None
-    is_file = "@" not in word and ".." not in word and _syntax().file_name.search(word)
+    is_file = "@" not in word and ".." not in word and _FILE_NAME.search(word)
     return word if is_file or word in _BARE_NAMES else None

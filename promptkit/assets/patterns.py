@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from promptkit.assets.values import unquote
 from promptkit.errors import ConfigError
+from promptkit.lazy import regex
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec, RegexPattern
@@ -19,9 +20,9 @@ MAX_DOUBLE_STARS = 3
 MAX_PATH_CHARACTERS = 1_024
 MAX_PATH_DEPTH = 64
 
-_ITEM = re.compile(r"(?:\{[^{}\n]*+\}|[^,，、\n])++")
-_CHOICES = re.compile(r"(?<!\\)\{([^{},]*+,[^{}]*+)\}")
-_UNKNOWN_ROOT = re.compile(r"(?:[A-Za-z]:|~|\.\.)?/")
+_ITEM = regex(r"(?:\{[^{}\n]*+\}|[^,，、\n])++")
+_CHOICES = regex(r"(?<!\\)\{([^{},]*+,[^{}]*+)\}")
+_UNKNOWN_ROOT = regex(r"(?:[A-Za-z]:|~|\.\.)?/")
 _STAR = "[^/]*"
 _logger = logging.getLogger("promptkit")
 
@@ -130,16 +131,16 @@ def _compiled(pattern: str, from_anywhere: bool) -> "RegexPattern":
         parsed = []
     if not parsed or parsed[0].regex is None:
         raise ConfigError(f'"{pattern[:80]}" is not a gitignore pattern, such as "src/**/*.rs".')
-    regex = re.compile(_without_backtracking(parsed[0].regex.pattern))
-    return RegexPattern(regex, parsed[0].include)
+    compiled = re.compile(_without_backtracking(parsed[0].regex.pattern))
+    return RegexPattern(compiled, parsed[0].include)
 
 
-def _without_backtracking(regex: str) -> str:
+def _without_backtracking(expression: str) -> str:
     """Between two stars of one name the first fit is as good as any, as in `fnmatch`.
 
     Trying them all would let a long name stall on a pattern such as "*a*a*a*a*b".
     """
-    first, *pieces = regex.split(_STAR)
+    first, *pieces = expression.split(_STAR)
     for number, piece in enumerate(pieces, 1):
         is_between = number < len(pieces) and "/" not in piece.replace("[^/]", "")
         first += f"(?>{_STAR}?{piece})" if is_between else _STAR + piece
