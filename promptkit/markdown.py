@@ -1,5 +1,6 @@
 """Find the code fences, sections and paragraphs of Markdown, as CommonMark defines them."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
@@ -7,7 +8,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
-    from markdown_it.token import Token
+
+_HEADING = re.compile(r"#{1,6}(?![^ \t])")
+_FENCE = re.compile(r"( *)(`{3,}+(?=[^`]*$)|~{3,}+)")
+_UNDERLINE = re.compile(r"[ \t]*+(?:-++|=++)[ \t]*$")
+_OPENS_IN_A_CONTAINER = re.compile(r"[-+*>\d.) \t]*+(?:```|~~~)")
+
+
+class Block(NamedTuple):
+    """A fence, or a heading that is in no list or quote."""
+
+    level: int  # 0 for a fence
+    start: int
+    end: int  # the line after it
 
 
 class Section(NamedTuple):
@@ -18,7 +31,6 @@ class Section(NamedTuple):
 
 @cache
 def _parser(nested: bool) -> "MarkdownIt":
-    # Imported late: most requests have no fence and shorten no skill.
     from markdown_it import MarkdownIt
 
     # Prompts wrap Markdown in tags such as <instructions>, and indent fences freely, so neither
@@ -27,11 +39,56 @@ def _parser(nested: bool) -> "MarkdownIt":
     return parser if nested else parser.disable(["list", "blockquote", "reference", "lheading"])
 
 
-def _blocks(text: str, kind: str, nested: bool = True) -> Iterator[tuple["Token", int, int]]:
-    """Each block of this kind, with its first line and the line after it."""
-    for token in _parser(nested).parse(text.replace("\r", " ")):
-        if token.type == kind and token.map:
-            yield token, token.map[0], token.map[1]
+def _parsed_blocks(text: str, nested: bool) -> Iterator[Block]:
+    for token in _parser(nested).parse(text):
+        if token.map and token.type == "fence":
+            yield Block(0, *token.map)
+        elif token.map and token.type == "heading_open" and token.level == 0:
+            yield Block(int(token.tag[1]), *token.map)
+
+
+def _evident_blocks(text: str) -> list[Block] | None:
+    """The same without the parser, whose import is slow. None where lists or quotes may matter."""
+    lines = text.split("\n")
+    blocks: list[Block] = []
+    number, is_in_paragraph = 0, False
+    while number < len(lines):
+        line, end = lines[number], number + 1
+        if heading := _HEADING.match(line):
+            blocks.append(Block(heading.end(), number, end))
+        elif fence := _FENCE.match(line):
+            closing = _closing_line(lines, number, *fence.groups())
+            # So deep, it goes on with the paragraph above unless that is in a list.
+            if closing is None or (is_in_paragraph and len(fence[1]) > 3):
+                return None
+            end = closing + 1
+            blocks.append(Block(0, number, end))
+        elif (
+            _HEADING.match(line.lstrip(" \t"))
+            or _OPENS_IN_A_CONTAINER.match(line)
+            or (is_in_paragraph and _UNDERLINE.match(line))
+        ):
+            return None
+        is_in_paragraph = not (heading or fence) and bool(line.strip(" \t"))
+        number = end
+    return blocks
+
+
+def _closing_line(lines: list[str], opening: int, indent: str, marker: str) -> int | None:
+    """A fence that is never closed ends with the text. None where a list may end it instead."""
+    for number in range(opening + 1, len(lines)):
+        content = lines[number].strip(" \t")
+        if content and not lines[number].startswith(indent):
+            return None
+        if content.startswith(marker) and not content.strip(marker[0]):
+            return number
+    return len(lines) - 1 if lines[-1].strip(" \t") else None
+
+
+def _blocks(text: str, nested: bool = True) -> list[Block]:
+    text = text.replace("\r", " ")
+    blocks = _evident_blocks(text)
+    return list(_parsed_blocks(text, nested)) if blocks is None else blocks
 
 
 def lines_with_code_flag(text: str, nested: bool = True) -> Iterator[tuple[str, bool]]:
@@ -42,18 +99,18 @@ def lines_with_code_flag(text: str, nested: bool = True) -> Iterator[tuple[str, 
     lines = text.split("\n")
     fenced: set[int] = set()
     if "```" in text or "~~~" in text:
-        for _, start, end in _blocks(text, "fence", nested):
-            fenced.update(range(start, end))
+        for level, start, end in _blocks(text, nested):
+            fenced.update(() if level else range(start, end))
     return ((line, number in fenced) for number, line in enumerate(lines))
 
 
 def split_sections(text: str) -> list[Section]:
     lines = text.split("\n")
     headings = [
-        (int(token.tag[1]), start, end)
-        for token, start, end in _blocks(text, "heading_open")
-        # One in a list or a quote is part of it, and a paragraph above a rule is no title.
-        if token.level == 0 and end - start <= 2 and not lines[start].startswith("    ")
+        (level, start, end)
+        for level, start, end in _blocks(text)
+        # A paragraph above a rule is no title.
+        if level and end - start <= 2 and not lines[start].startswith("    ")
     ]
     sections = [
         Section(level, "\n".join(lines[start:end]), "\n".join(lines[start:following]).strip("\n"))

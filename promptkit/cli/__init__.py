@@ -1,6 +1,7 @@
 """The `promptkit` command. Each command parses its flags, calls the library and prints."""
 
 import atexit
+import contextlib
 import gc
 import io
 import logging
@@ -60,10 +61,27 @@ def start() -> NoReturn:
     # We multiply no large matrices, and starting NumPy's threads is a tenth of a short command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.argv[1:2] == ["hook"]:
-        # It runs before every prompt and ends in a moment, so collecting garbage is all cost.
-        gc.disable()
-        atexit.register(gc.freeze)
+        _main_in_a_hurry()
     main()
+
+
+def _main_in_a_hurry() -> NoReturn:
+    """The hook runs before every prompt and ends in a moment, so freeing objects is all cost."""
+    status = 1
+
+    # It runs after the threads have ended, and after the exit functions that come later.
+    @atexit.register
+    def leave() -> None:
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+
+    gc.disable()
+    try:
+        main()
+    except SystemExit as stop:
+        status = 1 if stop.code else 0
+        raise
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
