@@ -1,13 +1,15 @@
 """The exceptions that promptkit raises, and the diagnostics that it reports instead."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
 from attrs import frozen
 
+Item = TypeVar("Item")
 Severity = Literal["error", "warning", "info"]
 
 
@@ -107,6 +109,24 @@ def needs_extra(extra: str) -> Iterator[None]:
             f'The package "{error.name}" is not installed. '
             f'In your clone of promptkit, run: pip install ".[{extra}]"'
         ) from error
+
+
+def check_text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise ConfigError(f"{name} must be text, not {type(value).__name__}.")
+    return value
+
+
+def check_list(name: str, value: Iterable[Item]) -> tuple[Item, ...]:
+    if not isinstance(value, Iterable):
+        raise ConfigError(f"{name} must be a list, not {type(value).__name__}.")
+    return tuple(value)
+
+
+def check_path(name: str, value: "str | os.PathLike[str]") -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ConfigError(f"{name} must be a path, not {type(value).__name__}.")
+    return os.fspath(value)
 
 
 def check_count(name: str, value: object) -> int:

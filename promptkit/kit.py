@@ -15,7 +15,7 @@ from promptkit.conversation.formats import Api, fitting_format
 from promptkit.conversation.options import RequestOptions, checked, overridden
 from promptkit.discovery import discover_arguments
 from promptkit.engine import Engine
-from promptkit.errors import ConfigError, Diagnostic
+from promptkit.errors import ConfigError, Diagnostic, check_text
 from promptkit.rendering.prompt import Prompt
 from promptkit.settings import Options, make_settings
 
@@ -167,7 +167,7 @@ class Kit:
         given = {"agent": agent, "top_k": top_k, "budget": budget, "only": only, "exclude": exclude}
         engine, overriding = self._engine.overridden({})
         given["context"] = overriding.get("context", context)
-        return engine.build(query, system or "", checked(given))
+        return engine.build(query, check_text("system", system or ""), checked(given))
 
     async def build_async(self, query: str, system: str = "", **options: Any) -> Prompt:
         """`build`, for async code. Waiting for a judge or a model leaves the event loop free.

@@ -131,7 +131,9 @@ class Settings:
             lambda v: isinstance(v, list | tuple) and all(isinstance(code, str) for code in v),
         ),
     )
-    progress: Progress | None = None
+    progress: Progress | None = field(
+        default=None, validator=optional(_must_be("a function", callable))
+    )
     observers: tuple[Observer, ...] = field(
         default=(),
         converter=_as_observers,

@@ -13,7 +13,7 @@ from promptkit.conversation.formats import Api, format_for
 from promptkit.conversation.formats.base import parse_arguments
 from promptkit.conversation.loading import LOAD_TOOL, READ_TOOL, SEARCH_TOOL
 from promptkit.conversation.options import checked
-from promptkit.errors import ConfigError, PromptkitError, not_found
+from promptkit.errors import ConfigError, PromptkitError, check_text, not_found
 from promptkit.kit import Kit, engine_of
 from promptkit.rendering.arguments import filled_instructions
 from promptkit.rendering.block import defuse
@@ -161,7 +161,7 @@ class SkillTools:
 
 
 def _fetched(selector: Selector, name: str) -> Skill:
-    if not selector.may_fetch(name):
+    if not selector.may_fetch(check_text("A skill's name", name)):
         raise not_found("skill", name, sorted(filter(selector.may_fetch, selector.skills)))
     return selector.skills[name]
 

@@ -63,5 +63,10 @@ def decode(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def is_utf8(name: str) -> bool:
+    """Python keeps a file name's other bytes as lone surrogates, which no request can carry."""
+    return name.isascii() or name.encode(errors="replace").decode() == name
+
+
 def read_text(path: str | Path, limit: int = MAX_FILE_BYTES) -> str:
     return decode(read_bytes(path, limit))

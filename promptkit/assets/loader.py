@@ -15,8 +15,8 @@ from promptkit.assets.fields import (
     Kind,
     check_asset,
 )
-from promptkit.assets.files import FileProblem, Note, decode, read_bytes
-from promptkit.assets.layouts import Dialect, place_name
+from promptkit.assets.files import FileProblem, Note, decode, is_utf8, read_bytes
+from promptkit.assets.layouts import Dialect, is_skill_file, place_name
 from promptkit.assets.model import Asset, is_newer
 from promptkit.assets.names import Claim, settle_names
 from promptkit.assets.origins import Origin
@@ -30,6 +30,7 @@ from promptkit.errors import Diagnostic, Severity
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 CLOCK_TICK_NS = 2_000_000_000
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
+_NOT_UTF8, _RENAME = "a name in this path is not UTF-8", "Rename the folder or file."
 _MANUAL: dict[str, Any] = {"disable_model_invocation": True}
 
 
@@ -210,6 +211,8 @@ class Loader(Generic[Asset]):
             parsed: ParsedFile = known.get(content) or (
                 _parse_rule(text, found.dialect) if found.dialect else parse_file(text, self.kind)
             )
+            if not (found.path.isascii() or "name" in parsed.fields):
+                _check_own_name(found.path, self.kind.label)
         except FileProblem as problem:
             if last_good and found.is_manual:
                 last_good = _named(last_good, evolve(last_good.asset, **_MANUAL))
@@ -262,7 +265,16 @@ def _content(data: bytes, found: Found) -> str:
     return digest(data).hex() + found.dialect
 
 
+def _check_own_name(path: str, kind: str) -> None:
+    """For a file whose name, or whose folder's, is about to become the name in prompts."""
+    is_in_a_folder = kind == "skill" and is_skill_file(os.path.basename(path))
+    if not is_utf8(os.path.basename(os.path.dirname(path) if is_in_a_folder else path)):
+        raise FileProblem("encoding", f"{_NOT_UTF8}, and the {kind} has no other name. {_RENAME}")
+
+
 def _checks(found: Found, asset: Asset, parsed: ParsedFile) -> Iterator[Note]:
+    if not is_utf8(found.path):
+        yield Note("encoding", 1, f"{_NOT_UTF8}, so a prompt cannot point to it. {_RENAME}")
     if not found.dialect:
         # A plugin that is one skill gets whatever folder its host clones it into.
         is_whole_plugin = os.path.dirname(found.path) == found.plugin_root

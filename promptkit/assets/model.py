@@ -12,23 +12,30 @@ from promptkit.assets.files import FileProblem, read_text
 from promptkit.assets.layouts import is_bundled
 from promptkit.assets.patterns import as_patterns
 from promptkit.assets.values import split_list, split_tools
-from promptkit.errors import ConfigError, NotFoundError, not_found
+from promptkit.errors import ConfigError, NotFoundError, check_text, not_found
 
 # The keys of stored conversations come from an asset's fields and its repr. So that released
 # keys stay the same, these count only when they are set.
 NEWER_FIELDS = ("when", "paths", "always", "template", "plugin", "_folders")
 
 
+def _listed(value: Iterable[str]) -> tuple[str, ...]:
+    try:
+        return tuple(value)
+    except TypeError:
+        raise ConfigError(f"Expected text or a list of texts, not {value!r}.") from None
+
+
 def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
-    return split_list(value) if isinstance(value, str) else tuple(value)
+    return split_list(value) if isinstance(value, str) else _listed(value)
 
 
 def _sentences(value: str | Iterable[str]) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value)
+    return (value,) if isinstance(value, str) else _listed(value)
 
 
 def _tools(value: str | Iterable[str]) -> tuple[str, ...]:
-    return split_tools(value) if isinstance(value, str) else tuple(value)
+    return split_tools(value) if isinstance(value, str) else _listed(value)
 
 
 def _tools_or_all(value: str | Iterable[str] | None) -> tuple[str, ...] | None:
@@ -48,6 +55,11 @@ def _switch(asset: object, attribute: "Attribute[bool]", value: object) -> None:
     if not isinstance(value, bool):
         kind = type(asset).__name__
         raise ConfigError(f"{kind}.{attribute.name} must be True or False, not {value!r}.")
+
+
+def _text(asset: object, attribute: "Attribute[str]", value: object) -> None:
+    if value is not None and not isinstance(value, str):
+        check_text(f"{type(asset).__name__}.{attribute.name}", value)
 
 
 def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
@@ -99,7 +111,7 @@ class Skill:
 
     name: str = field(validator=_filled)
     description: str = field(validator=_filled)
-    instructions: str = field(default="", repr=False)
+    instructions: str = field(default="", validator=_text, repr=False)
     path: Path | None = field(default=None, converter=_path, kw_only=True)
     version: str | None = field(default=None, converter=_version, kw_only=True)
     author: str | None = field(default=None, kw_only=True)
@@ -221,7 +233,7 @@ class Agent:
 
     name: str = field(validator=_filled)
     description: str = field(validator=_filled)
-    system_prompt: str = field(default="", repr=False)
+    system_prompt: str = field(default="", validator=_text, repr=False)
     path: Path | None = field(default=None, converter=_path, kw_only=True)
     tools: tuple[str, ...] | None = field(default=None, converter=_tools_or_all, kw_only=True)
     disallowed_tools: tuple[str, ...] = field(default=(), converter=_tools, kw_only=True)

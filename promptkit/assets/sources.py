@@ -13,7 +13,7 @@ from promptkit.assets.fields import Kind, agents_from_definitions
 from promptkit.assets.model import Agent, Asset, Skill
 from promptkit.assets.urls import is_url, redacted, shown
 from promptkit.assets.walk import Found, Walk
-from promptkit.errors import ConfigError, suggest
+from promptkit.errors import ConfigError, check_path, suggest
 
 if TYPE_CHECKING:
     from promptkit.assets.remote import Remote
@@ -181,7 +181,7 @@ def resolve_sources(kind: Kind[Asset], given: Any, allowed: Collection[str] = ()
 
 def existing_path(given: PathLike, what: str) -> Path:
     # Not resolved: a root may be a link that a deploy points somewhere new.
-    path = Path(os.path.abspath(os.path.expanduser(given)))
+    path = Path(os.path.abspath(os.path.expanduser(check_path(f"The {what} path", given))))
     if not os.fspath(given) or not os.path.exists(path):
         siblings = os.listdir(path.parent) if os.access(f"{path.parent}/.", os.R_OK) else []
         hint = suggest(path.name, siblings) if os.fspath(given) else ""

@@ -12,7 +12,7 @@ from promptkit.assets.conditions import Context, plain_context
 from promptkit.assets.model import Agent, Asset, Skill, bare_name, full_name
 from promptkit.assets.values import without_examples
 from promptkit.catalog.masks import Masks, paths_in_play
-from promptkit.errors import ConfigError, check_count, not_found
+from promptkit.errors import ConfigError, check_count, check_list, check_text, not_found
 from promptkit.matching.document import Document
 from promptkit.matching.explain import Evidence, evidence, explain_choice
 from promptkit.matching.matcher import Matcher
@@ -20,6 +20,7 @@ from promptkit.matching.ranking import Mask, Ranking
 from promptkit.matching.text import fold
 
 Names = str | Iterable[str] | None
+_FILTER = "A filter that is not one name"
 _TAG_PREFIX = "tag:"
 # About what a request that names its subject scores. A file in play says as much.
 _PATH_SCORE = 2.0
@@ -126,12 +127,18 @@ class Library(Mapping[str, Asset]):
 
     def by_tag(self, tag: str) -> list[Asset]:
         """The skills or agents that have this tag, in any letter case."""
-        return [asset for asset in self._by_tag.get(fold(tag), ()) if asset.name in self]
+        return [
+            asset
+            for asset in self._by_tag.get(fold(check_text("A tag", tag)), ())
+            if asset.name in self
+        ]
 
     def by_triggers(self, query: str) -> list[Asset]:
         """The skills or agents with a trigger in the query as whole words, most hits first."""
         library = in_context(self, {})
-        triggered = (self._matchable[number] for number in self._matcher.triggered(query))
+        triggered = (
+            self._matchable[number] for number in self._matcher.triggered(check_query(query))
+        )
         return [asset for asset in triggered if asset.name in library]
 
     def rank(
@@ -408,7 +415,8 @@ def resolve_names(
     `with_namesakes`, so that a second plugin cannot bring back a name that was kept out.
     """
     names = set()
-    for selector in [selectors] if isinstance(selectors, str) else selectors:
+    for selector in [selectors] if isinstance(selectors, str) else check_list(_FILTER, selectors):
+        check_text("A name in a filter", selector)
         if asset := library._assets.get(selector) or library._aliases.get(selector):
             names.add(asset.name)
             names.update(library._namesakes.get(selector, ()) if with_namesakes else ())

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -32,7 +33,7 @@ _EVENT = "UserPromptSubmit"
     help="Use the starter skills in a project that has none. --print-config turns this off.",
 )
 @with_options(filter_options)
-@selecting_options
+@partial(selecting_options, ignoring=("agents", "agents_json"))
 def hook_command(
     flags: KitFlags,
     print_config: bool,

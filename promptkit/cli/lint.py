@@ -25,7 +25,7 @@ _SHOWN_OF_A_GROUP = 3
 @click.option("--github", is_flag=True, help="Print GitHub Actions annotations.")
 @click.option("--all", "show_all", is_flag=True, help="List every finding of a rule that repeats.")
 @json_option
-@kit_options
+@kit_options(ignoring=("top_k", "eagerness"))
 def lint_command(
     flags: KitFlags,
     paths: tuple[str, ...],

@@ -33,6 +33,13 @@ _SETTINGS = ("top_k", "budget", "eagerness", "template", "semantic", "cache", "a
 _SELECTING_SETTINGS = ("menu", "judge_always", "judge_timeout")
 _JUDGE_FLAGS = ("judge", "judge_api", "judge_base_url")
 
+_COUNT = click.IntRange(0)
+
+
+def _each(metavar: str, help_text: str) -> dict[str, Any]:
+    return {"multiple": True, "metavar": metavar, "help": help_text}
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 agent_options = [
     click.option("--agent", metavar="NAME", help="Use this agent instead of the best fit."),
@@ -44,33 +51,35 @@ filter_options = [
         "--exclude", multiple=True, metavar="NAME", help="Leave out this skill or tag:TAG."
     ),
 ]
-_KIT_OPTIONS = [
-    click.option(
-        "--skills",
-        multiple=True,
-        metavar="SOURCE",
-        help="A folder, an archive or a URL. Repeatable.",
+# By the name of its value: a flag, and the arguments of `click.option`.
+_KIT_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "skills": ("--skills", _each("SOURCE", "A folder, an archive or a URL. Repeatable.")),
+    "agents": ("--agents", _each("SOURCE", "The same, for agents.")),
+    "agents_json": (
+        "--agents-json",
+        {"metavar": "JSON", "help": "Agent definitions, or a file of them."},
     ),
-    click.option("--agents", multiple=True, metavar="SOURCE", help="The same, for agents."),
-    click.option("--agents-json", metavar="JSON", help="Agent definitions, or a file of them."),
-    click.option("--user", is_flag=True, default=None, help="Also read the folders in your home."),
-    click.option("--top-k", type=click.IntRange(0), help="The most skills to select. [default: 3]"),
-    click.option("--budget", type=click.IntRange(0), help="Tokens for skills. [default: 8000]"),
-    click.option("--eagerness", type=float, help="From 0, cautious, to 1. [default: 0.5]"),
-    click.option("--template", metavar="FILE", help="A Jinja template for the block."),
-    click.option("--semantic/--no-semantic", default=None, help="Add embeddings to the matching."),
-    click.option("--embedding-model", metavar="NAME", help="A hub model or folder for --semantic."),
-    click.option("--cache/--no-cache", default=None, help="Use the disk cache. [default: cache]"),
-    click.option(
+    "user": ("--user", {"is_flag": True, "help": "Also read the folders in your home."}),
+    "top_k": ("--top-k", {"type": _COUNT, "help": "The most skills to select. [default: 3]"}),
+    "budget": ("--budget", {"type": _COUNT, "help": "Tokens for skills. [default: 8000]"}),
+    "eagerness": (
+        "--eagerness",
+        {"type": float, "help": "From 0, cautious, to 1. [default: 0.5]"},
+    ),
+    "template": ("--template", {"metavar": "FILE", "help": "A Jinja template for the block."}),
+    "semantic": ("--semantic/--no-semantic", {"help": "Add embeddings to the matching."}),
+    "embedding_model": (
+        "--embedding-model",
+        {"metavar": "NAME", "help": "A hub model or folder for --semantic."},
+    ),
+    "cache": ("--cache/--no-cache", {"help": "Use the disk cache. [default: cache]"}),
+    "allow_sources": (
         "--allow-source",
-        "allow_sources",
-        multiple=True,
-        metavar="SOURCE",
-        help="Trust this function, or in the hook this URL, if the project's settings name it.",
+        _each("SOURCE", "Trust this function, or in the hook this URL, if the settings name it."),
     ),
-]
-
-
+}
+# What a command that only loads has no use for.
+MATCHING_FLAGS = ("top_k", "budget", "eagerness", "template", "semantic", "embedding_model")
 _SELECTING_OPTIONS = [
     click.option(
         "--context", multiple=True, metavar="KEY=VALUE", help="Or a JSON object. Repeatable."
@@ -152,9 +161,8 @@ class KitFlags:
         return kit.view(context=self.context) if self.context else kit
 
     def _judge(self) -> Judge:
-        if not (model := self.judge.get("judge")):
-            raise ConfigError("The judge's flags need --judge MODEL.")
-        return make_judge(model, judge_api(self.judge), self.judge.get("judge_base_url"))
+        judge = self.judge
+        return make_judge(judge["judge"], judge_api(judge), judge.get("judge_base_url"))
 
     def _definitions(self) -> dict[str, Any] | None:
         if self.agents_json is None:
@@ -209,22 +217,43 @@ def _note_unread(flags: KitFlags, loaded: set[Path | None], project: str, with_r
             note(f"There are {kind} that were not read. To read them: {shlex.join(words)}{rest}")
 
 
-def kit_options(command: Command) -> Command:
-    """Add the loading flags, and pass them to the command as one `flags` argument."""
+def kit_options(
+    *, ignoring: Sequence[str] = (), without: Sequence[str] = ()
+) -> Callable[[Command], Command]:
+    """Add the loading flags, and pass them to the command as one `flags` argument.
 
-    @wraps(command)
-    def run(**values: Any) -> Any:
-        values["semantic"] = values.pop("embedding_model") or values["semantic"]
-        values["allow_sources"] = values["allow_sources"] or None
-        settings = {name: value for name in _SETTINGS if (value := values.pop(name)) is not None}
-        skills, agents = values.pop("skills"), values.pop("agents")
-        flags = KitFlags(skills, agents, values.pop("agents_json"), values.pop("user"), settings)
-        return command(flags=flags, **values)
+    Args:
+        ignoring: Flags that the command has no use for, but that a release took.
+        without: Flags that it has no use for and never took.
+    """
 
-    return with_options(_KIT_OPTIONS)(run)
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**values: Any) -> Any:
+            given = {name: values.pop(name, None) for name in _KIT_OPTIONS}
+            given = {name: value for name, value in given.items() if value not in (None, ())}
+            for name in ignoring:
+                if given.pop(name, None) is not None:
+                    flag, where = _KIT_OPTIONS[name][0], click.get_current_context().info_name
+                    note(f"{flag} does nothing in {where}.")
+            if model := given.get("embedding_model"):
+                given["semantic"] = model
+            if "semantic" in (*ignoring, *without):
+                given["semantic"] = False
+            settings = {name: given[name] for name in _SETTINGS if name in given}
+            sources = given.get("skills", ()), given.get("agents", ()), given.get("agents_json")
+            return command(flags=KitFlags(*sources, given.get("user"), settings), **values)
+
+        return with_options([
+            click.option(flag, name, default=None, hidden=name in ignoring, **arguments)
+            for name, (flag, arguments) in _KIT_OPTIONS.items()
+            if name not in without
+        ])(run)  # fmt: skip
+
+    return decorate
 
 
-def selecting_options(command: Command) -> Command:
+def selecting_options(command: Command, ignoring: Sequence[str] = ()) -> Command:
     """Add those, and the flags that only a command which selects has a use for."""
 
     @wraps(command)
@@ -233,10 +262,12 @@ def selecting_options(command: Command) -> Command:
         given["always"] = values.pop("always") or None
         settings = flags.settings | {name: v for name, v in given.items() if v is not None}
         judge = {name: value for name in _JUDGE_FLAGS if (value := values.pop(name))}
+        if "judge" not in judge and (judge or {"judge_always", "judge_timeout"} & settings.keys()):
+            raise ConfigError("The judge's flags need --judge MODEL.")
         context = _context(values.pop("context"))
         return command(evolve(flags, settings=settings, context=context, judge=judge), **values)
 
-    return kit_options(with_options(_SELECTING_OPTIONS)(run))
+    return kit_options(ignoring=ignoring)(with_options(_SELECTING_OPTIONS)(run))
 
 
 def judge_api(judge: dict[str, str]) -> str:

@@ -23,7 +23,7 @@ from promptkit.cli.options import (
 )
 from promptkit.cli.terminal import note
 from promptkit.conversation.options import PLACEMENTS
-from promptkit.errors import check_base_url, needs_extra
+from promptkit.errors import ConfigError, check_base_url, needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.usage.log import UsageLog
 
@@ -80,6 +80,13 @@ def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **setting
     """Add skills to the LLM requests of an app in any language, which only changes its base URL."""
     from promptkit.server.serving import free_address, serve
 
+    if settings["log_context"] and not settings["usage_log"]:
+        raise ConfigError("--log-context needs --usage-log FILE.")
+    if settings["log_queries"] and not settings["usage_log"]:
+        note("--log-queries does nothing without --usage-log.")
+    has_store = settings["store"] or flags.arguments(starter=False).get("store")
+    if settings["namespace"] and not has_store:
+        raise ConfigError("--namespace needs --store URL.")
     # Built here even when workers build their own, so that a mistake is one line and not a loop.
     app = _proxy(flags, settings)
     port, url = free_address(host, port)
@@ -87,7 +94,7 @@ def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **setting
     run = partial(serve, host=host, port=port, date_header=False, timeout_graceful_shutdown=30)
     if workers == 1:
         return run(app, timeout_keep_alive=75)
-    if not (settings["store"] or flags.arguments(starter=False).get("store")):
+    if not has_store:
         note(
             "warning: Without --store, each worker has its own records. A conversation that "
             "continues by previous_response_id, or across an edit, can then lose its skills."

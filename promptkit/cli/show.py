@@ -6,7 +6,13 @@ import click
 
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.json_values import plain_asset, plain_diagnostic
-from promptkit.cli.options import KitFlags, json_option, kit_options, note_unread_beside
+from promptkit.cli.options import (
+    MATCHING_FLAGS,
+    KitFlags,
+    json_option,
+    kit_options,
+    note_unread_beside,
+)
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say
 from promptkit.errors import not_found
 from promptkit.kit import Kit, engine_of
@@ -16,7 +22,7 @@ _MOST_WARNINGS = 10
 
 @click.command("list")
 @json_option
-@kit_options
+@kit_options(ignoring=MATCHING_FLAGS)
 def list_command(flags: KitFlags, as_json: bool) -> None:
     """List the skills and agents that load."""
     kit = flags.load()
@@ -54,7 +60,7 @@ def _commits(kit: Kit) -> dict[str, str]:
 @click.command("show")
 @click.argument("name")
 @json_option
-@kit_options
+@kit_options(ignoring=MATCHING_FLAGS)
 def show_command(flags: KitFlags, name: str, as_json: bool) -> None:
     """Show a skill or an agent as it was loaded."""
     kit = flags.load()

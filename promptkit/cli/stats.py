@@ -5,7 +5,7 @@ from typing import IO
 import click
 from attrs import asdict
 
-from promptkit.cli.options import KitFlags, json_option, kit_options
+from promptkit.cli.options import MATCHING_FLAGS, KitFlags, json_option, kit_options
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
@@ -16,7 +16,7 @@ from promptkit.usage.stats import read_stats
 @click.argument("log", type=click.File("rb"))
 @click.option("--by-version", is_flag=True, help="Count each version of a skill apart.")
 @json_option
-@kit_options
+@kit_options(ignoring=MATCHING_FLAGS)
 def stats_command(flags: KitFlags, log: IO[bytes], by_version: bool, as_json: bool) -> None:
     """Sum up a usage log ("-" reads standard input)."""
     kit, stats = Kit.load(**flags.arguments(starter=False)), read_stats(log, by_version)

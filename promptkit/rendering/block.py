@@ -32,6 +32,9 @@ _DEFAULT = Path(__file__).with_name("block.j2")
 
 def defuse(text: str) -> str:
     """Rewrite anything that looks like a delimiter, so that it cannot open or close a block."""
+    if not text.isascii():
+        # A path may hold bytes that are not UTF-8, and an SDK would refuse the whole request.
+        text = text.encode(errors="replace").decode()
     if "=" not in text or "relevant" not in text.lower():
         return text
     return _IMITATION.sub(lambda found: found[0].replace("=", "-"), text)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from attrs import evolve, frozen
 
+from promptkit.errors import check_list
 from promptkit.matching.languages import terms
 from promptkit.subagents.trace import Trace
 
@@ -84,7 +85,7 @@ def merge_findings(
     """
     by_place: dict[tuple[str | None, int | None], list[Finding]] = defaultdict(list)
     unscored: list[str] = []
-    for report in [reports] if isinstance(reports, str) else reports:
+    for report in [reports] if isinstance(reports, str) else check_list("reports", reports):
         if isinstance(report, Trace) and not report.success:
             unscored.append(f"- The reviewer {report.role} did not finish. {report.error or ''}")
         text = report.output if isinstance(report, Trace) else report

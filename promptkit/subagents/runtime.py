@@ -13,7 +13,7 @@ from promptkit.assets.permissions import ToolAliases, permits
 from promptkit.callbacks import in_thread
 from promptkit.catalog.selection import AgentChoice
 from promptkit.conversation.formats import Api, format_for
-from promptkit.errors import ConfigError, not_found
+from promptkit.errors import ConfigError, check_list, not_found
 from promptkit.kit import Kit, engine_of
 from promptkit.rendering.block import place_block
 from promptkit.subagents import delegation
@@ -79,7 +79,7 @@ class Runtime:
         self._limits = limits or Limits()
         if not isinstance(self._limits, Limits):
             raise ConfigError(f"limits must be a Limits, not {type(limits).__name__}.")
-        pool = as_pool(tools)
+        pool = as_pool(check_list("tools", tools))
         if SUBAGENT_RUN in pool:
             raise ConfigError(f'"{SUBAGENT_RUN}" is built in. Give your tool another name.')
         self._selector = ToolSelector(pool, abilities or {}, tool_aliases, confine_children)

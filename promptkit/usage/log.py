@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import asdict
 
-from promptkit.errors import ConfigError
+from promptkit.errors import ConfigError, check_path
 from promptkit.usage.record import Usage
 
 LOG_VERSION = 1
@@ -39,7 +39,7 @@ class UsageLog:
         include_query: bool = False,
         include_context: bool = False,
     ) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = Path(check_path("The usage log", path)).expanduser().absolute()
         self._include_query, self._include_context = include_query, include_context
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
