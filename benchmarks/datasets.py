@@ -1,4 +1,4 @@
-"""Read a folder of labelled routing sets. docs/selection.md describes its layout."""
+"""Read a folder of labelled routing sets. README.md, here, describes its layout."""
 
 import gzip
 import json

@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import REPOSITORY, write
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [path for pattern in ("*.md", "docs/*.md", "benchmarks/*.md") for path in sorted(REPOSITORY.glob(pattern))]
 
 
 def snippets(page):
@@ -38,7 +38,7 @@ def test_an_example_runs(example, run_in_a_project):
     assert (ran.returncode, bool(ran.stdout)) == (0, True), ran.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
 def test_a_pages_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):

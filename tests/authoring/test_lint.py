@@ -150,5 +150,5 @@ def test_spec(found, tmp_path, header, code):
 
 
 def test_the_manual_lists_every_code():
-    manual = (REPOSITORY / "docs/lint.md").read_text() + (REPOSITORY / "docs/files.md").read_text()
+    manual = (REPOSITORY / "docs/lint.md").read_text()
     assert [code for code in CODES if f"`{code}`" not in manual] == []
