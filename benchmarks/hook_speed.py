@@ -29,7 +29,7 @@ def _run(command: list[str], project: Path, stdin: str = "") -> tuple[float, str
     """As on a user's machine: with bytecode files, and with no limit on NumPy's threads."""
     dropped = ("PYTHONDONTWRITEBYTECODE", "OPENBLAS_NUM_THREADS", "CLAUDE_PROJECT_DIR")
     variables = {name: value for name, value in os.environ.items() if name not in dropped}
-    variables["PROMPTKIT_CACHE_DIR"] = str(project / "cache")
+    variables["PROMPTKIT_CACHE_DIR"] = str(project.parent / "cache")
     started = time.perf_counter()
     ran = subprocess.run(
         command, input=stdin.encode(), cwd=project, env=variables, capture_output=True, timeout=120
@@ -57,27 +57,15 @@ def measure(project: Path, prompts: list[str]) -> dict[str, list[float]]:
     return samples
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds routing/ and pool.jsonl.gz")
-    parser.add_argument("--size", type=int, default=500, help="skills; default: 500")
-    parser.add_argument("--rounds", type=int, default=40, help="default: 40")
-    arguments = parser.parse_args()
-    authors, pool = read_sets(arguments.data).get("authors"), arguments.data / "pool.jsonl.gz"
-    if not authors or not pool.is_file():
-        parser.error(f"{arguments.data} needs routing/authors/ and {pool.name}")
-    if min(arguments.size, arguments.rounds) < 1:
-        parser.error("--size and --rounds must be 1 or more")
-    rows = [*authors.skills, *read_rows(pool)][: arguments.size]
+def report(rows: list[dict], queries: list[str], rounds: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        kit = Kit.load(write_skills(rows, Path(scratch, "skills")), cache=False)
-        queries = [row["query"] for row in authors.queries]
-        random.Random(0).shuffle(queries)
+        project = Path(scratch, "project")
+        kit = Kit.load(write_skills(rows, project / "skills"), cache=False)
         prompts = [query for query in queries if kit.skills.select(query)]
         if len(prompts) <= _WARM_UP:
-            parser.error("too few requests select a skill; raise --size")
+            raise SystemExit("Too few requests select a skill. Raise --size.")
         time.sleep(_SETTLE_SECONDS)
-        samples = measure(Path(scratch), prompts[: _WARM_UP + arguments.rounds])
+        samples = measure(project, prompts[: _WARM_UP + rounds])
     warm = {way: samples[way][_WARM_UP:] for way in (_BASELINE, _HOOK)}
     table = {
         way: {"Median": duration(median(times)), "Quickest": duration(min(times))}
@@ -87,9 +75,29 @@ def main() -> None:
         label: f"{pick(warm[_HOOK]) / pick(warm[_BASELINE]):.2f}"
         for label, pick in (("Median", median), ("Quickest", lambda times: min(times)))
     }
-    print(environment("numpy"))
     print_table(f"{len(rows):,} skills", table)
     print(f"\nThe first prompt, which fills the cache: {duration(samples[_HOOK][0])}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds routing/ and pool.jsonl.gz")
+    parser.add_argument(
+        "--size", type=int, nargs="+", default=[500, 5000], help="default: 500 5000"
+    )
+    parser.add_argument("--rounds", type=int, default=40, help="default: 40")
+    arguments = parser.parse_args()
+    authors, pool = read_sets(arguments.data).get("authors"), arguments.data / "pool.jsonl.gz"
+    if not authors or not pool.is_file():
+        parser.error(f"{arguments.data} needs routing/authors/ and {pool.name}")
+    if min(*arguments.size, arguments.rounds) < 1:
+        parser.error("--size and --rounds must be 1 or more")
+    rows = [*authors.skills, *read_rows(pool)]
+    queries = [row["query"] for row in authors.queries]
+    random.Random(0).shuffle(queries)
+    print(environment("numpy"))
+    for size in arguments.size:
+        report(rows[:size], queries, arguments.rounds)
 
 
 if __name__ == "__main__":

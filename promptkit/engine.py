@@ -36,7 +36,6 @@ from promptkit.conversation.transcript import Transcript
 from promptkit.conversation.turns import TurnPlanner
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import AGENT_PRIOR, Tuning
-from promptkit.matching.onnx_model import load_model
 from promptkit.rendering.assembly import Assembler
 from promptkit.rendering.block import Template
 from promptkit.rendering.budget import Renderer, estimate_tokens
@@ -277,6 +276,8 @@ def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:
     model = settings.semantic
     if not model:
         return None
+    from promptkit.matching.onnx_model import load_model
+
     return Embedder(model if callable(model) else load_model(model), cache, settings.progress)
 
 

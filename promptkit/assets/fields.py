@@ -3,10 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 from unicodedata import normalize
-
-from attrs import frozen
 
 from promptkit.assets.condition_keys import read_paths, read_when
 from promptkit.assets.files import FileProblem, Note
@@ -278,8 +276,7 @@ def _denied_tools(header: Header) -> tuple[str, ...]:
     return denied
 
 
-@frozen
-class Kind(Generic[Asset]):
+class Kind(NamedTuple, Generic[Asset]):
     """All that differs between loading skills and loading agents."""
 
     label: str

@@ -75,7 +75,7 @@ class BuildCache(Generic[Asset]):
             return None
         return Scan(
             _records(arrays, "items", _found),
-            [*starmap(_diagnostic, stored["diagnostics"])],
+            _diagnostics(stored["diagnostics"]),
             stamps,
             named={Path(root): files for root, files in stored["named"]},
             project=Path(project) if project else None,
@@ -112,28 +112,29 @@ class BuildCache(Generic[Asset]):
         def outcome(number: int) -> Outcome[Asset]:
             place, said = rows[number]
             loaded = None if place is None else every[place]
-            return Outcome(scan.items[number], loaded, [*starmap(_diagnostic, said)], True)
+            return Outcome(scan.items[number], loaded, _diagnostics(said), True)
 
         return Snapshot(
             LazyList(len(listings), every.__getitem__),
             LazyList(len(shadowed), lambda number: every[shadowed[number]]),
             LazyList(len(rows), outcome),
-            [*map(Listing._make, listings)],
-            [*starmap(_diagnostic, diagnostics)],
+            list(map(Listing._make, listings)),
+            _diagnostics(diagnostics),
             Hints(*hints),
             documents,
         )
 
-    def write_snapshot(self, scan: Scan, snapshot: Snapshot[Asset]) -> None:
+    def write_snapshot(self, scan: Scan, snapshot: Snapshot[Any]) -> None:
         times = (moment for found in scan.items for moment in (found.modified_ns, found.changed_ns))
         if not _has_only_files(scan) or not _will_last(scan, snapshot.diagnostics, times):
             return
         # Most files' assets are winners as they stand, and are stored once.
-        of_files = (each.loaded for each in snapshot.outcomes if each.loaded)
-        every = {id(each): each for each in (*snapshot.winners, *snapshot.shadowed, *of_files)}
+        distinct = [*snapshot.winners, *snapshot.shadowed]
+        distinct += [each.loaded for each in snapshot.outcomes if each.loaded]
+        every = {id(each): each for each in distinct}
         places = {key: place for place, key in enumerate(every)}
         outcomes = [
-            (places.get(id(each.loaded)), [*map(astuple, each.diagnostics)])
+            (places.get(id(each.loaded)), list(map(astuple, each.diagnostics)))
             for each in snapshot.outcomes
         ]
         loaded = [
@@ -195,8 +196,8 @@ def _fingerprint() -> str:
     ours = own_code(".", "assets", "catalog", "matching")
     # Jinja checks templates, and rapidfuzz finds the names that warnings suggest.
     parsers = installed("jinja2", "markdown_it", "pathspec", "rapidfuzz", "yaml")
-    indexers = installed("numpy", "Stemmer", "stopwordsiso")
-    return f"{ours} {parsers} {indexers} {stemmer_fingerprint()}"
+    indexers = installed("Stemmer", "stopwordsiso")
+    return f"{ours} {parsers} {indexers} {np.__version__} {stemmer_fingerprint()}"
 
 
 def _has_only_files(scan: Scan) -> bool:
@@ -253,8 +254,10 @@ def _found(
     return Found(path, modified_ns, tuple(stamp), tuple(resources), *rest)
 
 
-def _diagnostic(code: str, severity: Any, path: str | None, *rest: Any) -> Diagnostic:
-    return Diagnostic(code, severity, Path(path) if path else None, *rest)
+def _diagnostics(rows: list[Any]) -> list[Diagnostic]:
+    return [
+        Diagnostic(code, level, path and Path(path), *rest) for code, level, path, *rest in rows
+    ]
 
 
 def _parsed(fields: Any, body_start: int, key_lines: Any, notes: Any) -> ParsedFile:

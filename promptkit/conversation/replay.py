@@ -1,8 +1,9 @@
 """Find how far a conversation has been replayed before, and go on from there."""
 
 from hashlib import sha256
+from typing import NamedTuple
 
-from attrs import define, evolve
+from attrs import evolve
 
 from promptkit.conversation import trimming
 from promptkit.conversation.state import State
@@ -19,8 +20,7 @@ _ROUNDS_TRIED = 3
 _MAX_GUESSES = 8
 
 
-@define
-class Replay:
+class Replay(NamedTuple):
     """One request's way through its conversation's record."""
 
     store: Records

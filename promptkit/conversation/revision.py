@@ -4,9 +4,9 @@ Either costs the provider's cache from the first block that changes, so the othe
 """
 
 from collections.abc import Iterable, Sequence, Set
-from typing import cast
+from typing import NamedTuple, cast
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.library import Match, is_loaded
@@ -22,8 +22,7 @@ _BROUGHT = ("always", "pinned", "prerequisite")
 _NONE: Set[str] = frozenset()
 
 
-@frozen
-class Reviser:
+class Reviser(NamedTuple):
     assembler: Assembler
     transcript: Transcript
 

@@ -2,8 +2,9 @@
 
 import logging
 from hashlib import sha256
+from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from promptkit.assets.model import Agent
 from promptkit.catalog.selection import AgentChoice, Choice, Pick, Rules, Selector, Voice
@@ -25,8 +26,7 @@ _IN_FULL = ("whole", "sections")
 _logger = logging.getLogger("promptkit")
 
 
-@frozen
-class TurnPlanner:
+class TurnPlanner(NamedTuple):
     assembler: Assembler
 
     @property

@@ -5,7 +5,6 @@ The hook reads the last copy of a URL. Another process runs this module to fetch
 
 import contextlib
 import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -15,7 +14,6 @@ from promptkit.assets.sources import Declared, remote_source
 from promptkit.assets.urls import is_url, shown
 from promptkit.cache import default_folder
 from promptkit.errors import ConfigError
-from promptkit.matching.onnx_model import needs_download
 
 if TYPE_CHECKING:
     from promptkit.assets.remote import Remote
@@ -48,9 +46,12 @@ def for_hook(
 
     changed = {"skills": vetted(arguments["skills"]), "copies": default_folder(), "is_brief": True}
     model = arguments.get("semantic")
-    if model and "semantic" not in flagged and needs_download(model):
-        note("This project's embedding model is not downloaded. Run: promptkit list")
-        changed["semantic"] = False
+    if model and "semantic" not in flagged:
+        from promptkit.matching.onnx_model import needs_download
+
+        if needs_download(model):
+            note("This project's embedding model is not downloaded. Run: promptkit list")
+            changed["semantic"] = False
     return arguments | changed
 
 
@@ -66,17 +67,17 @@ def _stored(source: "Remote", deadline: float) -> "Remote":
     # Noted first, so that the next prompt does not start another fetch.
     waiting = latest.problem if source.has_copy else "it is still being fetched."
     if is_due and source.copies.set_latest(latest.copy, waiting):
-        process = _fetch_apart(source.url)
+        _fetch_apart(source.url, None if source.has_copy else deadline)
         if not source.has_copy:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(max(0.0, deadline - time.monotonic()))
             source.resume(default_folder())
     elif is_due and not source.has_copy:
         raise ConfigError(f"{default_folder()} cannot be written. Set PROMPTKIT_CACHE_DIR.")
     return source
 
 
-def _fetch_apart(url: str) -> "subprocess.Popen[bytes]":
+def _fetch_apart(url: str, wait_until: float | None) -> None:
+    import subprocess
+
     # A host waits until the hook's output is closed, so the child must not share it.
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
@@ -88,7 +89,9 @@ def _fetch_apart(url: str) -> "subprocess.Popen[bytes]":
     assert process.stdin
     with process.stdin as pipe:
         pipe.write(url.encode("utf-8", "surrogateescape"))
-    return process
+    if wait_until is not None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(max(0.0, wait_until - time.monotonic()))
 
 
 def _fetch(url: str) -> None:

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Container, Sequence
+from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.selection import Pick, Selector
@@ -16,8 +17,7 @@ from promptkit.rendering.menu import choose_menu, menu_text
 _logger = logging.getLogger("promptkit")
 
 
-@frozen
-class Assembler:
+class Assembler(NamedTuple):
     selector: Selector
     renderer: Renderer
     # Whether a template that fails costs only its own text, with a warning.
