@@ -258,6 +258,28 @@ def test_any_request_is_prepared_or_refused(kit, api, messages, extra):
     assert request == untouched
 
 
+def places_in(value):
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    return [place for key in keys for place in [(value, key), *places_in(value[key])]]
+
+
+@given(st.sampled_from(APIS), st.data())
+def test_a_real_request_with_any_part_replaced_is_prepared_or_refused(kit, api, data):
+    history = [user(SQL), *tool_round(api, DOCKER, "load_skill", {"name": "git"}), assistant()]
+    request = request_for(api, *history, user("/git"), tools=SkillTools(kit).schemas(api))
+    calling = {"functionCallingConfig": {"allowedFunctionNames": ["x"]}}
+    request["toolConfig"] = request.get("toolConfig", {}) | {"toolChoice": {"tool": {}}, **calling}
+    parent, key = data.draw(st.sampled_from(places_in(request)))
+    parent[key] = data.draw(JSON)
+    options = {"match_tool_results": True, "tools": {}, "agent": Agent("a", "A.", "P", tools=["x"])}
+    untouched = copy.deepcopy(request)
+    with contextlib.suppress(PromptkitError):
+        kit.prepare(request, api, **options)
+    assert request == untouched
+
+
 @pytest.mark.parametrize("turn", [[user("yes")], [{"type": "function_call_output", "output": "1"}]])
 @pytest.mark.parametrize("held", [{"previous_response_id": "r"}, {"conversation": "conv"}])
 def test_rewriting_keeps_the_topic_of_history_that_the_server_holds(kit, held, turn):

@@ -302,10 +302,16 @@ def get(item: Any, key: str) -> Any:
     return getattr(item, key, None)
 
 
+def an_object(item: Any) -> Any:
+    if not (isinstance(item, Mapping) or hasattr(item, "__dict__") or hasattr(item, "__slots__")):
+        raise ConfigError(f"The request has a {type(item).__name__} where an object belongs.")
+    return item
+
+
 def replaced(item: Any, key: str, value: Any) -> Any:
     if type(item) is dict or isinstance(item, Mapping):
         return {**item, key: value}
-    item = copy.copy(item)
+    item = copy.copy(an_object(item))
     setattr(item, key, value)
     return item
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from promptkit.conversation.formats.base import (
     Format,
     Request,
+    an_object,
     call_of,
     get,
     parts_of,
@@ -162,7 +163,7 @@ class GeminiCount(Gemini):
 def _narrowed(tool: Any, is_kept: Callable[[str], bool]) -> Request:
     """One entry of `tools` may declare functions and switch on built-in tools, each by its key."""
     kept: Request = {}
-    for key, value in dict(tool).items():
+    for key, value in (tool if isinstance(tool, Mapping) else vars(an_object(tool))).items():
         if key not in ("functionDeclarations", "function_declarations"):
             kept |= {key: value} if value is not None and is_kept(key) else {}
         elif functions := [each for each in _listed(value) if is_kept(str(get(each, "name")))]:
