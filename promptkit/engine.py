@@ -70,7 +70,7 @@ class Engine:
         tuning = Tuning(settings.eagerness, settings.trigger_weight, settings.tag_weight)
         self.live = LiveCatalog(
             Builder(skill_loader, tuning, settings.top_k, cache, embedder, settings.copies),
-            Builder(agent_loader, evolve(tuning, prior=AGENT_PRIOR), 1, cache, embedder),
+            Builder(agent_loader, tuning._replace(prior=AGENT_PRIOR), 1, cache, embedder),
             watch=settings.reload,
             poll_interval=settings.poll_interval,
         )

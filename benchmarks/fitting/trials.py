@@ -8,7 +8,6 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
-from attrs import evolve
 from datasets import RoutingSet, Row, read_off_topic, read_sets
 
 from promptkit.matching.build import build_tables
@@ -208,7 +207,7 @@ def people_sets(sets: dict[str, RoutingSet]) -> Iterator[Trial]:
             queries += _silent(FOLLOW_UPS, "follow-up")
         yield Trial(people.name, documents, queries, _is_english(people), source)
         if documents[0].examples:
-            bare = [evolve(document, examples=()) for document in documents]
+            bare = [document._replace(examples=()) for document in documents]
             label = f"{people.name}, no examples"
             yield Trial(label, bare, _sample(queries, 600, rng), _is_english(people), source)
 
@@ -251,14 +250,14 @@ def with_examples(trial: Trial, count: int = 3) -> Trial:
             own.append(query.text)
         else:
             kept.append(query)
-    documents = [evolve(each, examples=tuple(moved[each.name])) for each in trial.documents]
+    documents = [each._replace(examples=tuple(moved[each.name])) for each in trial.documents]
     return Trial(f"{trial.label}, examples", documents, kept, trial.is_english, trial.source)
 
 
 def one_line(trial: Trial) -> Trial:
     """The trial with only the start of each description, as in a library of support intents."""
     documents = [
-        evolve(each, description=each.description[:_ONE_LINE], body="") for each in trial.documents
+        each._replace(description=each.description[:_ONE_LINE], body="") for each in trial.documents
     ]
     return Trial(f"{trial.label}, one line", documents, trial.queries, trial.is_english)
 
@@ -269,7 +268,7 @@ def with_bodies(trials: list[Trial], bodies: list[str]) -> Iterator[Trial]:
     rng = random.Random(5)
     for trial in trials:
         size = rng.choice(_PARAGRAPHS)
-        documents = [evolve(each, body=rng.choice(bodies)[:size]) for each in trial.documents]
+        documents = [each._replace(body=rng.choice(bodies)[:size]) for each in trial.documents]
         label = f"{trial.label}, bodies"
         yield Trial(label, documents, trial.queries, trial.is_english, trial.source)
 

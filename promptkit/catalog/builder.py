@@ -22,7 +22,7 @@ from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import Matcher, Tuning
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Collection(Generic[Asset]):
     """The skills or the agents of a catalog, with all that loading learnt of them."""
 

@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Container, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import frozen
 
@@ -14,9 +14,11 @@ from promptkit.assets.model import Agent, Skill
 from promptkit.assets.origins import Origin, placed
 from promptkit.catalog.builder import Builder, Collection
 from promptkit.catalog.library import Library, masks_of
-from promptkit.catalog.watcher import WATCHER, StampOf
 from promptkit.errors import Diagnostic, suggest
 from promptkit.forking import after_fork
+
+if TYPE_CHECKING:
+    from promptkit.catalog.watcher import StampOf
 
 # Some mounted file systems leave a folder's stamp as it was when a file is added.
 _RESCAN_SECONDS = 5.0
@@ -25,7 +27,7 @@ _OF_BOTH_KINDS = ("bad-manifest", "remote-plugin", "bad-archive", "bad-entry", "
 _logger = logging.getLogger("promptkit")
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class Catalog:
     skill_collection: Collection[Skill]
     agent_collection: Collection[Agent]
@@ -132,14 +134,17 @@ class LiveCatalog:
         self._keep(scans, started)
         after_fork(self, LiveCatalog._after_fork)
         if watch:
+            from promptkit.catalog.watcher import WATCHER
+
+            self._watcher = WATCHER
             WATCHER.add(self)
 
     @property
     def current(self) -> Catalog:
         if self._watch:
             self.was_used = True
-            if not WATCHER.is_running:  # as in a forked child
-                WATCHER.start()
+            if not self._watcher.is_running:  # as in a forked child
+                self._watcher.start()
         return self._catalog
 
     def refresh(self) -> None:
@@ -183,7 +188,7 @@ class LiveCatalog:
         )
         return before if before and is_same else catalog
 
-    def stamps_differ(self, stamp: StampOf) -> bool:
+    def stamps_differ(self, stamp: "StampOf") -> bool:
         return self._revisions() != self._seen or any(
             list(map(stamp, scan.stamps)) != list(scan.stamps.values()) for scan in self._scans
         )

@@ -47,7 +47,7 @@ class Ruling(NamedTuple):
     verdict: tuple[str, ...]
 
 
-@define
+@define(eq=False, repr=False)
 class JudgeStep:
     """One request's dealings with the judge."""
 

@@ -1,8 +1,7 @@
 """A prepared request, with what its callers need to follow it up and to report it."""
 
 import time
-
-from attrs import evolve, frozen
+from typing import NamedTuple
 
 from promptkit.assets.conditions import Context
 from promptkit.catalog.judge import JudgeStep
@@ -14,8 +13,7 @@ from promptkit.conversation.transcript import Transcript
 from promptkit.usage.record import Usage
 
 
-@frozen
-class Prepared:
+class Prepared(NamedTuple):
     request: Request
     state: State
     transcript: Transcript
@@ -38,8 +36,8 @@ class Prepared:
     def without_request(self) -> "Prepared":
         """For a caller that waits long for the response, and must not hold a large request."""
         held_as, keeps_system = self.transcript.held_as, self.transcript.keeps_system
-        return evolve(
-            self, request={}, transcript=Transcript(held_as=held_as, keeps_system=keeps_system)
+        return self._replace(
+            request={}, transcript=Transcript(held_as=held_as, keeps_system=keeps_system)
         )
 
     def usage(self, context: Context, conversation: str | None, started: float) -> Usage:

@@ -63,7 +63,7 @@ class Turn:
         return bool(self.text) and self.query is None and not without_host_text(self.text)
 
 
-@define
+@define(eq=False, repr=False)
 class Transcript:
     turns: list[Turn] = field(factory=list)
     # What the model said before the first turn: all that is left of a trimmed history's topic.

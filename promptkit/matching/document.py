@@ -4,12 +4,11 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-from attrs import frozen
 from numpy.typing import NDArray
 
 from promptkit.lazy import regex
 from promptkit.matching.languages import ENGLISH, Language, detect, terms
-from promptkit.matching.text import characters, fold, is_plain, words
+from promptkit.matching.text import characters, fold, words
 
 FIELDS = ("name", "tag", "summary", "opening", "text", "excluded")
 NAME, TAG, SUMMARY, OPENING, TEXT, EXCLUDED = range(len(FIELDS))
@@ -49,8 +48,7 @@ _ELSEWHERE_SECTION = regex(
 )
 
 
-@frozen
-class Document:
+class Document(NamedTuple):
     """Anything that can be matched: a skill, an agent or a tool."""
 
     name: str
@@ -139,7 +137,7 @@ def _hints(document: Document, described_in: Language) -> list[tuple[str, Langua
 
 
 def _characters(text: str) -> list[int]:
-    return [] if is_plain(text) else ENGLISH.terms(characters(text))
+    return ENGLISH.terms(characters(text))
 
 
 def _distinct(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -104,7 +104,7 @@ class WordPostings:
         return at if at < end and self._terms[at] == key else -1
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Word:
     """A word of a query. Its postings are already multiplied by its weight."""
 
@@ -144,7 +144,7 @@ class Word:
 _STOP_WORD = Word(0, "")
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Scored:
     """One query's score for every document, and what the scores were made from."""
 

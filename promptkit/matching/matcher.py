@@ -3,9 +3,10 @@
 import copy
 from collections.abc import Iterable, Sequence
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
-from attrs import define, evolve, frozen
+from attrs import define, evolve
 from numpy.typing import NDArray
 
 from promptkit.matching.build import Tables, build_tables
@@ -41,8 +42,7 @@ AGENT_PRIOR = 1.0
 _FEWEST_WITH_EXAMPLES = 0.2
 
 
-@frozen
-class Tuning:
+class Tuning(NamedTuple):
     eagerness: float = 0.5
     trigger_weight: float = 1.0
     tag_weight: float = 1.0
@@ -55,11 +55,11 @@ class Tuning:
     def applied_to(self, document: Document) -> Document:
         """A weight of 0 takes the field out altogether."""
         if not self.trigger_weight:
-            document = evolve(document, triggers=())
-        return document if self.tag_weight else evolve(document, tags=())
+            document = document._replace(triggers=())
+        return document if self.tag_weight else document._replace(tags=())
 
 
-@define
+@define(eq=False, repr=False)
 class Grounds:
     """What `select` found on its way, for whoever has to explain its result."""
 

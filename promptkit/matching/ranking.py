@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 _FEW = 16
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Ranking:
     """A document that is filtered out scores 0."""
 

@@ -16,6 +16,8 @@ _UNSPACED = THAI + HIRAGANA + KATAKANA + HAN + HANGUL
 # Python's \w leaves out the vowel signs of Indic scripts. The signs of C++, C# and F# count.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])"
 _RUN = regex(rf"[{_UNSPACED}]+|c\+\+|[cf]#|{_LETTER}++")
+# For plain text, since a class of all those scripts takes milliseconds to compile.
+_PLAIN_RUN = regex(r"c\+\+|[cf]#|[A-Za-z0-9]++")
 _ACCENTS = regex("[\u0300-\u036f]")
 _LATIN_EXTENDED = regex("[\u00c0-\u024f\u0300-\u036f\u1e00-\u1eff]+")
 _UNSPACED_RUN = regex(f"[{_UNSPACED}]+")
@@ -65,13 +67,15 @@ def is_grammar(piece: str) -> bool:
 
 def runs(folded: str) -> list[str]:
     """The stretches of folded text between its spaces and punctuation."""
+    if not (folded.isascii() or is_plain(folded)):
+        return _RUN.findall(folded)
     has_signs = ("#" in folded and ("c#" in folded or "f#" in folded)) or (
         "+" in folded and "c++" in folded
     )
-    if (folded.isascii() or is_plain(folded)) and not has_signs:
-        # The same runs as below, found five times faster.
-        return folded.encode("ascii", "replace").translate(_ONLY_ASCII_WORDS).decode().split()
-    return _RUN.findall(folded)
+    if has_signs:
+        return _PLAIN_RUN.findall(folded)
+    # The same runs, found five times faster.
+    return folded.encode("ascii", "replace").translate(_ONLY_ASCII_WORDS).decode().split()
 
 
 def words(folded: str) -> list[str]:
@@ -144,7 +148,7 @@ def _any_of(texts: frozenset[str]) -> re.Pattern[str]:
 
 def characters(text: str) -> list[str]:
     """The single Han characters of a text, many of which are words too."""
-    if text.isascii() or not _HAN_CHARACTER.search(text):
+    if is_plain(text) or not _HAN_CHARACTER.search(text):
         return []
     return _HAN_CHARACTER.findall(without_courtesies(text))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from attrs import frozen
 
 
-@frozen
+@frozen(eq=False)
 class Cut:
     """The share of the best score that a runner-up needs."""
 
@@ -17,7 +17,7 @@ class Cut:
     slack: float
 
 
-@frozen
+@frozen(eq=False)
 class GateWeights:
     # The logistic weight of each signal, and what a small library adds to some of them.
     signals: dict[str, float]
@@ -27,7 +27,7 @@ class GateWeights:
     cut_when_brief: Cut
 
 
-@frozen
+@frozen(eq=False)
 class Weights:
     # What a word scores in each field, and a pair of adjacent words anywhere.
     name: float

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from attrs import evolve
-
 from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.selection import Pick, Selector
 from promptkit.errors import TemplateError
@@ -49,14 +47,14 @@ class Assembler(NamedTuple):
         text = enclose(join(contents_of(block.text), listing))
         if (tokens := count(text)) > room:
             return self.renderer.render(picks, query, room, tools)
-        return evolve(block, text=text, tokens=tokens, listed=tuple(each.name for each in menu))
+        return block._replace(text=text, tokens=tokens, listed=tuple(each.name for each in menu))
 
     def with_agent(self, block: Block, agent: Agent) -> Block:
         """For an agent that arrives once the system prompt is fixed. It costs no budget."""
         if not (persona := self.persona(agent)):
             return block
         heading = f"## Agent: {agent.name}\nFrom here on, take this role in place of any other."
-        return evolve(block, text=enclose(join(heading, persona, contents_of(block.text))))
+        return block._replace(text=enclose(join(heading, persona, contents_of(block.text))))
 
     def _with_values(self, pick: Pick) -> Pick | None:
         if not pick.skill.template:

@@ -4,9 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
-
-from attrs import frozen
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from promptkit.assets.conditions import Context
 from promptkit.assets.files import FileProblem, read_text
@@ -85,8 +83,7 @@ def place_block(prompt: str, block: str) -> str:
     return before + block + after if block else before.removesuffix(SEPARATOR) + after
 
 
-@frozen
-class SkillView:
+class SkillView(NamedTuple):
     """What a template sees of one skill."""
 
     name: str

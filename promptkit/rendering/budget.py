@@ -7,7 +7,7 @@ from math import ceil
 from typing import Literal, NamedTuple
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from promptkit.assets.model import Skill, bundle_folder
 from promptkit.catalog.selection import NO_TOOLS, Pick, Tools
@@ -49,8 +49,7 @@ class Shown(NamedTuple):
     tokens: int
 
 
-@frozen
-class Block:
+class Block(NamedTuple):
     text: str = ""
     tokens: int = 0
     picks: tuple[Pick, ...] = ()
@@ -112,11 +111,11 @@ class Renderer:
     def every_form(self, pick: Pick, tools: Tools) -> list[str]:
         """Blocks that between them have every line that one with this skill can have."""
         forms: tuple[Form, ...] = ("whole", "sections", "pointer")
-        return [self._text([evolve(_view(pick), form=form)], tools) for form in forms]
+        return [self._text([_view(pick)._replace(form=form)], tools) for form in forms]
 
     def least_tokens(self, pick: Pick, tools: Tools) -> int:
         """The smallest block that still names the skill."""
-        pointer = evolve(_view(pick), form="pointer", instructions="")
+        pointer = _view(pick)._replace(form="pointer", instructions="")
         return self._frame_tokens(None, tools) + self._cost(pointer, tools)
 
     def _shown(self, views: Sequence[SkillView], tools: Tools) -> tuple[Shown, ...]:
@@ -138,7 +137,7 @@ class Renderer:
         )
 
     def _cost(self, view: SkillView, tools: Tools) -> int:
-        frame = self._frame_tokens(evolve(view, instructions=""), tools)
+        frame = self._frame_tokens(view._replace(instructions=""), tools)
         return frame + self.remembered_count(view.instructions)
 
     def _fit(
@@ -148,7 +147,7 @@ class Renderer:
         room -= self._frame_tokens(None, tools)
         fitted, upgrades = {}, []
         for view in ranked:
-            pointer = evolve(view, form="pointer", instructions="")
+            pointer = view._replace(form="pointer", instructions="")
             whole, least = self._cost(view, tools), self._cost(pointer, tools)
             if min(whole, least) > room:
                 break
@@ -161,12 +160,12 @@ class Renderer:
             if extra <= room:
                 fitted[view.name], room = _Fitted(view), room - extra
                 continue
-            frame = self._cost(evolve(view, form="sections", instructions=""), tools) - least
+            frame = self._cost(view._replace(form="sections", instructions=""), tools) - least
             share = room - min(later, int(_SHARE_FOR_LATER * room))
             text, omitted = self._outline(view.instructions).excerpt(terms, share - frame)
             if _says_something(text):
                 fitted[view.name] = _Fitted(
-                    evolve(view, form="sections", instructions=text), omitted
+                    view._replace(form="sections", instructions=text), omitted
                 )
                 room -= frame + self.count_tokens(text)
         return fitted

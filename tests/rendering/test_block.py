@@ -1,11 +1,15 @@
+from itertools import product
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import DOCKER, SQL, codes, names, three_skills, write, write_skill
 
 from promptkit import Agent, ConfigError, Kit, NotFoundError, Skill
+from promptkit.catalog.selection import Tools
 from promptkit.markdown import lines_with_code_flag, split_sections
-from promptkit.rendering.block import CLOSING, OPENING
+from promptkit.rendering.block import CLOSING, OPENING, SkillView, Template
 from promptkit.rendering.budget import estimate_tokens
 
 
@@ -148,3 +152,14 @@ def test_sections_lose_nothing_and_never_split_a_fence(body):
     assert "\n".join(section.text for section in sections).split() == body.split()
     for section in sections[:-1]:
         assert list(lines_with_code_flag(section.text + "\nafter"))[-1] == ("after", False)
+
+
+def test_the_default_layout_is_the_released_template():
+    released, default = Template(Path(__file__).with_name("default.j2")), Template(None)
+    forms, tools = ("whole", "sections", "pointer"), product((None, "load"), (None, "read"))
+    for offered, form, advice, path, folder in product(
+        tools, forms, ((), ("a", "b")), (None, "p"), (None, "f")
+    ):
+        view = SkillView("n", "d", "s", "Body.\r\n", form, advice, path=path, folder=folder)
+        for views in ([], [view, view]):
+            assert default.render(views, Tools(*offered)) == released.render(views, Tools(*offered))
