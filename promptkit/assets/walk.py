@@ -55,11 +55,6 @@ class Found(NamedTuple):
     dialect: Dialect = ""
     rank: int = LIVE
 
-    @property
-    def changed_ns(self) -> int:
-        """Unlike `modified_ns`, no program can set it back."""
-        return self.stamp[1]
-
 
 # Gives the files in an archive. The flag says whether the archive is itself a named root.
 Unpack = Callable[[Found, "Walk", bool], list[Found]]

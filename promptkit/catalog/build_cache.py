@@ -85,9 +85,12 @@ class BuildCache(Generic[Asset]):
         )
 
     def write_scan(self, scan: Scan) -> None:
-        times = (moment for stamp in scan.stamps.values() if stamp for moment in stamp[:2])
         # A copy of an archive or a URL must be opened, to keep it on disk.
-        if not self._scan_key or scan.origins or not _will_last(scan, scan.diagnostics, times):
+        if (
+            not self._scan_key
+            or scan.origins
+            or not _will_last(scan, scan.diagnostics, scan.stamps)
+        ):
             return
         stored = {
             **_description(scan),
@@ -125,8 +128,9 @@ class BuildCache(Generic[Asset]):
         )
 
     def write_snapshot(self, scan: Scan, snapshot: Snapshot[Any]) -> None:
-        times = (moment for found in scan.items for moment in (found.modified_ns, found.changed_ns))
-        if not _has_only_files(scan) or not _will_last(scan, snapshot.diagnostics, times):
+        if not _has_only_files(scan):
+            return
+        if not _will_last(scan, snapshot.diagnostics, [found.path for found in scan.items]):
             return
         # Most files' assets are winners as they stand, and are stored once.
         distinct = [*snapshot.winners, *snapshot.shadowed]
@@ -204,8 +208,10 @@ def _has_only_files(scan: Scan) -> bool:
     return bool(scan.key) or all(isinstance(item, Found) for item in scan.items)
 
 
-def _will_last(scan: Scan, diagnostics: list[Diagnostic], times: Iterable[int]) -> bool:
-    """Whether the same stamps will always mean the same result."""
+def _will_last(scan: Scan, diagnostics: list[Diagnostic], paths: Iterable[str]) -> bool:
+    """Whether the same stamps of these paths will always mean the same result."""
+    # Both times count, since a program can set the first one back.
+    times = (moment for stamp in map(scan.stamps.get, paths) if stamp for moment in stamp[:2])
     return (
         all(has_settled(moment, scan.started_ns) for moment in times)
         and not any(each.code in _UNSTAMPED for each in diagnostics)

@@ -16,6 +16,8 @@ from promptkit.cache import default_folder
 from promptkit.errors import ConfigError
 
 if TYPE_CHECKING:
+    from subprocess import Popen
+
     from promptkit.assets.remote import Remote
 
 REFRESH_SECONDS = 15 * 60
@@ -67,15 +69,20 @@ def _stored(source: "Remote", deadline: float) -> "Remote":
     # Noted first, so that the next prompt does not start another fetch.
     waiting = latest.problem if source.has_copy else "it is still being fetched."
     if is_due and source.copies.set_latest(latest.copy, waiting):
-        _fetch_apart(source.url, None if source.has_copy else deadline)
+        process = _fetch_apart(source.url)
         if not source.has_copy:
+            from subprocess import TimeoutExpired
+
+            with contextlib.suppress(TimeoutExpired):
+                process.wait(max(0.0, deadline - time.monotonic()))
             source.resume(default_folder())
     elif is_due and not source.has_copy:
         raise ConfigError(f"{default_folder()} cannot be written. Set PROMPTKIT_CACHE_DIR.")
     return source
 
 
-def _fetch_apart(url: str, wait_until: float | None) -> None:
+def _fetch_apart(url: str) -> "Popen[bytes]":
+    # Imported late, as above: most prompts fetch nothing.
     import subprocess
 
     # A host waits until the hook's output is closed, so the child must not share it.
@@ -89,9 +96,7 @@ def _fetch_apart(url: str, wait_until: float | None) -> None:
     assert process.stdin
     with process.stdin as pipe:
         pipe.write(url.encode("utf-8", "surrogateescape"))
-    if wait_until is not None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(max(0.0, wait_until - time.monotonic()))
+    return process
 
 
 def _fetch(url: str) -> None:
