@@ -1,13 +1,15 @@
 """The exceptions that promptkit raises, and the diagnostics that it reports instead."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
 from attrs import frozen
 
+Item = TypeVar("Item")
 Severity = Literal["error", "warning", "info"]
 
 
@@ -41,6 +43,8 @@ class Diagnostic:
         path: The file, or None for a definition that was made in code.
         line: The line in that file, from 1.
         message: The cause, and how to fix it.
+        origin: The place in an archive, at a URL or in a function's result, if it is in one.
+            `path` is then the local copy, or None.
     """
 
     code: str
@@ -48,6 +52,7 @@ class Diagnostic:
     path: Path | None
     line: int
     message: str
+    origin: str | None = None
 
     def __str__(self) -> str:
         return f"{self.location}: {self.severity}: {self.message}"
@@ -55,6 +60,9 @@ class Diagnostic:
     @property
     def location(self) -> str:
         """The place as "path:line", from the working folder when the file lies inside it."""
+        if self.origin:
+            is_local = Path(self.origin).is_absolute()
+            return f"{short_path(Path(self.origin)) if is_local else self.origin}:{self.line}"
         return f"{short_path(self.path)}:{self.line}" if self.path else "<definition>"
 
 
@@ -101,6 +109,24 @@ def needs_extra(extra: str) -> Iterator[None]:
             f'The package "{error.name}" is not installed. '
             f'In your clone of promptkit, run: pip install ".[{extra}]"'
         ) from error
+
+
+def check_text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise ConfigError(f"{name} must be text, not {type(value).__name__}.")
+    return value
+
+
+def check_list(name: str, value: Iterable[Item]) -> tuple[Item, ...]:
+    if not isinstance(value, Iterable):
+        raise ConfigError(f"{name} must be a list, not {type(value).__name__}.")
+    return tuple(value)
+
+
+def check_path(name: str, value: "str | os.PathLike[str]") -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ConfigError(f"{name} must be a path, not {type(value).__name__}.")
+    return os.fspath(value)
 
 
 def check_count(name: str, value: object) -> int:

@@ -16,7 +16,7 @@ from promptkit.conversation.formats import Api, fitting_format
 from promptkit.conversation.options import RequestOptions, checked, overridden
 from promptkit.discovery import discover_arguments
 from promptkit.engine import Engine
-from promptkit.errors import ConfigError, Diagnostic
+from promptkit.errors import ConfigError, Diagnostic, check_text
 from promptkit.rendering.prompt import Prompt
 from promptkit.settings import Options, make_settings
 
@@ -39,12 +39,14 @@ class Kit:
         """Load skills and agents. A bad file never raises: it becomes one of `diagnostics`.
 
         Args:
-            skills: A folder, a `SKILL.md`, a `Skill`, or a list of them. The first of a name wins.
+            skills: A folder, a `SKILL.md`, an archive, a git or fsspec URL, a `Skill`, a function
+                that returns skills, or a list of them. The first of a name wins.
             agents: The same for agents. A mapping holds definitions, as in Claude Code's JSON.
             **options: The settings, such as `top_k`, `budget`, `semantic` and `reload`.
 
         Raises:
-            ConfigError: A path does not exist, a setting cannot be used, or an extra is missing.
+            ConfigError: A path does not exist, a URL or a function fails with nothing to fall back
+                on, a setting cannot be used, or an extra is missing.
         """
         return cls(skills, agents, **options)
 
@@ -91,8 +93,12 @@ class Kit:
         return self._engine.catalog.diagnostics
 
     def reload(self) -> None:
-        """Read changed files now. Requests in other threads go on with the earlier snapshot."""
-        self._engine.live.reload()
+        """Read changed files, and fetch URLs and functions, now.
+
+        Requests in other threads go on with the earlier snapshot. A source that fails keeps its
+        last good version, and adds to `diagnostics`.
+        """
+        self._engine.live.refresh()
 
     def view(
         self,
@@ -162,14 +168,14 @@ class Kit:
         given = {"agent": agent, "top_k": top_k, "budget": budget, "only": only, "exclude": exclude}
         engine, overriding = self._engine.overridden({})
         given["context"] = overriding.get("context", context)
-        return engine.build(query, system or "", checked(given))
+        return engine.build(query, check_text("system", system or ""), checked(given))
 
     async def build_async(self, query: str, system: str = "", **options: Any) -> Prompt:
         """`build`, for async code. Waiting for a judge or a model leaves the event loop free.
 
         The arguments, result and errors are those of `build`.
         """
-        return await self._engine.beside_loop(lambda: self.build(query, system, **options))
+        return await self._engine.beside_loop(lambda: self.build(query, system, **options), query)
 
     def inject(
         self,
@@ -232,7 +238,9 @@ class Kit:
 
         The arguments, result and errors are those of `prepare`.
         """
-        return await self._engine.beside_loop(lambda: self.prepare(request, api, **options))
+        return await self._engine.beside_loop(
+            lambda: self.prepare(request, api, **options), request
+        )
 
     def __repr__(self) -> str:
         return f"<Kit of {len(self.skills)} skills and {len(self.agents)} agents>"

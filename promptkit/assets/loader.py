@@ -15,20 +15,22 @@ from promptkit.assets.fields import (
     Kind,
     check_asset,
 )
-from promptkit.assets.files import FileProblem, Note, decode, read_bytes
-from promptkit.assets.layouts import Dialect, place_name
+from promptkit.assets.files import FileProblem, Note, decode, is_utf8, read_bytes
+from promptkit.assets.layouts import Dialect, is_skill_file, place_name
 from promptkit.assets.model import Asset, is_newer
 from promptkit.assets.names import Claim, settle_names
+from promptkit.assets.origins import Origin
 from promptkit.assets.roots import project_of, why_empty
 from promptkit.assets.rules import OPENS_WITH_A_KEY, RULE_KEYS, rule_fields
 from promptkit.assets.sources import Source
-from promptkit.assets.walk import Found, Stamp, Walk
+from promptkit.assets.walk import Found, Stamp, Unpack, Walk
 from promptkit.cache import digest
 from promptkit.errors import Diagnostic, Severity
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 CLOCK_TICK_NS = 2_000_000_000
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
+_NOT_UTF8, _RENAME = "a name in this path is not UTF-8", "Rename the folder or file."
 _MANUAL: dict[str, Any] = {"disable_model_invocation": True}
 
 
@@ -119,6 +121,7 @@ class Scan:
     stamps: dict[str, Stamp] = field(eq=False)
     # The paths that each named folder gave.
     named: dict[Path, list[str]] = field(factory=dict)
+    origins: list[Origin] = field(factory=list)
 
 
 class Loader(Generic[Asset]):
@@ -142,12 +145,18 @@ class Loader(Generic[Asset]):
                 self._outcomes[path] = outcome._replace(is_settled=is_settled)
         return False
 
-    def scan(self) -> Scan:
-        walk = Walk(skills=self.kind.label == "skill")
+    def follow(self, before: Path, after: Path) -> None:
+        """A source has a new copy. Its files keep their last good versions."""
+        old, new = f"{before}{os.sep}", f"{after}{os.sep}"
+        for path in [path for path in self._outcomes if path.startswith(old)]:
+            self._outcomes[new + path.removeprefix(old)] = self._outcomes.pop(path)
+
+    def scan(self, unpack: Unpack | None = None) -> Scan:
+        walk = Walk(skills=self.kind.label == "skill", unpack=unpack)
         items = [item for source in self.sources for item in source.scan(walk)]
         self._project = walk.project
         named = {root: [each.path for each in walk.roots[root]] for root in walk.named}
-        return Scan(items, walk.diagnostics, walk.stamps, named)
+        return Scan(items, walk.diagnostics, walk.stamps, named, walk.origins)
 
     def load(
         self, scan: Scan, known: Mapping[str, ParsedFile]
@@ -202,6 +211,8 @@ class Loader(Generic[Asset]):
             parsed: ParsedFile = known.get(content) or (
                 _parse_rule(text, found.dialect) if found.dialect else parse_file(text, self.kind)
             )
+            if not (found.path.isascii() or "name" in parsed.fields):
+                _check_own_name(found.path, self.kind.label)
         except FileProblem as problem:
             if last_good and found.is_manual:
                 last_good = _named(last_good, evolve(last_good.asset, **_MANUAL))
@@ -254,7 +265,16 @@ def _content(data: bytes, found: Found) -> str:
     return digest(data).hex() + found.dialect
 
 
+def _check_own_name(path: str, kind: str) -> None:
+    """For a file whose name, or whose folder's, is about to become the name in prompts."""
+    is_in_a_folder = kind == "skill" and is_skill_file(os.path.basename(path))
+    if not is_utf8(os.path.basename(os.path.dirname(path) if is_in_a_folder else path)):
+        raise FileProblem("encoding", f"{_NOT_UTF8}, and the {kind} has no other name. {_RENAME}")
+
+
 def _checks(found: Found, asset: Asset, parsed: ParsedFile) -> Iterator[Note]:
+    if not is_utf8(found.path):
+        yield Note("encoding", 1, f"{_NOT_UTF8}, so a prompt cannot point to it. {_RENAME}")
     if not found.dialect:
         # A plugin that is one skill gets whatever folder its host clones it into.
         is_whole_plugin = os.path.dirname(found.path) == found.plugin_root

@@ -25,7 +25,7 @@ _SHOWN_OF_A_GROUP = 3
 @click.option("--github", is_flag=True, help="Print GitHub Actions annotations.")
 @click.option("--all", "show_all", is_flag=True, help="List every finding of a rule that repeats.")
 @json_option
-@kit_options
+@kit_options(ignoring=("top_k", "eagerness"))
 def lint_command(
     flags: KitFlags,
     paths: tuple[str, ...],
@@ -60,7 +60,9 @@ def lint_command(
         )
     if paths:
         roots = [Path(os.path.realpath(root)) for root in skills + agents] + skills + agents
-        found = [each for each in found if _is_under(each.path, roots)]
+        found = [
+            each for each in found if _is_under(Path(d) if (d := each.origin) else each.path, roots)
+        ]
     if as_json:
         print_json([*map(plain_diagnostic, found)])
     elif github:

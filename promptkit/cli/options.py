@@ -15,7 +15,7 @@ from attrs import evolve, field, frozen
 from promptkit.assets.conditions import plain_context
 from promptkit.assets.files import FileProblem, decode, read_text
 from promptkit.assets.roots import up_to_repository
-from promptkit.assets.sources import Folder, existing_path
+from promptkit.assets.sources import Folder, existing_path, flagged_source
 from promptkit.assets.walk import Walk
 from promptkit.authoring.starter import Starter, starter_folder
 from promptkit.catalog.judge import Judge
@@ -23,14 +23,22 @@ from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import Fallback, discover_arguments, unread_folders
 from promptkit.errors import ConfigError, Diagnostic
+from promptkit.integrations.hook_sources import for_hook
 from promptkit.kit import Kit
 
 Command = Callable[..., Any]
 MAX_INPUT_BYTES = 16 * 1024 * 1024
 _NAMED_FOLDERS = 5
-_SETTINGS = ("top_k", "budget", "eagerness", "template", "semantic", "cache")
+_SETTINGS = ("top_k", "budget", "eagerness", "template", "semantic", "cache", "allow_sources")
 _SELECTING_SETTINGS = ("menu", "judge_always", "judge_timeout")
 _JUDGE_FLAGS = ("judge", "judge_api", "judge_base_url")
+
+_COUNT = click.IntRange(0)
+
+
+def _each(metavar: str, help_text: str) -> dict[str, Any]:
+    return {"multiple": True, "metavar": metavar, "help": help_text}
+
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 agent_options = [
@@ -43,21 +51,35 @@ filter_options = [
         "--exclude", multiple=True, metavar="NAME", help="Leave out this skill or tag:TAG."
     ),
 ]
-_KIT_OPTIONS = [
-    click.option("--skills", multiple=True, metavar="DIR", help="A skills folder. Repeatable."),
-    click.option("--agents", multiple=True, metavar="DIR", help="An agents folder. Repeatable."),
-    click.option("--agents-json", metavar="JSON", help="Agent definitions, or a file of them."),
-    click.option("--user", is_flag=True, default=None, help="Also read the folders in your home."),
-    click.option("--top-k", type=click.IntRange(0), help="The most skills to select. [default: 3]"),
-    click.option("--budget", type=click.IntRange(0), help="Tokens for skills. [default: 8000]"),
-    click.option("--eagerness", type=float, help="From 0, cautious, to 1. [default: 0.5]"),
-    click.option("--template", metavar="FILE", help="A Jinja template for the block."),
-    click.option("--semantic/--no-semantic", default=None, help="Add embeddings to the matching."),
-    click.option("--embedding-model", metavar="NAME", help="A hub model or folder for --semantic."),
-    click.option("--cache/--no-cache", default=None, help="Use the disk cache. [default: cache]"),
-]
-
-
+# By the name of its value: a flag, and the arguments of `click.option`.
+_KIT_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "skills": ("--skills", _each("SOURCE", "A folder, an archive or a URL. Repeatable.")),
+    "agents": ("--agents", _each("SOURCE", "The same, for agents.")),
+    "agents_json": (
+        "--agents-json",
+        {"metavar": "JSON", "help": "Agent definitions, or a file of them."},
+    ),
+    "user": ("--user", {"is_flag": True, "help": "Also read the folders in your home."}),
+    "top_k": ("--top-k", {"type": _COUNT, "help": "The most skills to select. [default: 3]"}),
+    "budget": ("--budget", {"type": _COUNT, "help": "Tokens for skills. [default: 8000]"}),
+    "eagerness": (
+        "--eagerness",
+        {"type": float, "help": "From 0, cautious, to 1. [default: 0.5]"},
+    ),
+    "template": ("--template", {"metavar": "FILE", "help": "A Jinja template for the block."}),
+    "semantic": ("--semantic/--no-semantic", {"help": "Add embeddings to the matching."}),
+    "embedding_model": (
+        "--embedding-model",
+        {"metavar": "NAME", "help": "A hub model or folder for --semantic."},
+    ),
+    "cache": ("--cache/--no-cache", {"help": "Use the disk cache. [default: cache]"}),
+    "allow_sources": (
+        "--allow-source",
+        _each("SOURCE", "Trust this function, or in the hook this URL, if the settings name it."),
+    ),
+}
+# What a command that only loads has no use for.
+MATCHING_FLAGS = ("top_k", "budget", "eagerness", "template", "semantic", "embedding_model")
 _SELECTING_OPTIONS = [
     click.option(
         "--context", multiple=True, metavar="KEY=VALUE", help="Or a JSON object. Repeatable."
@@ -104,7 +126,7 @@ class KitFlags:
         )
         for kind, named in (("skills", self.skills), ("agents", self.agents)):
             if named:
-                found[kind][0] = [Folder(existing_path(folder, kind)) for folder in named]
+                found[kind][0] = [flagged_source(text, kind) for text in named]
         if self.skills:
             found["agents"][0] = [e for e in found["agents"][0] if not isinstance(e, Fallback)]
         if starter and not self.skills and not _has_files(found["skills"], skills=True):
@@ -124,8 +146,11 @@ class KitFlags:
             found["judge"] = self._judge()
         return {**found, "progress": partial(show_progress, "Embedding"), **self.settings}
 
-    def load(self, project: str = ".", starter: bool = True, **overrides: Any) -> Kit:
-        kit = Kit.load(**self.arguments(project, starter) | overrides)
+    def load(
+        self, project: str = ".", starter: bool = True, is_hook: bool = False, **overrides: Any
+    ) -> Kit:
+        arguments = self.arguments(project, starter) | overrides
+        kit = Kit.load(**for_hook(arguments, self.settings, note) if is_hook else arguments)
         for diagnostic in kit.diagnostics:
             if diagnostic.code == "empty-root":
                 note(str(diagnostic))
@@ -137,9 +162,8 @@ class KitFlags:
         return kit.view(context=self.context) if self.context else kit
 
     def _judge(self) -> Judge:
-        if not (model := self.judge.get("judge")):
-            raise ConfigError("The judge's flags need --judge MODEL.")
-        return make_judge(model, judge_api(self.judge), self.judge.get("judge_base_url"))
+        judge = self.judge
+        return make_judge(judge["judge"], judge_api(judge), judge.get("judge_base_url"))
 
     def _definitions(self) -> dict[str, Any] | None:
         if self.agents_json is None:
@@ -194,21 +218,43 @@ def _note_unread(flags: KitFlags, loaded: set[Path | None], project: str, with_r
             note(f"There are {kind} that were not read. To read them: {shlex.join(words)}{rest}")
 
 
-def kit_options(command: Command) -> Command:
-    """Add the loading flags, and pass them to the command as one `flags` argument."""
+def kit_options(
+    *, ignoring: Sequence[str] = (), without: Sequence[str] = ()
+) -> Callable[[Command], Command]:
+    """Add the loading flags, and pass them to the command as one `flags` argument.
 
-    @wraps(command)
-    def run(**values: Any) -> Any:
-        values["semantic"] = values.pop("embedding_model") or values["semantic"]
-        settings = {name: value for name in _SETTINGS if (value := values.pop(name)) is not None}
-        skills, agents = values.pop("skills"), values.pop("agents")
-        flags = KitFlags(skills, agents, values.pop("agents_json"), values.pop("user"), settings)
-        return command(flags=flags, **values)
+    Args:
+        ignoring: Flags that the command has no use for, but that a release took.
+        without: Flags that it has no use for and never took.
+    """
 
-    return with_options(_KIT_OPTIONS)(run)
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**values: Any) -> Any:
+            given = {name: values.pop(name, None) for name in _KIT_OPTIONS}
+            given = {name: value for name, value in given.items() if value not in (None, ())}
+            for name in ignoring:
+                if given.pop(name, None) is not None:
+                    flag, where = _KIT_OPTIONS[name][0], click.get_current_context().info_name
+                    note(f"{flag} does nothing in {where}.")
+            if model := given.get("embedding_model"):
+                given["semantic"] = model
+            if "semantic" in (*ignoring, *without):
+                given["semantic"] = False
+            settings = {name: given[name] for name in _SETTINGS if name in given}
+            sources = given.get("skills", ()), given.get("agents", ()), given.get("agents_json")
+            return command(flags=KitFlags(*sources, given.get("user"), settings), **values)
+
+        return with_options([
+            click.option(flag, name, default=None, hidden=name in ignoring, **arguments)
+            for name, (flag, arguments) in _KIT_OPTIONS.items()
+            if name not in without
+        ])(run)  # fmt: skip
+
+    return decorate
 
 
-def selecting_options(command: Command) -> Command:
+def selecting_options(command: Command, ignoring: Sequence[str] = ()) -> Command:
     """Add those, and the flags that only a command which selects has a use for."""
 
     @wraps(command)
@@ -217,10 +263,12 @@ def selecting_options(command: Command) -> Command:
         given["always"] = values.pop("always") or None
         settings = flags.settings | {name: v for name, v in given.items() if v is not None}
         judge = {name: value for name in _JUDGE_FLAGS if (value := values.pop(name))}
+        if "judge" not in judge and (judge or {"judge_always", "judge_timeout"} & settings.keys()):
+            raise ConfigError("The judge's flags need --judge MODEL.")
         context = _context(values.pop("context"))
         return command(evolve(flags, settings=settings, context=context, judge=judge), **values)
 
-    return kit_options(with_options(_SELECTING_OPTIONS)(run))
+    return kit_options(ignoring=ignoring)(with_options(_SELECTING_OPTIONS)(run))
 
 
 def judge_api(judge: dict[str, str]) -> str:
