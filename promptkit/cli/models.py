@@ -24,6 +24,9 @@ model_options = [
     ),
     click.option("--base-url", metavar="URL", help="Another server that speaks that API."),
 ]
+timeout_option = click.option(
+    "--timeout", type=click.IntRange(1), default=600, help="Seconds for a run. [default: 600]"
+)
 
 
 def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options: Any) -> "Runtime":

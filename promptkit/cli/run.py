@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.panel import Panel
 from rich.text import Text
 
-from promptkit.cli.models import make_runtime, model_options
+from promptkit.cli.models import make_runtime, model_options, timeout_option
 from promptkit.cli.options import (
     KitFlags,
     agent_options,
@@ -31,7 +31,7 @@ _COLOURS = {"running": "yellow", "completed": "green", "stopped": "magenta", "fa
 @click.option("--system", default="", metavar="TEXT", help="Your own system prompt.")
 @click.option("--events", is_flag=True, help="Print events as JSON Lines instead.")
 @click.option("--max-iterations", type=click.IntRange(1), default=20, show_default=True)
-@click.option("--timeout", type=click.IntRange(1), default=600, help="Seconds. [default: 600]")
+@timeout_option
 @click.option(
     "--max-total-tokens",
     type=click.IntRange(1),

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from attrs import asdict, evolve
 
-from promptkit.cli.models import make_runtime, model_options
+from promptkit.cli.models import make_runtime, model_options, timeout_option
 from promptkit.cli.options import (
     KitFlags,
     agent_options,
@@ -36,17 +36,27 @@ def _address_options(port: int) -> list[Any]:
 
 
 @click.command("playground")
-@with_options([*_address_options(8400), *model_options])
+@with_options([*_address_options(8400), *model_options, timeout_option])
 @selecting_options
 def playground_command(
-    flags: KitFlags, host: str, port: int, model: str | None, api: str, base_url: str | None
+    flags: KitFlags,
+    host: str,
+    port: int,
+    model: str | None,
+    api: str,
+    base_url: str | None,
+    timeout: int,
 ) -> None:
     """Serve a web page that shows what a query selects, as you type."""
     from promptkit.server.playground import make_playground
     from promptkit.server.serving import free_address, serve
 
     kit = flags.load_in_context(reload=True)
-    runtime = make_runtime(kit, model, api, base_url) if model else None
+    runtime = None
+    if model:
+        from promptkit.subagents import Limits
+
+        runtime = make_runtime(kit, model, api, base_url, limits=Limits(timeout_secs=timeout))
     port, url = free_address(host, port)
     note(f"The playground is at {url}")
     serve(make_playground(kit, host, runtime, model), host, port, timeout_graceful_shutdown=1)

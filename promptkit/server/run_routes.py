@@ -1,12 +1,14 @@
 """The routes of the playground's Run view."""
 
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from promptkit.errors import ConfigError, needs_extra
-from promptkit.server.serving import read_json
+from promptkit.server.runs import MAX_KEPT_RUNS, Runs
+from promptkit.server.serving import json_response, read_json
 
 with needs_extra("server"):
     from starlette.requests import Request
@@ -18,13 +20,46 @@ if TYPE_CHECKING:
 
 
 def run_routes(runtime: "Runtime | None") -> list[Route]:
-    async def run(request: Request) -> Response:
+    # Every route is async, so that only the event loop touches the runs.
+    runs = Runs()
+
+    async def read_task(request: Request) -> tuple["Runtime", str]:
         if runtime is None:
             raise ConfigError("No model is configured. Start the playground with --model NAME.")
-        events = _events(runtime, (await read_json(request, "task"))["task"])
+        task = (await read_json(request, "task"))["task"]
+        if not task.strip():
+            raise ConfigError("The task is blank.")
+        return runtime, task
+
+    async def stream(request: Request) -> Response:
+        """For scripts: the run's own events. It is not kept, and ends with the connection."""
+        events = _events(*await read_task(request))
         return StreamingResponse(events, media_type="application/x-ndjson")
 
-    return [Route("/api/run", run, methods=["POST"])]
+    async def start(request: Request) -> Response:
+        return json_response(runs.start(*await read_task(request)).summary())
+
+    async def history(_: Request) -> Response:
+        return json_response({"runs": runs.summaries(), "limit": MAX_KEPT_RUNS})
+
+    async def updates(request: Request) -> Response:
+        position = request.query_params.get("from", "0")
+        if not re.fullmatch(r"[0-9]{1,12}", position):
+            raise ConfigError('"from" must be a whole number, 0 or more.')
+        return json_response(runs.get(request.path_params["id"]).journal.since(int(position)))
+
+    async def stop(request: Request) -> Response:
+        run = runs.get((await read_json(request, "id"))["id"])
+        await run.stop()
+        return json_response(run.summary())
+
+    return [
+        Route("/api/run", stream, methods=["POST"]),
+        Route("/api/runs", start, methods=["POST"]),
+        Route("/api/runs", history),
+        Route("/api/runs/stop", stop, methods=["POST"]),
+        Route("/api/runs/{id}", updates),
+    ]
 
 
 async def _events(runtime: "Runtime", task: str) -> AsyncIterator[str]:

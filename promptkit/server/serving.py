@@ -1,6 +1,8 @@
-"""What the two web servers share: listening, and reading a body within a limit."""
+"""What the two web servers share: listening, and reading and writing bodies."""
 
+import asyncio
 import json
+import logging
 import socket
 from contextlib import suppress
 from typing import Any
@@ -79,4 +81,10 @@ def free_address(host: str, port: int) -> tuple[int, str]:
 def serve(app: Any, host: str, port: int, **options: Any) -> None:
     # An access log would record query strings, and some providers take their keys there.
     quiet: dict[str, Any] = {"access_log": False, "log_level": "warning", "server_header": False}
+    logging.getLogger("uvicorn.error").addFilter(_is_not_cancellation)
     uvicorn.run(app, host=host, port=port, http=UndelayedHttp, ws="none", **quiet, **options)
+
+
+def _is_not_cancellation(record: logging.LogRecord) -> bool:
+    """At shutdown uvicorn cancels the responses that are still open, and logs each as a crash."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
