@@ -18,7 +18,7 @@ MAIN = "main"
 _GROWTH = 1.125
 _CANCELLED = "Cancelled."
 _STOP_REASONS = {
-    "cancellation": "You stopped the run.",
+    "cancellation": "The run was stopped.",
     "iteration_limit": "It reached its limit of model calls before it finished.",
     "token_limit": "The run reached its token limit.",
     "output_limit": "The reply was cut off at the model's output limit.",

@@ -1,92 +1,124 @@
-import { $, badge, call, el } from "./dom.js";
+// The Run view: starts and stops runs, and follows the one that the address names.
+import { $, ask } from "./dom.js";
+import { answerText, clearRun, draw, markUnknown } from "./run-agents.js";
+import { showHistory } from "./run-history.js";
+import { cost, setText, showTally } from "./run-labels.js";
 
-let stopper = null;
-let agents = new Map();
-let main = null;
+const POLL_MILLISECONDS = { running: 150, idle: 1500 };
+const NO_SERVER = "The server is not answering, so this may be out of date.";
+let hasModel = false;
+let runningId = null;
+// The run on the page, and how far its journal has been read.
+let shown = null;
+let timer = null;
+let latestRefresh = 0;
 
 export function setLibrary({ model }) {
-  $("no-model").hidden = Boolean(model);
-  $("runner").hidden = !model;
+  hasModel = Boolean(model);
+  $("no-model").hidden = hasModel;
+  $("runner").hidden = !hasModel;
   $("model").textContent = model ?? "";
+  refresh();
 }
 
-function setStatus(agent, status) {
-  agent.status.hidden = false;
-  agent.status.className = `badge ${status}`;
-  agent.status.textContent = status;
+const wantedId = () => location.hash.match(/^#run\/(.+)/)?.[1];
+
+function say(id, message) {
+  $(id).hidden = !message;
+  setText($(id), message);
 }
 
-const folded = (title, text) => el("details", "", el("summary", "", title), el("pre", "", text));
-
-function addChild(event) {
-  const withheld = Object.entries(event.withheld ?? {}).map(([name, reason]) => `${name}: ${reason}`);
-  const trace = el("div", "trace", folded("system prompt", event.system_prompt), folded("tools withheld", withheld.join("\n")));
-  const child = { trace, status: badge(""), result: el("span", "result"), calls: new Map() };
-  const tools = el("span", "chips", (event.tools.length ? event.tools : ["no tools"]).map((name) => el("span", "chip", name)));
-  const title = el("span", "line", el("span", "name", event.role), child.status, el("span", "score"));
-  if (!agents.size) $("children").replaceChildren();
-  $("children").append(el("details", "child", el("summary", "", title, el("span", "", event.task), tools, child.result), trace));
-  agents.set(event.execution_id, child);
-  setStatus(child, "running");
+function setRunning(id) {
+  if (runningId && !id) say("task-problem", "");
+  runningId = id;
+  if (!id && document.activeElement === $("stop")) $("start").focus({ preventScroll: true });
+  $("stop").hidden = !id;
+  // A disabled button would drop the focus.
+  $("start").ariaDisabled = String(Boolean(id));
 }
 
-function end(agent, success, text) {
-  setStatus(agent, success ? "completed" : "failed");
-  if (agent.result) agent.result.textContent = text;
-  if (!success) agent.trace.append(el("p", "empty", text));
+function showRun(run, { updates, next }, from) {
+  if (from === 0) clearRun();
+  updates.forEach(draw);
+  shown = { id: run.id, next, hasEnded: run.status !== "running" };
+  setText($("main-cost"), cost(run));
+  showTally($("tally"), run.children);
 }
 
-function apply(event) {
-  if (event.type === "subagent:start") return addChild(event);
-  const agent = agents.get(event.execution_id) ?? main;
-  if (event.type === "agent:chunk") {
-    if (agent.trace.lastChild?.tagName !== "P") agent.trace.append(el("p"));
-    agent.trace.lastChild.append(event.text);
-  } else if (event.type === "agent:tool_call_start") {
-    const given = typeof event.arguments === "string" ? event.arguments : JSON.stringify(event.arguments);
-    agent.calls.set(event.call_id, agent.trace.appendChild(folded(`${event.name} ${given}`, "Running…")));
-  } else if (event.type === "agent:tool_call_end") {
-    const shown = agent.calls.get(event.call_id);
-    shown.lastChild.textContent = event.result;
-    if (event.is_error) shown.firstChild.append(" ", badge("error", "error"));
-  } else if (event.type !== "delegation:refused") {
-    end(agent, event.success, event.error ?? event.output);
-  }
+async function load(isStale) {
+  const history = await ask("runs");
+  const wanted = wantedId();
+  const run = wanted ? history.runs.find(({ id }) => id === wanted) : history.runs[0];
+  const isShown = run && run.id === shown?.id;
+  const from = isShown ? shown.next : 0;
+  const journal = run && !(isShown && shown.hasEnded) && await ask(`runs/${run.id}?from=${from}`);
+  if (isStale()) return;
+  if (journal) showRun(run, journal, from);
+  $("shown-run").hidden = !run;
+  $("no-run").hidden = Boolean(run || wanted);
+  say("run-problem", wanted && !run ? "That run is no longer kept." : "");
+  showHistory(history, run?.id);
+  setRunning(history.runs.find(({ status }) => status === "running")?.id);
 }
 
-async function run() {
-  stopper = new AbortController();
-  agents = new Map();
-  main = { trace: $("main-trace"), status: $("main-status"), calls: new Map() };
-  main.trace.replaceChildren();
-  $("children").replaceChildren(el("p", "empty", "None so far."));
-  setStatus(main, "running");
-  $("start").disabled = true;
-  $("stop").disabled = false;
-  let cause = "The connection ended early.";
+async function refresh() {
+  clearTimeout(timer);
+  const number = ++latestRefresh;
+  const isStale = () => number !== latestRefresh;
   try {
-    const response = await call("run", { task: $("task").value }, stopper.signal);
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    for (let rest = "", piece; !(piece = await reader.read()).done; ) {
-      const lines = (rest + piece.value).split("\n");
-      rest = lines.pop();
-      for (const line of lines) apply(JSON.parse(line));
-    }
-  } catch (error) {
-    cause = stopper.signal.aborted ? "Stopped." : error.message;
+    if (hasModel && !$("view-run").hidden) await load(isStale);
+  } catch {
+    if (isStale()) return;
+    if (shown && !shown.hasEnded) shown = null;
+    markUnknown();
+    setRunning(null);
+    say("run-problem", NO_SERVER);
   }
-  for (const agent of [main, ...agents.values()]) {
-    if (agent.status.textContent === "running") end(agent, false, cause);
-  }
-  $("start").disabled = false;
-  $("stop").disabled = true;
+  if (!isStale()) timer = setTimeout(refresh, POLL_MILLISECONDS[runningId ? "running" : "idle"]);
 }
 
-$("run-form").addEventListener("submit", (event) => {
+async function send(route, body) {
+  try {
+    say("task-problem", "");
+    return await ask(route, body);
+  } catch (error) {
+    say("task-problem", error instanceof TypeError ? "The server is not answering." : error.message);
+    return null;
+  }
+}
+
+$("run-form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (!$("start").disabled) run();
+  if (!$("task").value.trim()) {
+    say("task-problem", "Write a task first.");
+    $("task").focus();
+    return;
+  }
+  const run = await send("runs", { task: $("task").value });
+  if (!run) return;
+  setRunning(run.id);
+  location.hash = `run/${run.id}`;
+  scrollTo(0, 0);
 });
+$("task").addEventListener("input", () => say("task-problem", ""));
 $("task").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("run-form").requestSubmit();
 });
-$("stop").addEventListener("click", () => stopper.abort());
+$("stop").addEventListener("click", async () => {
+  await send("runs/stop", { id: runningId });
+  refresh();
+});
+$("reuse-task").addEventListener("click", () => {
+  $("task").value = $("run-task").textContent;
+  $("task").focus();
+});
+$("copy-answer").addEventListener("click", async ({ target }) => {
+  try {
+    await navigator.clipboard.writeText(answerText());
+    target.textContent = "Copied";
+  } catch {
+    target.textContent = "Cannot copy";
+  }
+  setTimeout(() => { target.textContent = "Copy answer"; }, 1500);
+});
+addEventListener("hashchange", () => setTimeout(refresh));
