@@ -62,12 +62,15 @@ class Journal:
 
     async def text(self, chunk: "Chunk", is_latest: bool) -> None:
         agent = _key(chunk)
-        self._write(agent, chunk.text or "")
         reply = self._replies[agent]
-        has_grown = reply.length >= reply.rendered_length * _GROWTH
-        # At a line's end, no emphasis or link is half written.
-        if is_latest and has_grown and "\n" in (chunk.text or ""):
-            await self._render(agent)
+        # Only whole lines are rendered, since emphasis or a link may be half written.
+        lines, line_end, rest = (chunk.text or "").rpartition("\n")
+        if line_end:
+            self._write(agent, lines + line_end)
+            if is_latest and reply.length >= reply.rendered_length * _GROWTH:
+                await self._render(agent)
+        if rest:
+            self._write(agent, rest)
 
     async def call(self, call: "ToolCallStart") -> None:
         agent, given = _key(call), call.arguments

@@ -126,5 +126,8 @@ export const answerText = () => agents.get("main").text;
 // With the server gone, nothing may go on saying that it runs.
 export function markUnknown() {
   for (const status of document.querySelectorAll("#view-run .badge.running")) setStatus(status, "unknown");
-  for (const agent of agents.values()) agent.answer.classList.add("ended");
+  for (const agent of agents.values()) {
+    agent.answer.classList.add("ended");
+    if (agent.calls.length) showProgress(agent);
+  }
 }

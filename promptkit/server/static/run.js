@@ -45,14 +45,17 @@ function showRun(run, { updates, next }, from) {
   showTally($("tally"), run.children);
 }
 
-async function load(isStale) {
+async function load() {
   const history = await ask("runs");
   const wanted = wantedId();
   const run = wanted ? history.runs.find(({ id }) => id === wanted) : history.runs[0];
   const isShown = run && run.id === shown?.id;
   const from = isShown ? shown.next : 0;
-  const journal = run && !(isShown && shown.hasEnded) && await ask(`runs/${run.id}?from=${from}`);
-  if (isStale()) return;
+  const hasNews = run && !(isShown && shown.hasEnded);
+  return { history, wanted, run, from, journal: hasNews ? await ask(`runs/${run.id}?from=${from}`) : null };
+}
+
+function showLoaded({ history, wanted, run, from, journal }) {
   if (journal) showRun(run, journal, from);
   $("shown-run").hidden = !run;
   $("no-run").hidden = Boolean(run || wanted);
@@ -61,20 +64,23 @@ async function load(isStale) {
   setRunning(history.runs.find(({ status }) => status === "running")?.id);
 }
 
+function showLost() {
+  // If the server answers again, a run that was under way is drawn anew.
+  if (!shown?.hasEnded) shown = null;
+  markUnknown();
+  setRunning(null);
+  say("run-problem", NO_SERVER);
+}
+
 async function refresh() {
   clearTimeout(timer);
   const number = ++latestRefresh;
-  const isStale = () => number !== latestRefresh;
-  try {
-    if (hasModel && !$("view-run").hidden) await load(isStale);
-  } catch {
-    if (isStale()) return;
-    if (shown && !shown.hasEnded) shown = null;
-    markUnknown();
-    setRunning(null);
-    say("run-problem", NO_SERVER);
-  }
-  if (!isStale()) timer = setTimeout(refresh, POLL_MILLISECONDS[runningId ? "running" : "idle"]);
+  if (!hasModel || $("view-run").hidden) return;
+  const loaded = await load().catch(() => null);
+  if (number !== latestRefresh) return;
+  if (loaded) showLoaded(loaded);
+  else showLost();
+  timer = setTimeout(refresh, POLL_MILLISECONDS[runningId ? "running" : "idle"]);
 }
 
 async function send(route, body) {
