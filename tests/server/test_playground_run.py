@@ -201,15 +201,15 @@ def test_runs_are_kept_and_reached_by_keyboard(page, model, server):
 def test_markdown_is_rendered_as_it_streams_and_stays_harmless(page, model, server):
     release, markup = threading.Event(), "<img src=x onerror=document.title='broken'>"
     rest = f"{markup}\n\n![a]({server.url}/icon.svg) [b](javascript:a)\n\n```html\n{markup}\n```"
-    text = ["# Title\n\n", release, rest]
+    text = ["# Verdict\n\n", release, rest]
     model.replies = {markup: [[delegate(markup + "2")], [*text, Finish("length")]]}
     answer = page.locator("#main-agent .answer")
     run(page, markup, until="running")
-    expect(answer.get_by_role("heading")).to_have_text("Title")
+    expect(answer.get_by_role("heading")).to_have_text("Verdict")
     release.set()
     expect(page.locator("#main-status")).to_have_text("stopped")
     expect(answer.locator("pre code")).to_have_text(markup)
-    expect(page.locator("#view-run").get_by_text("Title")).to_have_count(1)
+    expect(page.locator("#view-run").get_by_text("Verdict")).to_have_count(1)
     expect(page.get_by_text("cut off at the model's output limit")).to_be_in_viewport()
     expect(page.locator("#view-run img, #view-run a[href^=javascript]")).to_have_count(0)
     page.get_by_role("button", name="Copy answer").click()
