@@ -9,6 +9,7 @@ from markdown_it.token import Token
 
 MAX_MARKDOWN_CHARACTERS = 200_000
 _MAX_TABLE_CELLS = 200_000
+_MAX_NESTING = 30
 _HARMLESS_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 
@@ -19,7 +20,7 @@ class _Markdown(MarkdownIt):
 
 @cache
 def _markdown(has_tables: bool) -> MarkdownIt:
-    parser = _Markdown("js-default", {"html": False, "breaks": True})
+    parser = _Markdown("js-default", {"html": False, "breaks": True, "maxNesting": _MAX_NESTING})
     # A reference's definition is hidden text, and each use of it would repeat its whole address.
     parser.disable(["image", "reference"])
     return parser if has_tables else parser.disable("table")
@@ -27,16 +28,23 @@ def _markdown(has_tables: bool) -> MarkdownIt:
 
 def render_markdown(text: str) -> str:
     if len(text) > MAX_MARKDOWN_CHARACTERS:
-        return f"<pre>{escape(text)}</pre>"
+        return _plain(text)
     # Short rows are padded to the header's width, so a small table can have millions of cells.
     lines = text.splitlines()
     cells = len(lines) * max((line.count("|") for line in lines), default=0)
     parser = _markdown(cells <= _MAX_TABLE_CELLS)
     tokens = parser.parse(text)
+    # The parser drops whatever is nested deeper.
+    if any(token.level >= _MAX_NESTING - 1 for token in tokens):
+        return _plain(text)
     for block in tokens:
         for token in (block, *(block.children or ())):
             _fit_to_page(token)
     return str(parser.renderer.render(tokens, parser.options, {}))
+
+
+def _plain(text: str) -> str:
+    return f"<pre>{escape(text)}</pre>"
 
 
 def _fit_to_page(token: Token) -> None:

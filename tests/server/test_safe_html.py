@@ -63,3 +63,8 @@ def test_a_small_table_cannot_become_a_huge_page():
 
 def test_a_very_long_text_is_shown_as_it_is():
     assert elements("<b>*a*" + "a" * MAX_MARKDOWN_CHARACTERS) == [("pre", {})]
+
+
+@pytest.mark.parametrize("marker", ["> ", "- "])
+def test_no_text_is_lost_to_deep_nesting(marker):
+    assert all("FINDING" in render_markdown(marker * depth + "FINDING") for depth in range(40))
