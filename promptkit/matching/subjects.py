@@ -114,7 +114,7 @@ class Subjects:
     def _sides(self, whole: Ranking) -> list[Subject]:
         """The two sides of the cut between clauses that gains the most, if that is enough."""
         clauses = _grouped(split_clauses(whole.query.letter), _MAX_CUTS)
-        if not clauses:
+        if len(clauses) < 2:
             return []
         # Without their scale, scores add up over clauses.
         scores = [np.divide(*self._scores(clause, whole.allowed)) for clause in clauses]

@@ -50,6 +50,10 @@ def test_a_filter_holds_for_every_subject(skills):
     assert selected(skills, f"Hi,\n\n{FILLER * 40}{BREAD}. {FILLER * 40}", only="kiln") == set()
 
 
+def test_a_sentence_that_is_said_twice_is_one_subject(skills):
+    assert "kiln" in selected(skills, f"{KILN} near roses. " * 2)
+
+
 def test_a_second_sentence_about_nothing_adds_nothing(skills):
     assert selected(skills, f"{KILN}. My sister returns on Friday.") == {"kiln"}
 
