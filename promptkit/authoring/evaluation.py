@@ -116,7 +116,7 @@ def _failures(kit: Kit, case: Case, routing: Routing) -> Iterator[str]:
     for name in missing_skills(case, skills):
         yield f"Expected {name}, got {', '.join(skills) or 'nothing'}. {routing.why(name)}"
     for name in unwanted_skills(kit, case, skills):
-        yield f"Did not expect {name}. {routing.why(name)}"
+        yield f"Did not expect {name}, but {routing.why(name).clause}."
     if case.agent is not None and case.agent != (agent or ""):
         why = routing.why_agent(case.agent or agent or "")
         yield f"The agent is {agent or 'none'}, not {case.agent or 'none'}. {why}"

@@ -1,6 +1,7 @@
 """`promptkit eval`."""
 
 import math
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import compare, save_baseline
 from promptkit.authoring.cases import Case, read_cases
-from promptkit.authoring.comparison import Embeddings, compare_settings
+from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.cli.options import KitFlags, json_option, selecting_options
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say, show_progress
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit, engine_of
+from promptkit.matching.onnx_model import DEFAULT_MODEL, needs_download
 
 _PROGRESS_EVERY = 250
 _SHOWN_FAILURES = 50
@@ -96,8 +98,13 @@ def _progress(total: int, done: int) -> None:
 
 
 def _compare(kit: Kit, cases: list[Case], embeddings: Embeddings, as_json: bool) -> None:
-    if engine_of(kit).settings.judge:
+    settings = engine_of(kit).settings
+    if settings.judge:
         note("The judge is not asked in a comparison.")
+    # A missing extra is reported below.
+    with suppress(ConfigError):
+        if embeddings == "download" and not settings.semantic and needs_download(True):
+            note(f"Downloading {DEFAULT_MODEL}, about 90 MB. --no-semantic does without it.")
     comparison = compare_settings(kit, cases, embeddings, partial(_progress, len(cases)))
     if as_json:
         print_json(asdict(comparison))
@@ -109,7 +116,7 @@ def _compare(kit: Kit, cases: list[Case], embeddings: Embeddings, as_json: bool)
             f"{row.passed} of {comparison.cases}",
             *("" if share is None else f"{share:.0f}%" for share in row.shares),
             f"{row.mean_tokens:,}",
-            "current" if row.is_current else f"{len(row.fixed)} fixed, {len(row.broken)} broken",
+            _change(row),
         ]
         for row in comparison.rows
     ]
@@ -120,6 +127,12 @@ def _compare(kit: Kit, cases: list[Case], embeddings: Embeddings, as_json: bool)
         say(f"\n{comparison.settings}")
     if comparison.problem:
         note(f"Embeddings were not compared. {comparison.problem}")
+
+
+def _change(row: Row) -> str:
+    counts = {"fixed": len(row.fixed), "broken": len(row.broken)}
+    changes = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return "current" if row.is_current else changes or "none"
 
 
 def _plain(result: Result) -> dict[str, Any]:

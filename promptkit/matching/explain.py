@@ -37,6 +37,7 @@ Cause = Literal[
 _ADVICE = "Add the request's words to its description, or add a trigger or an example."
 _QUOTED_CHARACTERS = 60
 _LACKING_WORDS = 6
+_CLAUSE_ENDS = " \n,;.，；。、"
 
 
 @frozen
@@ -152,7 +153,7 @@ def _won(
 ) -> tuple[Cause, str, str]:
     parts = [subject for subject in grounds.subjects if subject.ranking is not ranking]
     if led := next((subject for subject in parts if subject.best == number), None):
-        part = led.ranking.query.ask.strip()
+        part = led.ranking.query.ask.strip(_CLAUSE_ENDS)
         return "subject", f"it is the best match for the part {quoted(part)}", part
     if phrase := next((each for each in grounds.phrases if each.document == number), None):
         return "trigger", f"the request has its {phrase.kind} {quoted(phrase.text)}", phrase.text
@@ -162,7 +163,8 @@ def _won(
     if number in grounds.close:
         score, needed = _apart(ranking.scores[number], matcher.needed_to_follow(ranking, best))
         return "runner-up", f"it scores {score}, and a runner-up needs only {needed}", ""
-    part = max(parts, key=lambda subject: subject.share_of(number)).ranking.query.ask.strip()
+    nearest = max(parts, key=lambda subject: subject.share_of(number))
+    part = nearest.ranking.query.ask.strip(_CLAUSE_ENDS)
     return "subject", f"it is a close match for the part {quoted(part)}", part
 
 

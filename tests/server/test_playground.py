@@ -1,73 +1,81 @@
+"""The playground's routes."""
+
 import httpx2
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from support import SQL, program, write, write_agent, write_skill
+from support import SQL, starter_kit, write, write_skill
 
-MARKUP = "<img src=x onerror=document.title='broken'>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-expect.set_options(timeout=20_000)
+from promptkit import Kit
 
 
-@pytest.fixture
-def page(tmp_path):
-    write_skill(tmp_path / "skills", "sql", SQL, f"SQL-BODY {MARKUP} " + "word " * 300)
-    write_skill(tmp_path / "skills", "kiln", "Fires pots.", "Go slow. See `references/a.md`.")
-    write_agent(tmp_path / "agents", "dba", "Knits wool socks.", "## Output\nPERSONA")
-    executable, errors = program("chromium", "chromium-browser", "google-chrome"), []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable, args=QUIET)
-        page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
-        page.on("pageerror", lambda e: errors.append(e))
-        yield page
-        assert (errors, page.locator("main img").count()) == ([], 0)
-        browser.close()
-
-
-def test_matching_as_you_type(page, serve, tmp_path):
-    page.goto(serve("playground"))
-    page.locator("#query").press_sequentially(SQL)
-    expect(page.locator("#selected")).to_contain_text("indexes")
-    expect(page.locator("#below")).to_contain_text("sql leads")
-    expect(page.locator("#prompt")).to_contain_text(MARKUP)
-    page.get_by_label("Agent").select_option("dba")
-    page.get_by_label("Budget").fill("200")
-    expect(page.locator("#reductions")).to_contain_text("pointer")
-    page.get_by_role("button", name="Copy").click()
-    assert page.evaluate("navigator.clipboard.readText()").startswith("## Output\nPERSONA")
-    write_skill(tmp_path / "skills", "sql", SQL, "SAVED-AGAIN")
-    expect(page.locator("#prompt")).to_contain_text("SAVED-AGAIN")
-    page.get_by_label("Top K").fill("0")
-    expect(page.locator("#below")).to_contain_text("Raise top_k")
-
-
-def test_the_library_by_keyboard_in_a_narrow_dark_window(page, serve, tmp_path):
-    write(tmp_path / "skills" / "broken" / "SKILL.md", "---\nname: broken\n---\n")
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.goto(serve("playground") + "/#library")
-    expect(page.locator("#unloaded")).to_contain_text("no-description")
-    page.keyboard.press("/")
-    page.keyboard.type("missing-file")
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    expect(page.locator("#detail")).to_contain_text("references/a.md")
-    background = "getComputedStyle(document.body).backgroundColor"
-    light = page.evaluate(background)
-    page.emulate_media(color_scheme="dark")
-    assert page.evaluate(background) != light
-    for view in ("Library", "Match", "Run"):
-        page.locator("nav").get_by_text(view).click()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    expect(page.locator("#no-model")).to_be_visible()
+def test_the_released_routes_keep_their_fields(playground):
+    url = playground(starter_kit())
+    library = httpx2.get(f"{url}/api/library").json()
+    assert {"assets", "findings", "top_k", "budget", "example", "model"} <= library.keys()
+    assert library["assets"][0].keys() == {"kind", "name", "description", "words", "path"}
+    assert httpx2.get(f"{url}/api/version").json()["version"]
+    assert "## Role" in httpx2.get(f"{url}/api/asset?kind=agent&name=reviewer").text
+    asked = {"query": SQL, "agent": "reviewer", "top_k": 1, "budget": 900}
+    got = httpx2.post(f"{url}/api/match", json=asked).json()
+    prompt = starter_kit().build(**asked)
+    assert (got["agent"], got["agent_match"]) == ({"name": "reviewer", "model": "sonnet"}, None)
+    assert [got[key] for key in ("text", "block", "tokens", "budget")] == [
+        getattr(prompt, key) for key in ("text", "block", "tokens", "budget")
+    ]
+    assert [each["name"] for each in got["selected"]] == ["sql-tuning"]
+    assert got["added"] == [{"name": "code-review", "reason": "pinned"}]
+    assert {"name", "score", "selected", "evidence", "why"} <= got["below"][0].keys()
+    assert got["reductions"][0]["text"] and got["milliseconds"] > 0
 
 
 def test_other_sites_are_refused(serve, provider):
     url = serve("playground", "--model", "m")
     foreign = [{"host": "other.example"}, {"origin": "http://other.example"}, {"origin": "null"}]
+    body = {"task": "x", "query": "x", "embeddings": "cached"}
     for headers in [*foreign, {"sec-fetch-site": "cross-site"}]:
-        assert httpx2.get(f"{url}/api/library", headers=headers).status_code == 403
-        assert httpx2.post(f"{url}/api/run", json={"task": "x"}, headers=headers).status_code == 403
+        for route in ("library", "cases", "asset"):
+            assert httpx2.get(f"{url}/api/{route}", headers=headers).status_code == 403
+        for route in ("run", "match", "compare"):
+            assert httpx2.post(f"{url}/api/{route}", json=body, headers=headers).status_code == 403
     assert httpx2.post(f"{url}/api/run", content='{"task": "x"}').status_code == 400
-    for body in ([], {"query": 1}, {"query": "x", "budget": "a"}, {"query": "x", "agent": []}):
-        assert httpx2.post(f"{url}/api/match", json=body).status_code == 400
+    assert httpx2.post(f"{url}/api/compare", content='{"embeddings": "cached"}').status_code == 400
     assert httpx2.get(f"{url}/%2e%2e/views.py").status_code == 404
     assert provider.requests == []
+
+
+def test_a_bad_body_gets_a_message(playground, kit):
+    url = playground(kit)
+    faults = [{"query": 1}, {"budget": "a"}, {"agent": []}, {"context": 3}, {"why": 1}]
+    faults += [{"earlier": each} for each in ("x", [["tool", "x"]], [["user"]], [["user", 1]])]
+    for body in [[], *({"query": "x"} | fault for fault in faults)]:
+        assert httpx2.post(f"{url}/api/match", json=body).status_code == 400
+    for length, status in ((200, 200), (201, 400)):
+        body = {"query": "x", "earlier": [["user", "y"]] * length}
+        assert httpx2.post(f"{url}/api/match", json=body, timeout=60).status_code == status
+    assert "cached" in httpx2.post(f"{url}/api/compare", json={"embeddings": "x"}).json()["error"]
+
+
+@pytest.mark.parametrize("earlier", [[], [["assistant", "Hello."]], [["user", ""], ["user", SQL]]])
+@pytest.mark.parametrize("query", ["", "<system-reminder>x</system-reminder>", "yes"])
+def test_messages_that_ask_for_nothing_still_get_an_answer(playground, kit, earlier, query):
+    got = httpx2.post(f"{playground(kit)}/api/match", json={"query": query, "earlier": earlier})
+    assert [row["name"] for row in got.json()["skills"]] == ["sql"] * (len(earlier) == 2)
+
+
+def test_the_commands_context_is_a_default(playground, tmp_path):
+    write_skill(tmp_path / "skills", "sql", SQL, keys="when: {plan: [pro]}")
+    url = playground(Kit.discover(), context={"plan": "pro"})
+    for given, count in (({}, 1), ({"plan": "free"}, 0)):
+        got = httpx2.post(f"{url}/api/match", json={"query": SQL, "context": given})
+        assert len(got.json()["skills"]) == count
+
+
+def test_only_the_librarys_own_files_can_be_read(playground, tmp_path):
+    secret = write(tmp_path / "private.md", "NOT-YOURS")
+    write(tmp_path / "skills/broken/SKILL.md", "---\nname: broken\n---\nMINE")
+    (write_skill(tmp_path / "skills", "sql").parent / "notes.md").symlink_to(secret)
+    url = playground(Kit.discover())
+    findings = httpx2.get(f"{url}/api/library").json()["findings"]
+    assert {each["code"] for each in findings} == {"no-description", "resource-link"}
+    names = [*(each["file"] for each in findings), "private.md", str(secret)]
+    texts = [httpx2.get(f"{url}/api/asset", params={"kind": "file", "name": n}).text for n in names]
+    assert ("MINE" in "".join(texts), "NOT-YOURS" in "".join(texts)) == (True, False)

@@ -58,8 +58,8 @@ async function loadLibrary() {
   showNotices(loaded);
   for (const part of [match, library, cases, run]) part.setLibrary(loaded);
   const skills = loaded.assets.filter((asset) => asset.kind === "skill").length;
-  const counts = `${counted(skills, "skill")} and ${counted(loaded.assets.length - skills, "agent")}`;
-  summary = loaded.is_starter ? `The starter's ${counts}` : `Watching ${counts}`;
+  const counts = `${counted(skills, "skill")}, ${counted(loaded.assets.length - skills, "agent")}`;
+  summary = loaded.is_starter ? `Starter: ${counts}` : `Watching ${counts}`;
 }
 
 async function followFiles() {

@@ -73,7 +73,8 @@ function sifted(entry, { kind, severity }, words) {
   const notes = has(...own) ? graded : graded.filter((each) => has(...own, each.code, each.message, each.file));
   const isAboutNotes = Boolean(severity) || !has(...own);
   if ((kind && entry.kind !== kind) || (isAboutNotes && !notes.length)) return null;
-  const rank = words.length && has(entry.name) ? 0 : hasError(entry) ? 1 : isAboutNotes ? 3 : 2;
+  const byName = words.join(" ") === entry.name.toLowerCase() ? -1 : 0;
+  const rank = words.length && has(entry.name) ? byName : hasError(entry) ? 1 : isAboutNotes ? 3 : 2;
   return { entry, notes, rank, isAboutNotes };
 }
 

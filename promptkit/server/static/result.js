@@ -1,7 +1,7 @@
 // What a request got, in the Match view: the agent, the skills with their reasons, and the prompt.
-import { $, assetLink, badge, el, keyed, redraw } from "./dom.js";
+import { $, assetLink, badge, el, keyed, redraw, say } from "./dom.js";
 
-const MOST_CHIPS = 7;
+const MOST_CHIPS = 5;
 const FORMS = { sections: "shortened", pointer: "pointer only" };
 const MARKED_CAUSES = { command: "called", always: "always", pin: "pinned", prerequisite: "prerequisite", judge: "judge" };
 const sentence = (clause) => `${clause[0].toUpperCase()}${clause.slice(1)}.`;
@@ -42,26 +42,24 @@ function item(row, best, ...marks) {
     best > 0 && row.score > 0 && el("div", "bar", fill),
     reason(row),
     row.error && el("p", "why error", `${row.error.location} has an error, so your last edit is not in use.`),
-    row.selected && row.evidence.length && chips(row.evidence),
+    row.selected && row.kind === "skill" && row.evidence.length && chips(row.evidence),
   );
 }
 
 function showAgent(row, asked) {
   const none = asked.agent === false ? "None, as you chose." : asked.query ? "None fits." : "None.";
-  const model = row?.selected && row.model && badge(row.model);
-  redraw($("chosen-agent"), [
-    !row?.selected && el("li", "empty", none),
-    row && item(row, 0, model, !row.selected && badge("nearest")),
-  ]);
+  const nearest = row && !row.selected && item(row, 0);
+  if (nearest) nearest.firstChild.prepend(el("span", "empty", "None. The nearest is"));
+  redraw($("chosen-agent"), [nearest || (row ? item(row, 0, row.model && badge(row.model)) : el("li", "empty", none))]);
 }
 
-function showSkills({ skills, below }, asked) {
+function showSkills({ skills, below, turns }, asked) {
   const best = Math.max(0, ...[...skills, ...below].map((row) => row.score));
   const nothing = below.some((row) => row.cause === "budget") ? "Nothing fits the budget." : "Nothing fits, so nothing is added.";
   const silence = el("li", "empty", asked.query ? nothing : "Skills are ranked as you type.");
   redraw($("selected"), skills.length ? skills.map((row) => item(row, best)) : [silence]);
   redraw($("below"), below.map((row) => item(row, best)));
-  $("cut").hidden = !below.length;
+  say($("cut"), below.length && (turns.length > 1 ? `Left out in turn ${turns.length}` : "Left out"));
 }
 
 function showExplained(explained) {
