@@ -18,7 +18,7 @@ from promptkit.authoring.evaluation import (
     unwanted_skills,
 )
 from promptkit.errors import ConfigError
-from promptkit.kit import Kit
+from promptkit.kit import Kit, trial_of
 
 # They run on every save.
 MAX_CASES = 2_000
@@ -35,10 +35,10 @@ class Cases:
         self._changes: dict[str, str] = {}
 
     def view(self, kit: Kit, version: str) -> dict[str, Any]:
-        """The kit has no judge, since a save must cost nothing."""
+        """No judge is asked, since a save must cost nothing."""
         with self._lock:
             if self._shown[0] != version:
-                self._shown = version, self._run(kit)
+                self._shown = version, self._run(trial_of(kit, with_judge=False))
             return self._shown[1]
 
     def comparison(self, kit: Kit, embeddings: Embeddings) -> dict[str, Any]:

@@ -20,7 +20,7 @@ class Snapshot:
     """One state of the library, with its findings worked out when they are first wanted."""
 
     def __init__(self, kit: Kit) -> None:
-        self.kit, self.version = trial_of(kit, with_judge=False), uuid4().hex
+        self.kit, self.version = trial_of(kit), uuid4().hex
         self._lock = threading.Lock()
         self._library: dict[str, Any] | None = None
         # Neither a file that a body names nor a second faulty edit changes the catalog.

@@ -14,7 +14,7 @@ def test_the_released_routes_keep_their_fields(playground):
     assert library["assets"][0].keys() == {"kind", "name", "description", "words", "path"}
     assert httpx2.get(f"{url}/api/version").json()["version"]
     assert "## Role" in httpx2.get(f"{url}/api/asset?kind=agent&name=reviewer").text
-    asked = {"query": SQL, "agent": "reviewer", "top_k": 1, "budget": 900}
+    asked = {"query": SQL, "agent": "reviewer", "top_k": 1, "budget": 400}
     got = httpx2.post(f"{url}/api/match", json=asked).json()
     prompt = starter_kit().build(**asked)
     assert (got["agent"], got["agent_match"]) == ({"name": "reviewer", "model": "sonnet"}, None)
@@ -22,7 +22,9 @@ def test_the_released_routes_keep_their_fields(playground):
         getattr(prompt, key) for key in ("text", "block", "tokens", "budget")
     ]
     assert [each["name"] for each in got["selected"]] == ["sql-tuning"]
-    assert got["added"] == [{"name": "code-review", "reason": "pinned"}]
+    assert got["added"] == []
+    called = httpx2.post(f"{url}/api/match", json={"query": "/debugging"}).json()
+    assert called["added"] == [{"name": "debugging", "reason": "explicit"}]
     assert {"name", "score", "selected", "evidence", "why"} <= got["below"][0].keys()
     assert got["reductions"][0]["text"] and got["milliseconds"] > 0
 

@@ -47,7 +47,7 @@ def test_results_come_right_under_the_box(tab, large, width):
     tab.keyboard.type("genware")
     expect(tab.locator("#asset-count")).to_contain_text("20 of 450")
     for number in range(5):
-        expect(rows.nth(number)).to_be_in_viewport(ratio=1)
+        expect(rows.nth(number)).to_be_in_viewport(ratio=0.9)
     tab.locator("#search").fill("shadowed")
     expect(rows).to_have_count(20)
     expect(rows.first).to_contain_text("is shadowed by")

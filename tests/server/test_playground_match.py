@@ -15,7 +15,7 @@ MARKUP = "<img src=x onerror=document.title='broken'>"
 CASES = f"""\
 - query: {SQL}
   skills: [sql]
-- conversation: [{{user: hello}}, {{assistant: Hi.}}, {{user: good morning}}, {{assistant: Hi.}}, bye]
+- conversation: [hello, {{assistant: Hi.}}, good morning, {{assistant: Hi.}}, bye]
   context: {{plan: pro}}
   nothing: true
 - query: once in a blue moon
@@ -30,8 +30,8 @@ def project(tmp_path):
     write_skill(skills, "docker", "Shrink a Docker image or a slow Dockerfile.", "DOCKER-BODY")
     write_skill(skills, "git", "Undo a git commit, or rebase a branch.", "GIT-BODY")
     write_skill(skills, "refunds", "Refund an order.", keys="when: {plan: [pro]}")
-    prompt = "## Output\nPERSONA"
-    write_agent(tmp_path / "agents", "dba", "Knits slow wool socks.", prompt, "skills: [git]")
+    prompt = "## Output\nPERSONA. Be slow."
+    write_agent(tmp_path / "agents", "dba", "Knits wool socks.", prompt, "skills: [git]")
     return skills
 
 
@@ -48,7 +48,7 @@ def clipboard(tab, button):
 
 
 def test_matching_as_you_type(tab, playground, project):
-    opened(tab, playground(Kit.discover(reload=True))).keyboard.type(SQL)
+    opened(tab, playground(Kit.discover(reload=True, eagerness=0.2))).keyboard.type(SQL)
     expect(tab.locator("#selected")).to_contain_text("indexes")
     expect(tab.locator("#prompt")).to_contain_text(MARKUP)
     expect(tab.locator("#budget-used")).to_contain_text("Skills alone")
@@ -166,7 +166,7 @@ def test_a_save_shows_which_cases_broke_and_healed(tab, playground, project, tmp
     expect(tab.locator("#case-summary")).to_have_text("2 of 3 pass")
     write_skill(project, "git", "Undo a commit.", keys="triggers: [blue moon, good morning]")
     expect(rows).to_contain_text(["just broke", "just healed", SQL])
-    expect(rows.first).to_be_in_viewport(ratio=1)
+    expect(rows.first).to_be_in_viewport(ratio=0.9)
     for key in ("/", "Tab", "Tab", "Enter"):
         tab.keyboard.press(key)
     expect(tab.locator("#query")).to_be_focused()

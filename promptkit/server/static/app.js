@@ -13,7 +13,7 @@ const VIEWS = {
   cases: { title: "Cases", field: "case-search", open: cases.open },
   run: { title: "Run", field: "task" },
 };
-let view = "match";
+let view = null;
 let seen = {};
 let summary = "Loading…";
 
@@ -30,7 +30,7 @@ function route() {
   if (view === wanted.view) rememberInLink(view, location.hash);
   if (view !== before) scrollTo(0, 0);
   // The link that was followed may have gone with its view, and Tab would start from nowhere.
-  const hasLostFocus = !document.activeElement.closest("header") && view !== before;
+  const hasLostFocus = before && view !== before && !document.activeElement.closest("header");
   if (hasLostFocus) $(VIEWS[view].field).focus({ preventScroll: true });
   VIEWS[view].open?.(wanted);
 }
