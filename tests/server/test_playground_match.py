@@ -48,7 +48,7 @@ def clipboard(tab, button):
 
 
 def test_matching_as_you_type(tab, playground, project):
-    opened(tab, playground(Kit.discover(reload=True, eagerness=0.2))).keyboard.type(SQL)
+    opened(tab, playground(Kit.discover(reload=True, eagerness=0))).keyboard.type(SQL)
     expect(tab.locator("#selected")).to_contain_text("indexes")
     expect(tab.locator("#prompt")).to_contain_text(MARKUP)
     expect(tab.locator("#budget-used")).to_contain_text("Skills alone")

@@ -1,5 +1,7 @@
 import { address } from "./address.js";
 
+const LONG_LIST = 1000;
+
 // Strings only ever become text nodes, so skills and model output cannot become markup.
 export function el(tag, className = "", ...children) {
   const node = document.createElement(tag);
@@ -66,6 +68,7 @@ export function rovingList(list, field) {
   });
   return (children) => {
     for (const child of children) child.querySelector("a.row")?.setAttribute("tabindex", -1);
+    list.classList.toggle("long", children.length > LONG_LIST);
     redraw(list, children);
     const stop = list.querySelector("a.row:focus") ?? list.querySelector("a[aria-current]") ?? rows()[0];
     if (stop) stop.tabIndex = 0;
