@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from promptkit.matching.build import DOCUMENT, SCORE
 from promptkit.matching.document import Document, spaced_name, split_exclusions
 from promptkit.matching.index import Index, Postings, Scored, as_rows
-from promptkit.matching.matcher import Grounds, Matcher
+from promptkit.matching.matcher import Grounds, Matcher, adds_to
 from promptkit.matching.ranking import Ranking
 from promptkit.matching.text import fold, is_unspaced
 
@@ -176,6 +176,9 @@ def _lost(
     if number in matcher.select(ranking, everyone, present, grounds):
         return "top-k", "it fits, but every place is taken"
     if present and number in matcher.select(ranking, everyone):
+        leads = number in (*grounds.close[:1], *(subject.best for subject in grounds.subjects))
+        if not leads and (number not in grounds.close or adds_to(ranking, number, present)):
+            return "conversation", "it is a runner-up, and a later turn brings only its best match"
         held = matcher.documents[max(present, key=ranking.scores.item)].name
         return "conversation", f"it does not clearly beat {held}, which the conversation has"
     if ranking.scores[number] <= 0:

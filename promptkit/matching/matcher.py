@@ -166,8 +166,8 @@ class Matcher:
             grounds.close, grounds.subjects, grounds.phrases = close, subjects, phrases
         if present:
             is_sure = len(close) > 1 and self.margin(ranking, best) > _SURE_OF_A_NEW_SUBJECT
-            close = [n for n in (close if is_sure else close[:1]) if _adds(ranking, n, present)]
-            subjects = [each for each in subjects if _adds(each.ranking, each.best, present)]
+            close = [n for n in (close if is_sure else close[:1]) if adds_to(ranking, n, present)]
+            subjects = [each for each in subjects if adds_to(each.ranking, each.best, present)]
         if not (phrases or subjects):
             return close
         firm = _by_score({phrase.document for phrase in phrases if phrase.firm}, scores)
@@ -248,7 +248,7 @@ class Matcher:
         return bonuses
 
 
-def _adds(ranking: Ranking, number: int, present: Sequence[int]) -> bool:
+def adds_to(ranking: Ranking, number: int, present: Sequence[int]) -> bool:
     """Most later turns go on with the subject, in words that a stranger's skill may have too."""
     if number in present:
         return True

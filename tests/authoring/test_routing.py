@@ -112,6 +112,8 @@ def test_a_conversation_names_the_turn_and_the_words():
 def test_a_later_turn_must_beat_what_the_conversation_has():
     said = route(library(), conversation("/sql", "Done.", "optimize slow queries")).why("queries")
     assert "in turn 2, it does not clearly beat sql" in str(said)
+    messages = conversation(GIT, "Done.", "slow queries on the big island ferry")
+    assert "brings only its best match" in str(route(library(), messages).why("sql"))
 
 
 PIECES = [SQL, DOCKER, GIT, KILN, "/git", "$kiln", "/deploy", "blue moon", "src/a.rs", "and", "."]
