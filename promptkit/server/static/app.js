@@ -11,7 +11,7 @@ const VIEWS = {
   match: { title: "Match", field: "query", open: match.open },
   library: { title: "Library", field: "search", open: library.open, reveal: library.revealSearch },
   cases: { title: "Cases", field: "case-search", open: cases.open },
-  run: { title: "Run", field: "task" },
+  run: { title: "Run", field: "task", open: run.refresh },
 };
 let view = "match";
 let seen = {};

@@ -1,6 +1,6 @@
 // Draws one run from the updates in its journal: the main agent, and a card for each delegation.
-import { $, assetLink, badge, el } from "./dom.js";
-import { cost, count, setStatus, setText } from "./run-labels.js";
+import { $, assetLink, badge, copy, counted, el } from "./dom.js";
+import { cost, setStatus, setText } from "./run-labels.js";
 
 const ARGUMENT_PREVIEW = 160;
 let agents = new Map();
@@ -64,7 +64,7 @@ function showProgress({ calls, progress }) {
   const withStatus = (status) => calls.filter((call) => call.status.textContent === status);
   const running = [...new Set(withStatus("running").map((call) => call.name))].join(", ");
   const failed = withStatus("failed").length;
-  const parts = [count(calls.length, "tool call"), failed && `${failed} failed`, running && `waiting for ${running}`];
+  const parts = [counted(calls.length, "tool call"), failed && `${failed} failed`, running && `waiting for ${running}`];
   progress.textContent = `Trace: ${parts.filter(Boolean).join(", ")}`;
 }
 
@@ -121,7 +121,7 @@ const DRAW = {
 };
 
 export const draw = (update) => DRAW[update.type](update, agents.get(update.agent));
-export const answerText = () => agents.get("main").text;
+export const copyAnswer = (button) => copy(button, agents.get("main").text, agents.get("main").answer);
 
 // With the server gone, nothing may go on saying that it runs.
 export function markUnknown() {

@@ -1,6 +1,7 @@
 // The list of kept runs. It is one Tab stop, and the arrow keys move within it.
-import { $, badge, el } from "./dom.js";
-import { cost, count, setStatus, setText, showTally } from "./run-labels.js";
+import { address } from "./address.js";
+import { $, badge, counted, el, link } from "./dom.js";
+import { cost, setStatus, setText, showTally } from "./run-labels.js";
 
 const list = $("runs");
 const rows = new Map();
@@ -9,8 +10,7 @@ function addRow(run) {
   const started = new Date(run.started_at * 1000).toLocaleTimeString([], { timeStyle: "short" });
   const row = { status: badge(""), cost: el("span", "quiet"), chosen: el("span", "quiet"), trouble: el("span", "line") };
   const state = el("span", "line", row.status, el("span", "score", started));
-  row.link = el("a", "", el("span", "run-title", run.task), row.chosen, row.cost, state, row.trouble);
-  row.link.href = `#run/${run.id}`;
+  row.link = link(address(["run", run.id]), "row", el("span", "run-title", run.task), row.chosen, row.cost, state, row.trouble);
   list.prepend(el("li", "", row.link));
   rows.set(run.id, row);
   return row;
@@ -35,7 +35,7 @@ export function showHistory({ runs, limit }, currentId) {
     else row.link.tabIndex = row.link === document.activeElement ? 0 : -1;
   }
   $("history").hidden = !runs.length;
-  setText($("run-count"), count(runs.length, "run"));
+  setText($("run-count"), counted(runs.length, "run"));
   setText($("run-limit"), `The latest ${limit} are kept until the server stops.`);
 }
 
@@ -46,7 +46,7 @@ list.addEventListener("keydown", (event) => {
   if (wanted === undefined) return;
   event.preventDefault();
   if (!links[wanted]) return;
-  for (const link of links) link.tabIndex = link === links[wanted] ? 0 : -1;
+  for (const each of links) each.tabIndex = each === links[wanted] ? 0 : -1;
   links[wanted].focus();
 });
 

@@ -1,7 +1,5 @@
 // The words and small marks that the list of runs and the agents' cards share.
-import { badge } from "./dom.js";
-
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+import { badge, counted } from "./dom.js";
 
 // Writing the same text again would drop a selection, and be announced again.
 export function setText(node, text) {
@@ -20,7 +18,7 @@ function duration(seconds) {
 
 export function cost({ elapsed_secs, usage }) {
   if (!usage) return "";
-  const tokens = `${usage.is_estimate ? "about " : ""}${count(usage.total_tokens, "token")}`;
+  const tokens = `${usage.is_estimate ? "about " : ""}${counted(usage.total_tokens, "token")}`;
   return usage.total_tokens ? `${duration(elapsed_secs)} · ${tokens}` : duration(elapsed_secs);
 }
 

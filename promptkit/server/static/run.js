@@ -1,6 +1,7 @@
 // The Run view: starts and stops runs, and follows the one that the address names.
-import { $, ask } from "./dom.js";
-import { answerText, clearRun, draw, markUnknown } from "./run-agents.js";
+import { address, readAddress } from "./address.js";
+import { $, ask, causeOf, isUnanswered, say } from "./dom.js";
+import { clearRun, copyAnswer, draw, markUnknown } from "./run-agents.js";
 import { showHistory } from "./run-history.js";
 import { cost, setText, showTally } from "./run-labels.js";
 
@@ -21,15 +22,8 @@ export function setLibrary({ model }) {
   refresh();
 }
 
-const wantedId = () => location.hash.match(/^#run\/(.+)/)?.[1];
-
-function say(id, message) {
-  $(id).hidden = !message;
-  setText($(id), message);
-}
-
 function setRunning(id) {
-  if (runningId && !id) say("task-problem", "");
+  if (runningId && !id) say($("task-problem"), "");
   runningId = id;
   if (!id && document.activeElement === $("stop")) $("start").focus({ preventScroll: true });
   $("stop").hidden = !id;
@@ -47,7 +41,7 @@ function showRun(run, { updates, next }, from) {
 
 async function load() {
   const history = await ask("runs");
-  const wanted = wantedId();
+  const wanted = readAddress().kind;
   const run = wanted ? history.runs.find(({ id }) => id === wanted) : history.runs[0];
   const isShown = run && run.id === shown?.id;
   const from = isShown ? shown.next : 0;
@@ -59,36 +53,36 @@ function showLoaded({ history, wanted, run, from, journal }) {
   if (journal) showRun(run, journal, from);
   $("shown-run").hidden = !run;
   $("no-run").hidden = Boolean(run || wanted);
-  say("run-problem", wanted && !run ? "That run is no longer kept." : "");
+  say($("run-problem"), wanted && !run ? "That run is no longer kept." : "");
   showHistory(history, run?.id);
   setRunning(history.runs.find(({ status }) => status === "running")?.id);
 }
 
-function showLost() {
+function showLost(error) {
   // If the server answers again, a run that was under way is drawn anew.
   if (!shown?.hasEnded) shown = null;
   markUnknown();
   setRunning(null);
-  say("run-problem", NO_SERVER);
+  say($("run-problem"), isUnanswered(error) ? NO_SERVER : error.message);
 }
 
-async function refresh() {
+export async function refresh() {
   clearTimeout(timer);
   const number = ++latestRefresh;
   if (!hasModel || $("view-run").hidden) return;
-  const loaded = await load().catch(() => null);
+  const loaded = await load().catch((error) => ({ error }));
   if (number !== latestRefresh) return;
-  if (loaded) showLoaded(loaded);
-  else showLost();
+  if (loaded.error) showLost(loaded.error);
+  else showLoaded(loaded);
   timer = setTimeout(refresh, POLL_MILLISECONDS[runningId ? "running" : "idle"]);
 }
 
 async function send(route, body) {
   try {
-    say("task-problem", "");
+    say($("task-problem"), "");
     return await ask(route, body);
   } catch (error) {
-    say("task-problem", error instanceof TypeError ? "The server is not answering." : error.message);
+    say($("task-problem"), causeOf(error));
     return null;
   }
 }
@@ -96,17 +90,17 @@ async function send(route, body) {
 $("run-form").addEventListener("submit", async (event) => {
   event.preventDefault();
   if (!$("task").value.trim()) {
-    say("task-problem", "Write a task first.");
+    say($("task-problem"), "Write a task first.");
     $("task").focus();
     return;
   }
   const run = await send("runs", { task: $("task").value });
   if (!run) return;
   setRunning(run.id);
-  location.hash = `run/${run.id}`;
+  location.hash = address(["run", run.id]);
   scrollTo(0, 0);
 });
-$("task").addEventListener("input", () => say("task-problem", ""));
+$("task").addEventListener("input", () => say($("task-problem"), ""));
 $("task").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) $("run-form").requestSubmit();
 });
@@ -118,13 +112,4 @@ $("reuse-task").addEventListener("click", () => {
   $("task").value = $("run-task").textContent;
   $("task").focus();
 });
-$("copy-answer").addEventListener("click", async ({ target }) => {
-  try {
-    await navigator.clipboard.writeText(answerText());
-    target.textContent = "Copied";
-  } catch {
-    target.textContent = "Cannot copy";
-  }
-  setTimeout(() => { target.textContent = "Copy answer"; }, 1500);
-});
-addEventListener("hashchange", () => setTimeout(refresh));
+$("copy-answer").addEventListener("click", ({ target }) => copyAnswer(target));
