@@ -8,7 +8,11 @@ import sys
 import pytest
 from support import REPOSITORY, write
 
-PAGES = [path for pattern in ("*.md", "docs/*.md", "benchmarks/*.md") for path in sorted(REPOSITORY.glob(pattern))]
+PAGES = [
+    path
+    for pattern in ("*.md", "docs/*.md", "benchmarks/*.md")
+    for path in sorted(REPOSITORY.glob(pattern))
+]
 
 
 def snippets(page):

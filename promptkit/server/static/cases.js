@@ -1,6 +1,6 @@
 // The Cases view: the project's routing cases, run again on every save.
 import { address, remember } from "./address.js";
-import { markOutdated, percent, setCases } from "./comparison.js";
+import { markOutdated, percent } from "./comparison.js";
 import { $, ask, badge, causeOf, counted, el, keyed, link, rovingList, say } from "./dom.js";
 
 const CHANGES = { broken: ["just broke", "error"], healed: ["just healed", "good"], new: ["new", "agent"] };
@@ -11,7 +11,8 @@ const SHOWN = {
 };
 const drawList = rovingList($("cases"), $("case-search"));
 let loaded = null;
-let latest = null;
+let isRunning = false;
+let isStale = false;
 
 const userText = (each) => each.messages.filter(([role]) => role === "user").map(([, text]) => text).join(" → ");
 const rank = (each) => (each.change === "broken" ? 0 : each.change ? 1 : each.passed ? 3 : 2);
@@ -26,11 +27,21 @@ export function open({ values }) {
   showList();
 }
 
+// One run at a time, and one more if anything was saved meanwhile.
 export async function refresh() {
-  const mine = (latest = {});
-  const answer = await ask("cases").catch((error) => ({ cases: [], total: 0, problem: causeOf(error) }));
-  if (latest !== mine) return;
-  loaded = answer;
+  markOutdated();
+  isStale = isRunning;
+  if (isRunning) return;
+  isRunning = true;
+  $("case-list").ariaBusy = "true";
+  loaded = await ask("cases").catch((error) => ({ cases: [], total: 0, problem: causeOf(error) }));
+  $("case-list").ariaBusy = null;
+  isRunning = false;
+  show();
+  if (isStale) refresh();
+}
+
+function show() {
   const { cases, summary, problem } = loaded;
   const isEmpty = !cases.length && !problem;
   say($("cases-problem"), problem);
@@ -41,8 +52,7 @@ export async function refresh() {
   $("case-count").title = problem ?? `${counted(summary.failed, "case")} failing`;
   showSummary();
   showList();
-  setCases(cases.length);
-  markOutdated();
+  $("compare").disabled = !cases.length;
 }
 
 function showSummary() {

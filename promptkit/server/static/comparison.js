@@ -7,10 +7,6 @@ let saves = 0;
 
 export const percent = (share) => (share === null ? "–" : `${Math.round(share)}%`);
 
-export function setCases(count) {
-  $("compare").disabled = !count;
-}
-
 export function markOutdated() {
   saves += 1;
   if ($("comparison").hidden || isRunning) return;

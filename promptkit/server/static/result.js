@@ -101,6 +101,7 @@ export function clearResult() {
   for (const id of ["below", "explained", "reductions", "budget-used", "timing"]) $(id).replaceChildren();
   for (const id of ["chosen-agent", "selected"]) $(id).replaceChildren(el("li", "empty", "No result."));
   $("prompt").replaceChildren(el("span", "empty", "No result."));
+  $("prompt-title").textContent = "Final prompt";
   $("budget-bar").style.width = 0;
   $("cut").hidden = true;
 }
