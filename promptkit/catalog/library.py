@@ -204,9 +204,8 @@ class Library(Mapping[str, Asset]):
         only: Names = None,
         exclude: Names = None,
         context: Context | None = None,
-        details: bool = False,
     ) -> str:
-        """One sentence on why `select` returns the name, or does not.
+        """A sentence on why `select` returns the name or does not, then lines of evidence.
 
         Commands, pins, the judge and the budget come after `select`. `promptkit match --why`
         covers those too.
@@ -218,7 +217,6 @@ class Library(Mapping[str, Asset]):
             only: Consider only these.
             exclude: Leave these out.
             context: What the app knows about the request, for `when` and `paths`.
-            details: Add lines with its rank, its evidence and the words that it lacks.
 
         Raises:
             ConfigError: The query is not text, or a count is not a whole number.
@@ -232,7 +230,7 @@ class Library(Mapping[str, Asset]):
         question = self._question(query, top_k, only, exclude, context)
         chosen = by_paths(question, by_matching(question, []))
         said: Explanation = explain_question(question, asset, chosen)
-        return "\n".join([str(said), *(said.details if details else ())])
+        return "\n".join([str(said), *said.details])
 
     def _question(
         self, query: str, top_k: int, only: Names, exclude: Names, context: Context | None

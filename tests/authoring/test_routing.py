@@ -154,7 +154,7 @@ def test_a_reasons_numbers_agree_with_it(pieces):
     skills, query = starter().skills, " ".join(pieces)
     selected = {match.name for match in skills.select(query)}
     for name in skills:
-        sentence = skills.why(query, name)
+        sentence = skills.why(query, name).splitlines()[0]
         assert (" is selected: " in sentence) == (name in selected)
         if numbers := re.search(r"scores ([\d.]+), .* needs (?:only )?(\d+\.\d+)", sentence):
             assert (float(numbers[1]) > float(numbers[2])) == (name in selected)
@@ -178,4 +178,3 @@ def test_match_why_is_one_sentence_with_details_on_request(cli):
     assert "It lacks" in cli(*asked, "--details").out
     assert "It ranks 2" in json.loads(cli(*asked, "--json").out)["why_details"][0]
     assert "The agent reviewer is left out" in cli("match", SQL, "--why", "reviewer").out
-    assert "It lacks" in starter().skills.why(SQL, "database-migrations", details=True)
