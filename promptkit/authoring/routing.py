@@ -141,7 +141,7 @@ def route(kit: Kit, messages: Messages, **options: Any) -> Routing:
     engine, overriding = engine_of(kit).overridden({})
     if "context" in overriding:
         options["context"] = overriding["context"]
-    # A record of an earlier run would bring back what the files said then.
+    # The reasons need one snapshot, and a shared store has no use for these conversations.
     engine, options = engine.trial(), checked(options)
     if len(messages) > 1:
         return _conversation(engine, messages, options)

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import REPOSITORY, SQL, starter_kit, three_skills, write, write_skill
+from support import REPOSITORY, SQL, starter_kit, three_skills, write
 
 from promptkit import Kit
 from promptkit.authoring.cases import case_text
 from promptkit.authoring.comparison import compare_settings
 from promptkit.authoring.evaluation import summarise
+from promptkit.kit import engine_of
 from promptkit.testing import Case, read_cases, run_case
 
 
@@ -66,14 +67,11 @@ def test_flags_that_would_pass_anything_are_refused(cli, flags):
     assert (ran.status, ran.out, flags[0] in ran.err) == (2, "", True)
 
 
-def test_a_conversation_is_run_against_the_files_as_they_are_now(tmp_path):
-    write_skill(tmp_path / "skills", "sql", SQL)
-    kit = Kit.discover()
+def test_a_case_leaves_no_record_in_the_kits_store(kit, monkeypatch):
+    records = []
+    monkeypatch.setattr(engine_of(kit).store, "put", lambda *record: records.append(record))
     case = Case((("user", SQL), ("assistant", "Done."), ("user", "thanks")), skills=("sql",))
-    assert run_case(kit, case).passed
-    write_skill(tmp_path / "skills", "sql", "Bakes bread.")
-    kit.reload()
-    assert not run_case(kit, case).passed
+    assert (run_case(kit, case).passed, records) == (True, [])
 
 
 said = st.text(st.sampled_from("a #:-\n\"'\\[{é中😀\x7f\u2028"), max_size=12).map("a{}z".format)
