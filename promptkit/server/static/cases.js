@@ -64,7 +64,8 @@ function showSummary() {
     el("b", "", passing),
     ...marks.map(([change, [label, tone]]) => badge(`${changes.get(change).length} ${label}`, tone)),
   );
-  say($("case-limit"), total > cases.length && `These are the first of ${counted(total, "case")}. promptkit eval runs them all.`);
+  const limit = `These are the first of ${counted(total, "case")}. promptkit eval runs them all.`;
+  say($("case-limit"), total > cases.length && limit);
   const figures = summary && [
     ["Hit@1", percent(summary.hit_at_1), "An expected skill ranks first"],
     ["Recall", percent(summary.recall), "The expected skills are in the prompt"],

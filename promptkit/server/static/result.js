@@ -55,7 +55,8 @@ function showAgent(row, asked) {
 
 function showSkills({ skills, below, turns }, asked) {
   const best = Math.max(0, ...[...skills, ...below].map((row) => row.score));
-  const nothing = below.some((row) => row.cause === "budget") ? "Nothing fits the budget." : "Nothing fits, so nothing is added.";
+  const wasDropped = below.some((row) => row.cause === "budget");
+  const nothing = wasDropped ? "Nothing fits the budget." : "Nothing fits, so nothing is added.";
   const silence = el("li", "empty", asked.query ? nothing : "Skills are ranked as you type.");
   redraw($("selected"), skills.length ? skills.map((row) => item(row, best)) : [silence]);
   redraw($("below"), below.map((row) => item(row, best)));

@@ -3,7 +3,8 @@ import { $, el } from "./dom.js";
 
 const ROLES = { user: "User", assistant: "Assistant" };
 
-export const readTurns = () => [...$("earlier").children].map((item) => [item.dataset.role, item.querySelector("textarea").value]);
+export const readTurns = () =>
+  [...$("earlier").children].map((item) => [item.dataset.role, item.querySelector("textarea").value]);
 
 export function setTurns(messages) {
   $("earlier").replaceChildren(...messages.map(([role, text]) => message(role, text)));
@@ -50,6 +51,7 @@ export function showAdditions(turns) {
   for (const [number, { index, agent, added }] of (places.length > 1 ? turns : []).entries()) {
     const chips = added.map(({ name, part }) => el("span", "chip added", `+ ${name}`, part && el("q", "", part)));
     const role = agent && el("span", "chip agent", `+ agent ${agent}`);
-    places[index]?.append(el("span", "", `Turn ${number + 1}`, !(role || chips.length) && " adds nothing"), role || "", ...chips);
+    const title = el("span", "", `Turn ${number + 1}`, !(role || chips.length) && " adds nothing");
+    places[index]?.append(title, role || "", ...chips);
   }
 }
