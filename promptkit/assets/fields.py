@@ -147,6 +147,10 @@ class Header:
             self.notes.append(Note("bad-value", entry.line, message))
         return word == "true"
 
+    def misspelling_of(self, name: str) -> Entry | None:
+        unknown = (pair for pair in self._entries.items() if pair[0] not in self._known)
+        return next((e for key, e in unknown if _near_key(key[:40], self._known) == name), None)
+
     def unread(self) -> dict[str, Any]:
         extra = {}
         for name, entry in self._entries.items():
@@ -209,6 +213,9 @@ def _is_manual(header: Header) -> bool:
 
 def _shared_fields(header: Header, default_description: str = "") -> dict[str, Any]:
     description = header.text("description") or default_description
+    if not description and (typo := header.misspelling_of("description")):
+        message = f'no description, since the key "{typo.key}" is misspelt. Write "description".'
+        raise FileProblem("no-description", message, typo.line)
     if not description:
         raise FileProblem(
             "no-description",

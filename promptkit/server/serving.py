@@ -1,5 +1,8 @@
-"""What the two web servers share: listening, and reading a body within a limit."""
+"""What the two web servers share: listening, and reading and writing bodies."""
 
+import asyncio
+import json
+import logging
 import socket
 from contextlib import suppress
 from typing import Any
@@ -9,7 +12,10 @@ from promptkit.errors import ConfigError, PromptkitError, needs_extra
 with needs_extra("server"):
     import uvicorn
     from starlette.requests import Request
+    from starlette.responses import Response
     from uvicorn.protocols.http.auto import AutoHTTPProtocol
+
+MAX_JSON_BYTES = 4 * 1024 * 1024
 
 
 class TooLarge(PromptkitError):
@@ -37,6 +43,27 @@ async def read_body(request: Request, limit: int) -> bytes:
     return bytes(body)
 
 
+async def read_json(request: Request, text_key: str) -> dict[str, Any]:
+    # No form on another site can send this type without asking first.
+    if not request.headers.get("content-type", "").startswith("application/json"):
+        raise ConfigError("The body must be sent as application/json.")
+    body = await read_body(request, MAX_JSON_BYTES)
+    try:
+        asked: dict[str, Any] = json.loads(body)
+        is_valid = isinstance(asked[text_key], str) and isinstance(
+            asked.get("agent"), str | bool | None
+        )
+    except (ValueError, LookupError, TypeError, RecursionError):
+        is_valid = False
+    if not is_valid:
+        raise ConfigError(f'The body must be a JSON object with the text "{text_key}".')
+    return asked
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(json.dumps(value), status, media_type="application/json")
+
+
 def free_address(host: str, port: int) -> tuple[int, str]:
     """The port, which is chosen here if it is 0, and the URL. Raises if it cannot be had."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -54,4 +81,10 @@ def free_address(host: str, port: int) -> tuple[int, str]:
 def serve(app: Any, host: str, port: int, **options: Any) -> None:
     # An access log would record query strings, and some providers take their keys there.
     quiet: dict[str, Any] = {"access_log": False, "log_level": "warning", "server_header": False}
+    logging.getLogger("uvicorn.error").addFilter(_is_not_cancellation)
     uvicorn.run(app, host=host, port=port, http=UndelayedHttp, ws="none", **quiet, **options)
+
+
+def _is_not_cancellation(record: logging.LogRecord) -> bool:
+    """At shutdown uvicorn cancels the responses that are still open, and logs each as a crash."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

@@ -1,102 +1,161 @@
-import { $, ask, assetLink, badge, el, showProblem } from "./dom.js";
+// The Match view's form. It lives in the address, and every change asks the server again.
+import { address, remember } from "./address.js";
+import { $, ask, causeOf, copy, say } from "./dom.js";
+import { clearResult, showResult } from "./result.js";
+import { addTurn, parseTurns, readTurns, setTurns, showAdditions } from "./turns.js";
 
-const MOST_CHIPS = 7;
-const AUTOMATIC = ["Best fit", "None"];
+const TEXTS = { q: "query", context: "context", why: "why" };
+const COUNTS = { top_k: "top-k", budget: "budget" };
+const NO_AGENT = "none";
+let defaults = {};
+let agents = [];
 let isAsking = false;
-let isStale = false;
-let promptText = "";
+let next = null;
+let result = null;
 
-export function setLibrary(library, isFirst) {
-  const agents = library.assets.filter((asset) => asset.kind === "agent").map((asset) => asset.name);
-  const before = $("agent").value;
-  const options = [...AUTOMATIC.map((label) => [label, label]), ...agents.map((name) => [name, `=${name}`])];
-  $("agent").replaceChildren(...options.map(([label, value]) => new Option(label, value, false, value === before)));
-  if (isFirst) {
-    $("top-k").value = library.top_k;
-    $("budget").value = library.budget;
-    if (library.example) $("query").placeholder = `Try: ${library.example}`;
+class Invalid extends Error {
+  constructor(id, message) {
+    super(message);
+    this.id = id;
   }
-  refresh();
 }
 
-// One request at a time, and one more if anything was typed meanwhile.
-async function refresh() {
-  isStale = isAsking;
-  if (isAsking) return;
-  isAsking = true;
+export function setLibrary(library) {
+  agents = library.assets.filter((asset) => asset.kind === "agent").map((asset) => asset.name);
+  setAgent($("agent").value);
+  for (const [key, id] of Object.entries(COUNTS)) {
+    if (!(key in defaults)) $(id).value ||= library[key];
+    $(id).placeholder = defaults[key] = String(library[key]);
+  }
+  $("names").replaceChildren(...[...new Set(library.assets.map((asset) => asset.name))].map((name) => new Option(name)));
+  if (library.example) $("query").placeholder = `Try: ${library.example}`;
+  if (Object.keys(library.context).length) $("context").placeholder = JSON.stringify(library.context);
+  $("judge").hidden = !library.has_judge;
+}
+
+// A name has "=" before it, since an agent may be called anything.
+function setAgent(value) {
+  const names = new Set([...agents, ...(value.startsWith("=") ? [value.slice(1)] : [])]);
+  const options = [["Best fit", ""], ["None", NO_AGENT], ...[...names].map((name) => [name, `=${name}`])];
+  $("agent").replaceChildren(...options.map(([label, each]) => new Option(label, each, false, each === value)));
+}
+
+export function open({ values }) {
+  const before = href();
+  for (const [key, id] of Object.entries(TEXTS)) $(id).value = values.get(key) ?? "";
+  for (const [key, id] of Object.entries(COUNTS)) $(id).value = values.get(key) ?? defaults[key] ?? "";
+  setAgent(values.get("agent") ? `=${values.get("agent")}` : values.has("no_agent") ? NO_AGENT : "");
+  setTurns(parseTurns(values.get("earlier")));
+  if (href() !== before) refresh();
+  else if (result) showAdditions(result.turns);
+}
+
+function href() {
   const agent = $("agent").value;
-  const number = (id) => ($(id).value === "" ? null : Number($(id).value));
-  try {
-    show(await ask("match", {
-      query: $("query").value,
-      agent: agent.startsWith("=") ? agent.slice(1) : agent === "None" ? false : null,
-      top_k: number("top-k"),
-      budget: number("budget"),
-    }));
-    showProblem(null);
-  } catch (error) {
-    showProblem(error.message);
-  }
-  isAsking = false;
-  if (isStale) refresh();
+  const earlier = readTurns();
+  return address(["match"], {
+    ...Object.fromEntries(Object.entries(TEXTS).map(([key, id]) => [key, $(id).value])),
+    ...Object.fromEntries(Object.entries(COUNTS).map(([key, id]) => [key, $(id).value !== defaults[key] && $(id).value])),
+    agent: agent.startsWith("=") && agent.slice(1),
+    no_agent: agent === NO_AGENT && "1",
+    earlier: earlier.length && JSON.stringify(earlier),
+  });
 }
 
-function chips(evidence) {
-  const shown = evidence.filter((part, place) => place < MOST_CHIPS || part.score < 0);
-  return el("div", "chips", shown.map((part) => {
-    const chip = el("span", `chip ${part.source}`, el("i", "", part.source), part.text);
-    chip.title = part.score.toFixed(2);
-    return chip;
+function count(id, label) {
+  const { value, validity } = $(id);
+  if (validity.badInput || !/^\d{0,15}$/.test(value)) throw new Invalid(id, `${label} must be a whole number, 0 or more.`);
+  return value === "" ? null : Number(value);
+}
+
+// As for --context: pairs, where a key that comes twice gets a list, or a JSON object.
+function context() {
+  const text = $("context").value.trim();
+  const invalid = new Invalid("context", "Context takes pairs, such as plan=pro, paths=src/main.rs, or a JSON object.");
+  if (text.startsWith("{")) {
+    try {
+      return JSON.parse(text);
+    } catch {
+      throw invalid;
+    }
+  }
+  const pairs = text.split(",").filter((each) => each.trim()).map((each) => each.match(/^\s*([^=\s][^=]*)=(.*)$/));
+  if (pairs.includes(null)) throw invalid;
+  return Object.fromEntries([...Map.groupBy(pairs, (pair) => pair[1].trim())].map(([key, own]) => {
+    const values = own.map((pair) => pair[2].trim());
+    return [key, values.length > 1 ? values : values[0]];
   }));
 }
 
-function row(match, best) {
-  const fill = el("span");
-  fill.style.width = `${(100 * match.score) / best}%`;
-  const title = el("div", "line", assetLink("skill", match.name), el("span", "score", match.score.toFixed(2)));
-  const reasons = match.why ? el("p", "quiet", match.why) : chips(match.evidence);
-  return el("li", "", title, el("div", "bar", fill), reasons);
+function request() {
+  const agent = $("agent").value;
+  const messages = [...readTurns(), ["user", $("query").value]];
+  // Until the next message is typed, the conversation so far is the request.
+  const last = messages.findLastIndex(([role, text]) => role === "user" && text.trim());
+  return {
+    query: last < 0 ? "" : messages[last][1],
+    earlier: messages.slice(0, Math.max(last, 0)),
+    agent: agent.startsWith("=") ? agent.slice(1) : agent === NO_AGENT ? false : null,
+    top_k: count("top-k", "Top K"),
+    budget: count("budget", "Budget"),
+    context: context(),
+    why: $("why").value.trim(),
+  };
 }
 
-function showAgent({ agent, agent_match: match }) {
-  if (!agent) return $("chosen-agent").replaceChildren(el("p", "empty", "None."));
-  const score = el("span", "score", match ? match.score.toFixed(2) : "chosen by you");
-  const title = el("div", "line", assetLink("agent", agent.name), agent.model && badge(agent.model), score);
-  $("chosen-agent").replaceChildren(title, ...(match ? [chips(match.evidence)] : []));
-}
-
-function show(result) {
-  const hasQuery = Boolean($("query").value.trim());
-  const best = Math.max(...[...result.selected, ...result.below].map((match) => match.score));
-  const rows = [
-    ...result.selected.map((match) => row(match, best)),
-    ...result.added.map(({ name, reason }) => el("li", "", el("div", "line", assetLink("skill", name), badge(reason)))),
-  ];
-  const silence = hasQuery ? "Nothing fits, so nothing is added." : "Skills are ranked as you type.";
-  showAgent(result);
-  $("selected").replaceChildren(...(rows.length ? rows : [el("li", "empty", silence)]));
-  $("below").replaceChildren(...result.below.map((match) => row(match, best)));
-  $("cut").hidden = !result.below.length;
-  $("timing").textContent = hasQuery ? `built in ${result.milliseconds.toFixed(1)} ms` : "";
-  $("budget-bar").style.width = `${(100 * result.tokens) / Math.max(result.budget, 1)}%`;
-  $("budget-used").textContent = `${result.tokens.toLocaleString()} of ${result.budget.toLocaleString()} tokens`;
-  $("reductions").replaceChildren(...result.reductions.map((each) => el("li", "", badge(each.form, "warning"), ` ${each.text}`)));
-  promptText = result.text;
-  const opening = promptText.slice(0, promptText.length - result.block.length);
-  const parts = promptText ? [opening, result.block && el("mark", "", result.block)] : [el("span", "empty", "Your prompt stays as it is.")];
-  $("prompt").replaceChildren(...parts);
-  $("copy").disabled = !promptText;
-}
-
-for (const id of ["query", "agent", "top-k", "budget"]) $(id).addEventListener("input", refresh);
-
-$("copy").addEventListener("click", async () => {
-  try {
-    await navigator.clipboard.writeText(promptText);
-    $("copy").textContent = "Copied";
-  } catch {
-    getSelection().selectAllChildren($("prompt"));
-    $("copy").textContent = "Selected: copy it";
+// One request at a time, and one more if anything changed meanwhile. Only a click asks the judge.
+export async function refresh({ judge = false } = {}) {
+  next = { judge };
+  if (isAsking) return;
+  isAsking = true;
+  while (next) {
+    const asked = next;
+    next = null;
+    await answer(asked);
   }
-  setTimeout(() => ($("copy").textContent = "Copy"), 1500);
+  isAsking = false;
+}
+
+async function answer({ judge }) {
+  let problem = null;
+  try {
+    const asked = { ...request(), judge };
+    if (judge) $("timing").textContent = "asking the judge…";
+    result = await ask("match", asked);
+    showResult(result, asked);
+    $("copy-case").disabled = !asked.query;
+  } catch (error) {
+    [result, problem] = [null, error];
+    clearResult();
+    $("copy-case").disabled = true;
+  }
+  showAdditions(result?.turns ?? []);
+  say($("match-problem"), problem && causeOf(problem));
+  for (const id of ["top-k", "budget", "context"]) $(id).ariaInvalid = problem?.id === id ? "true" : null;
+  $("copy").disabled = !result?.text;
+  $("case-text").textContent = result?.case ?? "";
+}
+
+function changed() {
+  $("case").hidden = true;
+  remember("match", href());
+  refresh();
+}
+
+function startNextTurn() {
+  if (!$("query").value.trim()) return $("query").focus();
+  addTurn();
+  changed();
+}
+
+$("view-match").addEventListener("input", changed);
+$("add-turn").addEventListener("click", startNextTurn);
+$("query").addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) startNextTurn();
+});
+$("judge").addEventListener("click", () => refresh({ judge: true }));
+$("copy").addEventListener("click", () => copy($("copy"), result.text, $("prompt")));
+$("copy-case").addEventListener("click", () => {
+  $("case").hidden = false;
+  copy($("copy-case"), result.case, $("case-text"));
 });
