@@ -55,7 +55,8 @@ class Diagnostic:
     origin: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.location}: {self.severity}: {self.message}"
+        # A path's bytes need not be UTF-8, and a log's must.
+        return f"{self.location}: {self.severity}: {self.message}".encode(errors="replace").decode()
 
     @property
     def location(self) -> str:

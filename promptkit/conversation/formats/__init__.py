@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from promptkit.conversation.formats.anthropic import Anthropic
-from promptkit.conversation.formats.base import Format
+from promptkit.conversation.formats.base import Format, marks_of
 from promptkit.conversation.formats.chat import Chat
-from promptkit.conversation.formats.converse import Converse, has_untyped_blocks
+from promptkit.conversation.formats.converse import BLOCKS, Converse
 from promptkit.conversation.formats.gemini import Gemini, GeminiCount
 from promptkit.conversation.formats.ollama import OllamaChat, OllamaGenerate
 from promptkit.conversation.formats.responses import Responses
@@ -42,14 +42,15 @@ def fitting_format(request: Mapping[str, Any], api: Api) -> Format:
     form = format_for(api)
     if not isinstance(request, Mapping):
         raise ConfigError(f"The request must be a dict, not {type(request).__name__}.")
-    if form.history_key == "messages" and not form.has_only_parts and has_untyped_blocks(request):
-        other: str | None = "converse"
-    elif form.is_marked(request):
-        other = None
-    else:
-        # The later formats' marks are the surer: Converse has a "system" too.
-        marked = (name for name in reversed(FORMATS) if FORMATS[name].is_marked(request))
-        other = next(marked, None)
+    marks = marks_of(request)
+    # The later formats' marks are the surer: Converse has a "system" too.
+    marked = [name for name in reversed(FORMATS) if not marks.isdisjoint(FORMATS[name].marks)]
+    if form.history_key in request:
+        # A stray "input" beside the messages is one more field that the app may have a use for.
+        marked = [name for name in marked if FORMATS[name].history_key == form.history_key]
+    # The other formats would find no text at all in Converse's blocks.
+    is_unreadable = api != "converse" and "converse" in marked and not marks.isdisjoint(BLOCKS)
+    other = marked[0] if marked and (is_unreadable or api not in marked) else None
     if other:
         raise ConfigError(
             f'The request does not fit api="{api}". It has the shape of api="{other}".'

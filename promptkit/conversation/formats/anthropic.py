@@ -11,8 +11,6 @@ from promptkit.conversation.formats.base import (
     get,
     identifier,
     parts_of,
-    sampled,
-    sampled_parts,
 )
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
 
@@ -21,18 +19,10 @@ class Anthropic(Format):
     name = "anthropic"
     paths = ("/v1/messages",)
     counting_paths = ("/v1/messages/count_tokens",)
+    marks = frozenset({"system", "type tool_use", "type tool_result", "tool input_schema"})
     # Apps turn a string into a part to mark it for caching, and back. Both must give one prefix.
     attaches_as_part = True
     can_hold = True
-
-    def is_marked(self, request: Mapping[str, Any]) -> bool:
-        kinds = [get(part, "type") for part in sampled_parts(request.get("messages"))]
-        return "messages" in request and (
-            bool(request.get("system"))
-            or "tool_use" in kinds
-            or "tool_result" in kinds
-            or any(get(tool, "input_schema") for tool in sampled(request.get("tools")))
-        )
 
     def read(self, request: Mapping[str, Any]) -> Transcript:
         transcript = super().read(request)

@@ -58,6 +58,8 @@ class Format(ABC):
     # How the paths of its routes end: those that answer, and those that only count tokens.
     paths: ClassVar[tuple[str, ...]] = ()
     counting_paths: ClassVar[tuple[str, ...]] = ()
+    # What only this format's requests have, as `marks_of` names it.
+    marks: ClassVar[frozenset[str]] = frozenset()
     history_key: ClassVar[str] = "messages"
     content_key: ClassVar[str] = "content"
     model_key: ClassVar[str] = "model"
@@ -69,10 +71,6 @@ class Format(ABC):
     attaches_as_part: ClassVar[bool] = False
     # Whether the server can hold the history, so that a request has only the newest messages.
     can_hold: ClassVar[bool] = False
-
-    @abstractmethod
-    def is_marked(self, request: Mapping[str, Any]) -> bool:
-        """Whether the request has something that only this format has."""
 
     def is_for_a_model(self, request: Mapping[str, Any]) -> bool:
         """False for a request on this format's route that is no conversation."""
@@ -325,8 +323,21 @@ def sampled(items: Any) -> list[Any]:
     return [*items[:2], *items[2:][-3:]] if isinstance(items, _LISTS) else []
 
 
-def sampled_parts(items: Any) -> list[Any]:
-    return [part for item in sampled(items) for part in parts_of(get(item, "content"))]
+def marks_of(request: Mapping[str, Any]) -> set[str]:
+    """The request's keys, and what its messages, their parts and its tools look like."""
+    items = sampled(request.get("messages"))
+    marks = {key for key in request if request[key] is not None}
+    marks.update(f"first role {get(item, 'role')}" for item in items[:1])
+    for item in items:
+        marks.add("tool_calls" if get(item, "tool_calls") else f"role {get(item, 'role')}")
+        for part in parts_of(get(item, "content")):
+            if isinstance(part, Mapping) and "type" not in part:
+                marks.update(f"block {key}" for key in part)
+            else:
+                marks.add(f"type {get(part, 'type')}")
+    for tool in sampled(request.get("tools")):
+        marks.update(f"tool {key}" for key in ("function", "input_schema") if get(tool, key))
+    return marks
 
 
 def text_in(value: Any) -> str:

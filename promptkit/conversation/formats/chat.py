@@ -1,7 +1,7 @@
 """OpenAI's Chat Completions, which most other servers speak too."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from promptkit.conversation.formats.base import (
@@ -13,7 +13,6 @@ from promptkit.conversation.formats.base import (
     get,
     parts_of,
     replaced,
-    sampled,
 )
 from promptkit.conversation.transcript import ToolCall, ToolResult
 
@@ -21,14 +20,9 @@ from promptkit.conversation.transcript import ToolCall, ToolResult
 class Chat(Format):
     name = "chat"
     paths = ("/chat/completions",)
-
-    def is_marked(self, request: Mapping[str, Any]) -> bool:
-        items = sampled(request.get("messages"))
-        return (
-            leading_system_count(items) > 0
-            or any(get(item, "role") == "tool" or get(item, "tool_calls") for item in items)
-            or any(get(tool, "function") for tool in sampled(request.get("tools")))
-        )
+    marks = frozenset(
+        {"first role system", "first role developer", "role tool", "tool_calls", "tool function"}
+    )
 
     def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
         items = request[self.history_key]

@@ -10,30 +10,28 @@ from promptkit.conversation.formats.base import (
     get,
     parts_of,
     replaced,
-    sampled_parts,
+    sampled,
     text_in,
 )
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
 from promptkit.errors import ConfigError
 from promptkit.rendering.block import join
 
-_BLOCK_KEYS = ("text", "toolUse", "toolResult", "guardContent")
+BLOCKS = frozenset(f"block {key}" for key in ("text", "toolUse", "toolResult", "guardContent"))
 
 
 class Converse(Format):
     name = "converse"
+    marks = BLOCKS | {"modelId"}
     model_key = "modelId"
     has_only_parts = True
-
-    def is_marked(self, request: Mapping[str, Any]) -> bool:
-        return "modelId" in request or has_untyped_blocks(request)
 
     def history(self, request: Mapping[str, Any]) -> list[Any]:
         if "messages" not in request and _names_a_prompt(request):
             return []
         items = super().history(request)
         contents = request.get("system"), *(get(item, "content") for item in items)
-        is_typed = any(get(part, "type") for part in sampled_parts(items))
+        is_typed = any(get(p, "type") for i in sampled(items) for p in parts_of(get(i, "content")))
         if is_typed or any(isinstance(content, str) for content in contents):
             raise ConfigError(
                 'A request for api="converse" needs "system" and each "content" to be a list of '
@@ -124,13 +122,6 @@ class Converse(Format):
             del request["toolConfig"]["toolChoice"]
         if not any(map(self.tool_name, kept)):
             del request["toolConfig"]
-
-
-def has_untyped_blocks(request: Mapping[str, Any]) -> bool:
-    return any(
-        isinstance(part, Mapping) and "type" not in part and any(key in part for key in _BLOCK_KEYS)
-        for part in sampled_parts(request.get("messages"))
-    )
 
 
 def _names_a_prompt(request: Mapping[str, Any]) -> bool:

@@ -27,14 +27,12 @@ _BLOCK_KEY = "relevant_skills"
 class Gemini(Format):
     name = "gemini"
     paths: ClassVar[tuple[str, ...]] = (":generateContent", ":streamGenerateContent")
+    marks = frozenset({"contents"})
     history_key = "contents"
     content_key = "parts"
     user_roles = ("user", None, "")
     model_role = "model"
     has_only_parts = True
-
-    def is_marked(self, request: Mapping[str, Any]) -> bool:
-        return "contents" in request
 
     def history(self, request: Mapping[str, Any]) -> list[Any]:
         contents = request.get("contents")

@@ -17,11 +17,9 @@ class Responses(Format):
     name = "responses"
     paths = ("/responses",)
     counting_paths = ("/responses/input_tokens",)
+    marks = frozenset({"input"})
     history_key = "input"
     can_hold = True
-
-    def is_marked(self, request: Mapping[str, Any]) -> bool:
-        return "input" in request and "messages" not in request
 
     def history(self, request: Mapping[str, Any]) -> list[Any]:
         given = request.get("input")
