@@ -161,14 +161,30 @@ def test_a_warm_kit_keeps_its_versions_until_it_reloads(tmp_path, work):
     assert {path for path in work if path.endswith(".md")} == {str(sql), str(tea)}
 
 
-def test_stamps_are_not_trusted_within_the_clocks_tick(hook, tmp_path, monkeypatch, work):
+@pytest.mark.parametrize("has_settled", [False, True])
+def test_an_edit_within_a_coarse_clocks_tick_is_seen(hook, tmp_path, monkeypatch, has_settled):
+    now, found = time.time_ns(), walk.Found
     monkeypatch.setattr(loader, "CLOCK_TICK_NS", 60 * 10**9)
-    path = write_skill(tmp_path / "skills", "sql", SQL)
-    os.utime(path, (0, 0))
+    monkeypatch.setattr(walk, "_stamp", lambda status: (0, now, 0, status.st_ino))
+    monkeypatch.setattr(walk, "Found", lambda path, *_: found(path, 0, ()))
+    write_skill(tmp_path / "skills", "sql", SQL, "First.")
+    assert "First." in hook(SQL).out and "First." in hook(SQL).out
+    write_skill(tmp_path / "skills", "sql", SQL, "Later.")
+    if has_settled:
+        monkeypatch.setattr(loader, "CLOCK_TICK_NS", 0)
+    assert "Later." in hook(SQL).out
+
+
+def test_fresh_files_are_read_only_until_they_have_settled(hook, tmp_path, monkeypatch, work):
+    monkeypatch.setattr(loader, "CLOCK_TICK_NS", 60 * 10**9)
+    write_skill(tmp_path / "skills", "sql", SQL)
+    expected = hook(SQL)
+    work.clear()
+    assert hook(SQL) == expected and str(tmp_path / "skills") in work
+    monkeypatch.setattr(loader, "CLOCK_TICK_NS", 0)
     hook(SQL)
     work.clear()
-    hook(SQL)
-    assert {str(path), str(path.parent)} <= set(work)
+    assert (hook(SQL), work) == (expected, [])
 
 
 def test_a_skill_is_found_where_folders_keep_their_stamps(hook, tmp_path, monkeypatch):

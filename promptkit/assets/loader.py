@@ -149,7 +149,7 @@ class Loader(Generic[Asset]):
         return list(self._outcomes.values())
 
     def resume(self, outcomes: Sequence[Outcome[Asset]]) -> None:
-        """Go on from an earlier process's settled outcomes. Only a reload looks at them."""
+        """Go on from an earlier process's outcomes. Only a reload or a watcher looks at them."""
         self._resumed = outcomes
 
     def _catch_up(self) -> None:
@@ -158,14 +158,11 @@ class Loader(Generic[Asset]):
 
     def has_hidden_edit(self) -> bool:
         """Read again each file that was too fresh for an unchanged scan to prove it unchanged."""
+        self._catch_up()
         for path, outcome in self._outcomes.items():
             if not outcome.is_settled:
                 is_settled = _is_settled(outcome.found)
-                try:
-                    content = _content(read_bytes(path), outcome.found)
-                except FileProblem:
-                    return True
-                if not outcome.loaded or outcome.loaded.content != content:
+                if not (outcome.loaded and has_content(outcome.found, outcome.loaded.content)):
                     return True
                 self._outcomes[path] = outcome._replace(is_settled=is_settled)
         return False
@@ -308,6 +305,13 @@ def _check_own_name(path: str, kind: str) -> None:
     is_in_a_folder = kind == "skill" and is_skill_file(os.path.basename(path))
     if not is_utf8(os.path.basename(os.path.dirname(path) if is_in_a_folder else path)):
         raise FileProblem("encoding", f"{_NOT_UTF8}, and the {kind} has no other name. {_RENAME}")
+
+
+def has_content(found: Found, content: str) -> bool:
+    try:
+        return _content(read_bytes(found.path), found) == content
+    except FileProblem:
+        return False
 
 
 def _checks(found: Found, asset: Asset, parsed: ParsedFile) -> Iterator[Note]:

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from promptkit.assets.fields import Kind
 from promptkit.assets.files import Note
 from promptkit.assets.listings import Listing
-from promptkit.assets.loader import Loaded, Outcome, ParsedFile, Scan, has_settled
+from promptkit.assets.loader import Loaded, Outcome, ParsedFile, Scan, has_content, has_settled
 from promptkit.assets.model import Asset
 from promptkit.assets.roots import up_to_repository
 from promptkit.assets.sources import Source
@@ -86,11 +86,9 @@ class BuildCache(Generic[Asset]):
 
     def write_scan(self, scan: Scan) -> None:
         # A copy of an archive or a URL must be opened, to keep it on disk.
-        if (
-            not self._scan_key
-            or scan.origins
-            or not _will_last(scan, scan.diagnostics, scan.stamps)
-        ):
+        if not self._scan_key or scan.origins or not _holds(scan, scan.diagnostics, scan.stamps):
+            return
+        if not all(_is_settled(scan, path) for path in scan.stamps):
             return
         stored = {
             **_description(scan),
@@ -106,7 +104,8 @@ class BuildCache(Generic[Asset]):
     def read_snapshot(self, scan: Scan) -> Snapshot[Asset] | None:
         if not _has_only_files(scan) or not (arrays := self._cache.read(f"snapshot {self._key}")):
             return None
-        if _from_json(arrays["made_from"]) != [_key_of(scan), *_surroundings()]:
+        made_from, fresh = _from_json(arrays["made_from"])
+        if made_from != [_key_of(scan), *_surroundings()] or not self._are_unchanged(scan, fresh):
             return None
         listings, shadowed, diagnostics, hints, documents = _from_json(arrays["json"])
         every = _records(arrays, "loaded", partial(_loaded, self._kind))
@@ -115,7 +114,8 @@ class BuildCache(Generic[Asset]):
         def outcome(number: int) -> Outcome[Asset]:
             place, said = rows[number]
             loaded = None if place is None else every[place]
-            return Outcome(scan.items[number], loaded, _diagnostics(said), True)
+            found = scan.items[number]
+            return Outcome(found, loaded, _diagnostics(said), _is_settled(scan, found.path))
 
         return Snapshot(
             LazyList(len(listings), every.__getitem__),
@@ -127,10 +127,31 @@ class BuildCache(Generic[Asset]):
             documents,
         )
 
+    def _are_unchanged(self, scan: Scan, fresh: list[tuple[int, str]]) -> bool:
+        """Files that were fresh at the snapshot are read at each start, until they have settled."""
+        if not fresh:
+            return True
+        key, proof = f"settled {self._key}", digest(_encoded([_key_of(scan), fresh])).hex()
+        if (arrays := self._cache.read(key)) and _from_json(arrays["json"]) == proof:
+            return True
+        if not all(has_content(scan.items[number], content) for number, content in fresh):
+            return False
+        if all(_is_settled(scan, scan.items[number].path) for number, _ in fresh):
+            self._cache.write(key, {"json": _to_json(proof)})
+        return True
+
     def write_snapshot(self, scan: Scan, snapshot: Snapshot[Any]) -> None:
         if not _has_only_files(scan):
             return
-        if not _will_last(scan, snapshot.diagnostics, [found.path for found in scan.items]):
+        if not _holds(scan, snapshot.diagnostics, [found.path for found in scan.items]):
+            return
+        fresh = [
+            (number, each.loaded.content if each.loaded else "")
+            for number, each in enumerate(snapshot.outcomes)
+            if not _is_settled(scan, each.found.path)
+        ]
+        # A file that did not load has no content to compare.
+        if not all(content for _, content in fresh):
             return
         # Most files' assets are winners as they stand, and are stored once.
         distinct = [*snapshot.winners, *snapshot.shadowed]
@@ -148,7 +169,8 @@ class BuildCache(Generic[Asset]):
         shadowed = [places[id(each)] for each in snapshot.shadowed]
         diagnostics = [*map(astuple, snapshot.diagnostics)]
         whole = snapshot.listings, shadowed, diagnostics, snapshot.hints, snapshot.documents
-        arrays = {"made_from": _to_json([_key_of(scan), *_surroundings()]), "json": _to_json(whole)}
+        made_from = [_key_of(scan), *_surroundings()]
+        arrays = {"made_from": _to_json([made_from, fresh]), "json": _to_json(whole)}
         arrays |= _packed("loaded", loaded) | _packed("outcomes", outcomes)
         self._cache.write(f"snapshot {self._key}", arrays)
 
@@ -208,16 +230,18 @@ def _has_only_files(scan: Scan) -> bool:
     return bool(scan.key) or all(isinstance(item, Found) for item in scan.items)
 
 
-def _will_last(scan: Scan, diagnostics: list[Diagnostic], paths: Iterable[str]) -> bool:
-    """Whether the same stamps of these paths will always mean the same result."""
-    # Both times count, since a program can set the first one back.
-    times = (moment for stamp in map(scan.stamps.get, paths) if stamp for moment in stamp[:2])
-    return (
-        all(has_settled(moment, scan.started_ns) for moment in times)
-        and not any(each.code in _UNSTAMPED for each in diagnostics)
-        # A link that a deploy moved during the load may one day be moved back.
-        and all(stamp_of(path) == stamp for path, stamp in scan.stamps.items())
-    )
+def _holds(scan: Scan, diagnostics: list[Diagnostic], paths: Iterable[str]) -> bool:
+    """Whether a result is true to the stamps that the scan took of these paths."""
+    if any(each.code in _UNSTAMPED for each in diagnostics):
+        return False
+    # A link that a deploy moved during the load may one day be moved back.
+    return all(stamp_of(path) == scan.stamps.get(path) for path in paths)
+
+
+def _is_settled(scan: Scan, path: str) -> bool:
+    """Both times count, since a program can set the first one back."""
+    stamp = scan.stamps.get(path)
+    return not stamp or all(has_settled(moment, scan.started_ns) for moment in stamp[:2])
 
 
 def _state_of(stamps: Mapping[str, Stamp], roots: Sequence[str]) -> str:
