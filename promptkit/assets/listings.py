@@ -50,4 +50,5 @@ def _needs_host(skill: Skill) -> bool:
         if (name == "context" and as_text(value).lower() == "fork") or (name == "hooks" and value):
             return True
     text = skill.instructions
-    return ("!`" in text or "`!" in text) and bool(_INLINE_SHELL.search(text))
+    # One character is far quicker to look for than two, and two than a pattern.
+    return "!" in text and ("!`" in text or "`!" in text) and bool(_INLINE_SHELL.search(text))
