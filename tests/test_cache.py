@@ -98,3 +98,19 @@ def test_the_limits_hold_although_few_writes_prune(tmp_path, monkeypatch, larges
         sizes = [path.stat().st_size for path in tmp_path.glob(f"*{cache.SUFFIX}")]
         assert len(sizes) <= 100 and sum(sizes) <= 600_000
     assert len(prunes) < 100 and cache.DiskCache(tmp_path).read("199")
+
+
+def test_a_warm_start_ranks_by_examples_as_a_cold_one_does_and_follows_an_edit(
+    tmp_path, monkeypatch
+):
+    def scores(**options):
+        ranked = Kit.load("skills", **options).skills.rank("my parcel never arrived, 包裹")
+        return [(match.name, match.score) for match in ranked]
+
+    for example in ("Where is my parcel?", "包裹还没到"):
+        write_skill(tmp_path / "skills", "late", "Tracks.", keys=f'examples: ["{example}"]')
+        write_skill(tmp_path / "skills", "paid", "Refunds.", keys="examples: [It never arrived]")
+        cold, filling = scores(cache=False), scores()
+        with monkeypatch.context() as patched:
+            patched.setattr("promptkit.catalog.build_cache.build_centroids", None)
+            assert scores() == filling == cold != []

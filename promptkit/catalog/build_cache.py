@@ -2,7 +2,7 @@
 
 - A scan spares the walk, while every file and folder keeps its stamp.
 - A snapshot spares reading the files and building the assets, while the scan gives the same.
-- Tables spare the indexing, while every document keeps its name and text.
+- Tables and centroids spare the indexing, while every document keeps its name and text.
 - Parses and profiles spare the work on each file that keeps its text, when others change.
 """
 
@@ -33,9 +33,10 @@ from promptkit.errors import Diagnostic
 from promptkit.fingerprints import installed, own_code
 from promptkit.lazy import Item, LazyList
 from promptkit.matching.build import Tables
-from promptkit.matching.document import Profile
+from promptkit.matching.document import Document, Profile
 from promptkit.matching.index import Hints
 from promptkit.matching.languages import stemmer_fingerprint
+from promptkit.matching.wording import Centroids, build_centroids
 
 # These may come of a passing fault, or tell of files that have no stamp, so they are never kept.
 _UNSTAMPED = ("unreadable", "bad-manifest", "empty-root")
@@ -189,6 +190,15 @@ class BuildCache(Generic[Asset]):
 
     def write_tables(self, made_from: str, tables: Tables) -> None:
         self._cache.write(f"tables {self._key}", {"json": _to_json(made_from), **tables._asdict()})
+
+    def centroids(self, made_from: str, documents: Sequence[Document]) -> Centroids:
+        """Read them, or else build and write them."""
+        arrays = dict(self._cache.read(key := f"centroids {self._key}") or {})
+        if arrays and _from_json(arrays.pop("json")) == made_from:
+            return Centroids(**arrays)
+        built = build_centroids(documents)
+        self._cache.write(key, {"json": _to_json(made_from), **built._asdict()})
+        return built
 
     def read_profiles(self) -> dict[str, Profile]:
         arrays = self._cache.read(f"profiles {self._key}")

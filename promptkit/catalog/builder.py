@@ -20,6 +20,7 @@ from promptkit.lazy import LazyList
 from promptkit.matching.document import Document, Profile, make_profile
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import Matcher, Tuning
+from promptkit.matching.wording import build_centroids
 
 
 @frozen(eq=False, repr=False)
@@ -91,7 +92,10 @@ class Builder(Generic[Asset]):
         winners, listings = snapshot.winners, snapshot.listings
         matchable = [number for number, each in enumerate(listings) if each.is_matchable]
         documents = LazyList(len(matchable), lambda n: self._document(winners[matchable[n]]))
-        matcher = Matcher(documents, tables, self._tuning, self._embedder, hints=snapshot.hints)
+        hints, centroids = snapshot.hints, partial(cache.centroids, snapshot.documents)
+        matcher = Matcher(
+            documents, tables, self._tuning, self._embedder, hints=hints, centroids=centroids
+        )
         assets: Sequence[Asset] = LazyList(len(winners), lambda number: winners[number].asset)
         library = Library(self.loader.kind.label, assets, listings, matcher, self._top_k)
         self.loader.resume(snapshot.outcomes)
@@ -154,7 +158,9 @@ class Builder(Generic[Asset]):
                 cache.write_profiles(self._profiles)
             if cache:
                 cache.write_tables(_documents_key(winners), tables)
-        return Matcher(list(documents.values()), tables, self._tuning, self._embedder)
+        centroids = partial(cache.centroids, _documents_key(winners)) if cache else build_centroids
+        listed = list(documents.values())
+        return Matcher(listed, tables, self._tuning, self._embedder, centroids=centroids)
 
 
 def _documents_key(winners: list[Loaded[Asset]]) -> str:

@@ -1,7 +1,7 @@
 """Rank documents for a query, and choose the few that fit it, if any do."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import sqrt
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from promptkit.matching.ranking import Mask, Ranking
 from promptkit.matching.subjects import Subject, Subjects
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import FITTED, Weights
-from promptkit.matching.wording import WordingIndex
+from promptkit.matching.wording import Centroids, WordingIndex, build_centroids
 
 # A name's words and pairs have scored already.
 _NAME_SHARE = 0.1
@@ -78,6 +78,7 @@ class Matcher:
         embedder: Embedder | None = None,
         weights: Weights = FITTED,
         hints: Hints | None = None,
+        centroids: Callable[[Sequence[Document]], Centroids] = build_centroids,
     ) -> None:
         tuning = tuning or Tuning()
         tables = tables or tuning.tables([*map(make_profile, documents)], weights)
@@ -94,7 +95,9 @@ class Matcher:
         self._prior = tuning.prior
         self._set_eagerness(tuning.eagerness)
         taught = sum(self.index.has_examples) / max(len(documents), 1)
-        self._wording = WordingIndex(documents) if taught >= _FEWEST_WITH_EXAMPLES else None
+        self._wording = (
+            WordingIndex(centroids(documents)) if taught >= _FEWEST_WITH_EXAMPLES else None
+        )
         # The less text the documents have, the less their words can say, and the more else must.
         brevity = self.index.brevity
         self.wording_weight = (weights.wording + weights.wording_when_brief * brevity) * taught

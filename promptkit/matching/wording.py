@@ -24,6 +24,7 @@ _PIECE_SIZES, _UNSPACED_PIECE_SIZES = (3, 4), (1, 2, 3)
 # A pair is of its words' starts, which stand in for their stems.
 _START_CHARACTERS = 4
 _PAIR_WEIGHT = 1.5
+_BETWEEN = "\t"
 _POSTING = np.dtype([("document", np.intp), ("product", np.float32)], align=True)
 _DIGITS = regex(r"\d+")
 _MAX_TEXT_CHARACTERS = 2000
@@ -50,52 +51,74 @@ def _units(folded: str) -> list[Unit]:
     return [*found, *pairwise(starts)] if found else []
 
 
-def _features(unit: Unit) -> Sequence[Unit]:
+def _features(unit: Unit) -> list[str]:
     if isinstance(unit, tuple):
-        return [unit]
+        return [_BETWEEN.join(unit)]
     text, sizes = (
         (unit, _UNSPACED_PIECE_SIZES) if is_unspaced(unit) else (f" {unit} ", _PIECE_SIZES)
     )
     return [piece for size in sizes if size <= len(text) for piece in overlapping(text, size)]
 
 
-class WordingIndex:
+class Centroids(NamedTuple):
     """Each document is the centroid of TF-IDF vectors: its summary's, and each example's."""
 
-    def __init__(self, documents: Sequence[Document]) -> None:
-        self._size = size = len(documents)
-        self._numbers: dict[Unit, int] = {}
-        views = [
-            (n, text) for n, d in enumerate(documents) for text in (summary_of(d), *d.examples)
-        ]
-        view, feature, counts = self._count([text for _, text in views])
-        owner = np.array([number for number, _ in views])[view]
-        postings, posting = np.unique(feature * size + owner, return_inverse=True)
-        features, owners = np.divmod(postings, size)
-        holders = np.bincount(features, minlength=len(self._numbers))
-        self._offsets: list[int] = [0, *(holders.cumsum() * _POSTING.itemsize).tolist()]
-        is_pair = np.array([isinstance(each, tuple) for each in self._numbers], dtype=bool)
-        weights = (1 + np.log((1 + size) / (1 + holders))) * np.where(is_pair, _PAIR_WEIGHT, 1)
+    # One feature on each line. The next three have an entry for each.
+    features: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+    means: NDArray[np.float64]
+    squares: NDArray[np.float64]
+    postings: NDArray[np.uint8]
+    # These have an entry for each document.
+    alike: Floats
+    spreads: Floats
+
+
+def build_centroids(documents: Sequence[Document]) -> Centroids:
+    size, numbers = len(documents), dict[str, int]()
+    views = [(n, text) for n, d in enumerate(documents) for text in (summary_of(d), *d.examples)]
+    view, feature, counts = _count([text for _, text in views], numbers)
+    owner = np.array([number for number, _ in views])[view]
+    postings, posting = np.unique(feature * size + owner, return_inverse=True)
+    features, owners = np.divmod(postings, size)
+    holders = np.bincount(features, minlength=len(numbers))
+    is_pair = np.array([_BETWEEN in each for each in numbers], dtype=bool)
+    weights = (1 + np.log((1 + size) / (1 + holders))) * np.where(is_pair, _PAIR_WEIGHT, 1)
+    values = _unit_length((1 + np.log(counts)) * weights[feature], view)
+    sums = np.bincount(posting, values)
+    centroids = _unit_length(sums, owners)
+    texts = np.bincount(owner[np.unique(view, return_index=True)[1]], minlength=size)
+    products = np.bincount(owners, sums**2, size) - texts
+    # Rocchio's rule: a document is its centroid less the mean of them all.
+    mean = np.bincount(features, centroids) / (size + _UNSEEN_DOCUMENTS)
+    shared = np.bincount(owners, centroids * mean[features], size)
+    rows = np.zeros(len(postings), _POSTING)
+    rows["document"], rows["product"] = owners, centroids * weights[features]
+    return Centroids(
+        np.frombuffer("\n".join(numbers).encode(errors="surrogatepass"), np.uint8),
+        np.concatenate([[0], holders.cumsum() * _POSTING.itemsize]),
+        mean * weights,
+        weights**2,
+        rows.view(np.uint8),
+        np.sqrt(mean_of_pairs(products, texts).clip(min=0)),
+        np.sqrt((1 - 2 * shared + mean @ mean).clip(min=1e-3)).astype(np.float32),
+    )
+
+
+class WordingIndex:
+    def __init__(self, centroids: Centroids) -> None:
+        self._size = size = len(centroids.alike)
+        features = centroids.features.tobytes().decode(errors="surrogatepass").split("\n")
+        self._numbers = dict(zip(features, range(len(centroids.means)), strict=False))
+        # A view gives plain numbers, as quickly as a list and without the copy.
+        self._offsets, self._bytes = centroids.offsets.data, centroids.postings.data
+        self._means, self._squares = centroids.means.data, centroids.squares.data
+        self._alike, self._spreads = centroids.alike, centroids.spreads
         self._unseen_weight = 1 + log(1 + size)
-        values = _unit_length((1 + np.log(counts)) * weights[feature], view)
-        sums = np.bincount(posting, values)
-        centroids = _unit_length(sums, owners)
-        texts = np.bincount(owner[np.unique(view, return_index=True)[1]], minlength=size)
-        products = np.bincount(owners, sums**2, size) - texts
-        self._alike = np.sqrt(mean_of_pairs(products, texts).clip(min=0))
-        # Rocchio's rule: a document is its centroid less the mean of them all.
-        mean = np.bincount(features, centroids) / (size + _UNSEEN_DOCUMENTS)
-        shared = np.bincount(owners, centroids * mean[features], size)
-        self._spreads = np.sqrt((1 - 2 * shared + mean @ mean).clip(min=1e-3)).astype(np.float32)
-        rows = np.empty(len(postings), _POSTING)
-        rows["document"], rows["product"] = owners, centroids * weights[features]
-        self._bytes = rows.tobytes()
-        self._means: list[float] = (mean * weights).tolist()
-        self._squares: list[float] = (weights**2).tolist()
         unseen_pair = np.zeros(size + 3, np.float32)
         unseen_pair[-1] = (_PAIR_WEIGHT * self._unseen_weight) ** 2
         self._unseen_pair = unseen_pair.tobytes()
-        self._depth = log(1 + len(postings) / size)
+        self._depth = log(1 + len(centroids.postings) / _POSTING.itemsize / size)
         self._known: dict[Unit, bytes] = {}
         self._most_known = _MAX_REMEMBERED_BYTES // (4 * size + 200)
 
@@ -131,22 +154,23 @@ class WordingIndex:
             self._known[unit] = found
         return found
 
-    def _count(self, texts: list[str]) -> tuple[NDArray[np.intp], ...]:
-        """Number the features, and return each text and feature that meet, and how often."""
-        numbers, by_unit = self._numbers, dict[Unit, list[int]]()
-        found: list[int] = []
-        sizes = []
-        for text in texts:
-            before = len(found)
-            for unit in _units(fold(text)):
-                if unit not in by_unit:
-                    by_unit[unit] = [numbers.setdefault(f, len(numbers)) for f in _features(unit)]
-                found += by_unit[unit]
-            sizes.append(len(found) - before)
-        width = max(len(numbers), 1)
-        keys = np.repeat(np.arange(len(texts)), sizes) * width + np.array(found, dtype=np.intp)
-        distinct, counts = np.unique(keys, return_counts=True)
-        return *np.divmod(distinct, width), counts
+
+def _count(texts: list[str], numbers: dict[str, int]) -> tuple[NDArray[np.intp], ...]:
+    """Number the features, and return each text and feature that meet, and how often."""
+    by_unit: dict[Unit, list[int]] = {}
+    found: list[int] = []
+    sizes = []
+    for text in texts:
+        before = len(found)
+        for unit in _units(fold(text)):
+            if unit not in by_unit:
+                by_unit[unit] = [numbers.setdefault(f, len(numbers)) for f in _features(unit)]
+            found += by_unit[unit]
+        sizes.append(len(found) - before)
+    width = max(len(numbers), 1)
+    keys = np.repeat(np.arange(len(texts)), sizes) * width + np.array(found, dtype=np.intp)
+    distinct, counts = np.unique(keys, return_counts=True)
+    return *np.divmod(distinct, width), counts
 
 
 def mean_of_pairs(products: NDArray[np.number], texts: NDArray[np.intp]) -> Floats:
