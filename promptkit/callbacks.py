@@ -3,6 +3,7 @@
 import inspect
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -13,6 +14,8 @@ Result = TypeVar("Result")
 MAX_RUNNING_CALLS = 512
 # More would finish no sooner, and the loop must take turns with each for the interpreter.
 _COMPUTING_THREADS = 2
+_PAUSE, _BETWEEN_PAUSES = 0.0001, 0.002
+_last_pause = 0.0
 # The event loop that waits for this thread, if one does.
 _app_loop: ContextVar[Any] = ContextVar("promptkit_loop", default=None)
 _running: set[threading.Thread] = set()
@@ -32,6 +35,17 @@ async def in_thread(work: Callable[[], Result], only_computes: bool = False) -> 
         return await to_thread.run_sync(work, limiter=own.get(), abandon_on_cancel=True)
     finally:
         _app_loop.reset(token)
+
+
+def give_way() -> None:
+    """Let an event loop that waits for this thread have the interpreter for a moment.
+
+    Python hands it over only after 5 ms without a pause, and NumPy's brief ones restart that clock.
+    """
+    global _last_pause
+    if _app_loop.get() and time.monotonic() - _last_pause > _BETWEEN_PAUSES:
+        time.sleep(_PAUSE)
+        _last_pause = time.monotonic()
 
 
 def call_within(seconds: float, function: Callable[[], Any], flag: ContextVar[bool]) -> Any:

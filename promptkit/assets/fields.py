@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Generic, NamedTuple
 from unicodedata import normalize
 
@@ -53,6 +53,11 @@ _MODEL_ID = regex(r"(?=.*[\d/])[\w.:/@\[\]() -]+")
 _OTHER_HOSTS_AGENT_KEYS = {"mode", "permission", "handoffs", "target", "infer", "temperature"}
 
 
+@cache
+def _spellings(name: str) -> tuple[str, ...]:
+    return name, *(synonym for synonym, meant in _SYNONYMS.items() if meant == name)
+
+
 class Header:
     """A file's keys in any spelling. Reading a key takes it out of `unread`."""
 
@@ -85,8 +90,10 @@ class Header:
 
     def everywhere(self, name: str, vendors: bool = False) -> Iterator[Any]:
         """The key's values at the top level, under `metadata`, and under each vendor there."""
-        names = [name, *(synonym for synonym, meant in _SYNONYMS.items() if meant == name)]
-        yield from (self.get(spelling) for spelling in names if spelling in self._entries)
+        names = _spellings(name)
+        for spelling in names:
+            if spelling in self._entries:
+                yield self.get(spelling)
         metadata = self._entries.get("metadata")
         if metadata and isinstance(metadata.value, Mapping):
             below = [item for item in metadata.value.values() if isinstance(item, Mapping)]

@@ -7,6 +7,7 @@ from attrs import field, fields, frozen
 
 from promptkit.assets.conditions import Context, holds
 from promptkit.assets.model import Agent, Asset, Skill
+from promptkit.callbacks import give_way
 from promptkit.catalog.calls import calls_in
 from promptkit.catalog.catalog import pinned_skill, with_prerequisites
 from promptkit.catalog.filters import Fence, Filters
@@ -306,6 +307,7 @@ class Selector:
         )
 
     def _select(self, question: Question[Asset]) -> list[Match[Asset]]:
+        give_way()
         chosen: list[Match[Asset]] = []
         for step in self._steps:
             chosen = step(question, chosen)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from promptkit.callbacks import give_way
 from promptkit.matching.clauses import may_have_clauses, split_clauses
 from promptkit.matching.index import Index, Scored
 from promptkit.matching.query import as_query
@@ -132,6 +133,7 @@ class Subjects:
         return [self._subject(side, whole.allowed, gains.item(at)) for side in sides]
 
     def _scores(self, clause: str, allowed: Mask | None) -> tuple[NDArray[np.floating], float]:
+        give_way()
         scored = self._index.score(as_query(clause))
         return scored.scores if allowed is None else scored.scores * allowed, scored.scale
 

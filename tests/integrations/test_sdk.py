@@ -198,6 +198,16 @@ def test_a_raw_stream_can_be_continued(provider, kit, client_type, raw):
     assert provider.requests[1]["instructions"] == kit.inject(SQL)
 
 
+def test_only_work_beside_a_loop_pauses_for_it(kit, monkeypatch):
+    pauses, request = [], {"messages": [user(f"{SQL} {n}") for n in range(300)]}
+    monkeypatch.setattr("promptkit.callbacks.time.sleep", pauses.append)
+    monkeypatch.setattr("promptkit.callbacks._BETWEEN_PAUSES", -1)
+    Kit.load(three_skills()).prepare(request)
+    assert pauses == []
+    asyncio.run(kit.prepare_async(request))
+    assert len(pauses) >= 300
+
+
 def test_a_filter_outlives_the_skill_that_it_names(provider, tmp_path, caplog):
     old = write_skill(tmp_path, "old")
     kit = Kit.load([tmp_path, *three_skills()])
