@@ -319,7 +319,7 @@ def _checks(found: Found, asset: Asset, parsed: ParsedFile) -> Iterator[Note]:
         yield Note("encoding", 1, f"{_NOT_UTF8}, so a prompt cannot point to it. {_RENAME}")
     if not found.dialect:
         # A plugin that is one skill gets whatever folder its host clones it into.
-        is_whole_plugin = os.path.dirname(found.path) == found.plugin_root
+        is_whole_plugin = found.plugin_root and os.path.dirname(found.path) == found.plugin_root
         for note in check_asset(asset, parsed.key_lines):
             if not (is_whole_plugin and note.code == "name-folder"):
                 yield note

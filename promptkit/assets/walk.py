@@ -166,7 +166,8 @@ class Walk:
                 self.manifests(folder)
             split = self._split_skills if self._skills else self._split_agents
             wanted, others = split(folder, entries, top)
-            if os.path.dirname(folder) in homes or any(map(_is_skill, entries)):
+            has_skill = bool(wanted) if self._skills else any(map(_is_skill, entries))
+            if has_skill or os.path.dirname(folder) in homes:
                 homes.add(folder)
             elif archives is not None:
                 archives += (e.path for e in others if is_archive(e.name) and e.is_file())

@@ -30,7 +30,8 @@ class Parsed:
 
 def parse_yaml(text: str, first_line: int = 1) -> Parsed:
     try:
-        return _Builder(yaml.parse(text, Loader=_Loader), first_line).document()
+        # `yaml.parse` would ask for each event twice.
+        return _Builder(iter(_Loader(text).get_event, None), first_line).document()
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
         if "nesting" in str(error.problem):  # libyaml reads ahead, and can meet its own limit first

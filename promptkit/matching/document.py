@@ -1,6 +1,7 @@
 """A document, and its profile: what the index needs of it, which depends on no other document."""
 
 import re
+from array import array
 from typing import NamedTuple
 
 import numpy as np
@@ -99,28 +100,31 @@ def make_profile(document: Document) -> Profile:
         summary_terms += written_in.terms(found)
     opening_terms = body_in.terms(opening_words)
     in_order = summary_terms + opening_terms + terms(body[len(opening) :], body_in)
-    sequence = np.fromiter(in_order, np.uint64, len(in_order))
     summary = "\n".join([name, tags, wanted, *document.triggers, *document.examples])
     summary_characters = _characters(summary)
     in_summary = summary_terms + summary_characters
-    all_characters = np.array(summary_characters + _characters(body), np.uint64)
     described = set(in_summary)
     by_field = [
         described_in.terms(name_words) + _characters(name),
         described_in.terms(tag_words) + _characters(tags),
         in_summary,
         opening_terms + _characters(opening),
-        np.concatenate([sequence, all_characters]),
+        in_order + summary_characters + _characters(body),
         [term for term in terms(excluded, described_in) if term not in described],
     ]
-    arrays = [np.asarray(field, dtype=np.uint64) for field in by_field]
-    distinct, rows = np.unique(np.concatenate(arrays), return_inverse=True)
-    columns = np.repeat(np.arange(len(FIELDS)), [len(array) for array in arrays])
+    # One conversion for all, and an array makes it more quickly than NumPy does.
+    listed, sizes = array("Q"), [*map(len, by_field)]
+    for field in by_field:
+        listed.fromlist(field)
+    every = np.frombuffer(listed, np.uint64)
+    sequence = every[sum(sizes[:TEXT]) :][: len(in_order)]
+    distinct, rows = np.unique(every, return_inverse=True)
+    columns = np.arange(len(FIELDS)).repeat(sizes)
     counts = np.bincount(rows * len(FIELDS) + columns, minlength=len(distinct) * len(FIELDS))
     spellings = {word for word in summary_words if len(word) > 3 and word.isalpha()}
     return Profile(
         distinct,
-        counts.clip(max=255).astype(np.uint8).reshape(-1, len(FIELDS)),
+        np.minimum(counts, 255).astype(np.uint8).reshape(-1, len(FIELDS)),
         _distinct(sequence[:-1] & _FIRST_MASK | sequence[1:] >> np.uint64(FIRST_BITS)),
         " ".join(sorted(spellings)),
         " ".join(sorted({described_in.code, body_in.code, *(each.code for _, each in hints)})),
@@ -137,7 +141,7 @@ def _hints(document: Document, described_in: Language) -> list[tuple[str, Langua
 
 
 def _characters(text: str) -> list[int]:
-    return ENGLISH.terms(characters(text))
+    return [] if text.isascii() else ENGLISH.terms(characters(text))
 
 
 def _distinct(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from attrs import define
 
+from promptkit.callbacks import give_way
 from promptkit.errors import PromptkitError, needs_extra
 
 with needs_extra("server"):
@@ -22,9 +23,12 @@ MAX_HELD_BYTES = 512 * 1024 * 1024
 # A client that has gone is noticed only while it is read, so reading runs ahead of the upstream.
 READ_AHEAD_BYTES = 32 * 1024 * 1024
 STALL_SECONDS = 15.0
+# A larger body is parsed and written beside the event loop.
+LARGE_BYTES = 256 * 1024
 _PIECE_BYTES = 256 * 1024
 # A number goes out as it came in: 1e999 is JSON, and as a float it is not.
 _DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)
+_ENCODER = msgspec.json.Encoder()
 
 
 class Refusal(PromptkitError):
@@ -77,18 +81,51 @@ def parse(body: bytearray) -> Any:
     """None for what is no JSON. The upstream's own error is then the one that the app expects."""
     with suppress(ValueError, RecursionError):
         try:
-            return _DECODER.decode(body)
+            return _decoded(body) if len(body) > LARGE_BYTES else _DECODER.decode(body)
         except msgspec.DecodeError:
             # JavaScript cuts text inside an emoji, and Python writes NaN. Many servers take both.
             return json.loads(body, parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
     return None
 
 
-def serialise(value: Any) -> bytes:
+def _decoded(body: bytearray) -> dict[str, Any]:
+    """One message at a time, since no other thread runs during a call of the decoder."""
+    fields: dict[str, Any] = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+    for key, text in fields.items():
+        give_way()
+        if memoryview(text)[0] != ord("["):
+            fields[key] = _DECODER.decode(text)
+            continue
+        fields[key] = []
+        for item in msgspec.json.decode(text, type=list[msgspec.Raw]):
+            give_way()
+            fields[key].append(_DECODER.decode(item))
+    return fields
+
+
+def serialise(request: dict[str, Any]) -> bytearray:
+    """Likewise one message at a time, and into one buffer."""
+    body = bytearray(b"{")
+    for number, (key, value) in enumerate(request.items()):
+        _append(body, b"," if number else b"", key)
+        if not (value and isinstance(value, list)):
+            _append(body, b":", value)
+            continue
+        for place, item in enumerate(value):
+            _append(body, b"," if place else b":[", item)
+        body += b"]"
+    body += b"}"
+    return body
+
+
+def _append(body: bytearray, before: bytes, value: Any) -> None:
+    give_way()
+    body += before
+    start = len(body)
     try:
-        return msgspec.json.encode(value)
+        _ENCODER.encode_into(value, body, start)
     except UnicodeEncodeError:
-        return msgspec.json.encode(_with_escaped_halves(value))
+        _ENCODER.encode_into(_with_escaped_halves(value), body, start)
 
 
 def _with_escaped_halves(value: Any) -> Any:
@@ -101,7 +138,7 @@ def _with_escaped_halves(value: Any) -> Any:
     return [*map(_with_escaped_halves, value)] if isinstance(value, list) else value
 
 
-async def pieces_of(body: bytes | bytearray, share: Share) -> AsyncIterator[bytes]:
+async def pieces_of(body: bytearray, share: Share) -> AsyncIterator[bytes]:
     """A socket's buffer would copy a whole body, and hold it for as long as the response lasts."""
     for start in range(0, len(body), _PIECE_BYTES):
         yield bytes(body[start : start + _PIECE_BYTES])

@@ -33,7 +33,6 @@ HEALTH_PATH = "/promptkit/health"
 MAX_OPEN_REQUESTS = 480
 _CONNECT_SECONDS = 10
 MAX_HEADER_BYTES = 128 * 1024
-_QUICK_BODY_BYTES = 256 * 1024
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _ID_WITHIN_BYTES = 16 * 1024
 _FIRST_ID = re.compile(rb'"id"\s*:\s*"([^"\\]{1,200})"')
@@ -169,10 +168,8 @@ class Proxy:
         del original, body
         await self._forward(request, send, headers, pieces, prepared)
 
-    async def _prepare(
-        self, body: bytearray, route: Route
-    ) -> tuple[bytes | bytearray, Prepared | None]:
-        is_large = len(body) > _QUICK_BODY_BYTES
+    async def _prepare(self, body: bytearray, route: Route) -> tuple[bytearray, Prepared | None]:
+        is_large = len(body) > bodies.LARGE_BYTES
         parsed = (
             await in_thread(lambda: bodies.parse(body), True) if is_large else bodies.parse(body)
         )

@@ -83,8 +83,9 @@ def open_count(port):
     "value",
     ['"Привет 🙂"', "1e999", "0.10000000000000000001", str(10**30), '"я \\ud83d"', "NaN"],
 )
-def test_what_the_proxy_does_not_change_goes_out_as_it_came(upstream, value):
-    body = f'{{"messages":[{json.dumps(user(SQL))}],"x":{value}}}'.encode()
+@pytest.mark.parametrize("padding", [0, bodies.LARGE_BYTES])
+def test_what_the_proxy_does_not_change_goes_out_as_it_came(upstream, value, padding):
+    body = f'{{"messages": {" " * padding}[{json.dumps(user(SQL))}],"x":{value}}}'.encode()
     with running(upstream) as port, start(port, body):
         sent = serve_one(upstream)
     assert (b"SQL-BODY" in sent, sent.endswith(f'"x":{value}}}'.encode())) == (True, True)
