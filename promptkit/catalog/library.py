@@ -13,7 +13,7 @@ from promptkit.assets.listings import Listing
 from promptkit.assets.model import Agent, Asset, Skill, bare_name, full_name
 from promptkit.assets.values import without_examples
 from promptkit.catalog.masks import Masks, paths_in_play
-from promptkit.errors import ConfigError, check_count, check_list, check_text, not_found
+from promptkit.errors import check_count, check_list, check_text, not_found
 from promptkit.matching.document import Document
 from promptkit.matching.explain import Evidence, Explanation, evidence, explain_choice
 from promptkit.matching.matcher import Matcher
@@ -281,9 +281,7 @@ class Question(NamedTuple, Generic[Asset]):
 
 
 def check_query(query: str) -> str:
-    if not isinstance(query, str):
-        raise ConfigError(f"The query must be text, not {type(query).__name__}.")
-    return query
+    return check_text("The query", query)
 
 
 def by_matching(question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:

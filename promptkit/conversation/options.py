@@ -12,7 +12,7 @@ from promptkit.assets.permissions import ToolAliases
 from promptkit.catalog.filters import selectors
 from promptkit.catalog.library import Names
 from promptkit.catalog.selection import AgentChoice
-from promptkit.errors import ConfigError, check_count, suggest
+from promptkit.errors import ConfigError, check_count, check_text, suggest
 
 
 class RequestOptions(TypedDict, total=False):
@@ -59,8 +59,8 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
             raise ConfigError(f"{name} must be true or false, not {value!r}.")
         elif name in ("models", "tools") and not isinstance(value, Mapping):
             raise ConfigError(f"{name} must map the names in agent files to your app's names.")
-        elif name == "query" and not isinstance(value, str):
-            raise ConfigError(f"The query must be text, not {type(value).__name__}.")
+        elif name == "query":
+            check_text("The query", value)
         elif name == "placement" and value not in PLACEMENTS:
             raise ConfigError(f'placement must be "append", "rewrite" or "user", not {value!r}.')
     return values
