@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from promptkit.assets.conditions import When, as_when
@@ -11,13 +12,13 @@ from promptkit.assets.values import Entry, RepeatedKeys, as_text, unquote
 from promptkit.errors import ConfigError
 from promptkit.lazy import regex
 
-# A key that allows no value. Refusing the file instead would keep its last good version in use,
-# which may be the one from before the limit was added.
-NEVER: When = {"when": ()}
-
 _KEY_FIRST = regex(r"""[\s\[-]*+["']?+[\w.-]++["']?+ *+[:：](?!//)(.*)""", re.S)
 _COMPARISON = regex(r"[\w.-]++ *+(?:[=!]?=|in \[)")
 _SENTENCE_WORDS = 4
+_CLAUSE_END = regex(r"[,，、;\n=<>|&]")
+_CONNECTIVES = {"and", "or", "not", "is", "in", "if", "only", "equals"}
+# Thai, Japanese and Chinese put no spaces between words.
+_UNSPACED_SENTENCE = regex("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{6}")
 
 
 def resembles_condition(value: object) -> bool:
@@ -35,25 +36,37 @@ def resembles_condition(value: object) -> bool:
     return not is_sentence or any(mark in found[1] for mark in "[{:：")
 
 
+def is_prose(value: object) -> bool:
+    """Whether it says in a sentence when to use the file, unlike "pro" or "plan is pro"."""
+    text = as_text(value)
+    if resembles_condition(value) or _COMPARISON.match(text):
+        return False
+    return bool(_UNSPACED_SENTENCE.search(text)) or any(map(_is_clause, _CLAUSE_END.split(text)))
+
+
+def _is_clause(text: str) -> bool:
+    """It has three words besides those that join a condition, and two of them side by side."""
+    is_word = [word not in _CONNECTIVES for word in text.lower().split() if re.search(r"\w", word)]
+    return sum(is_word) >= 3 and any(map(all, pairwise(is_word)))
+
+
 def read_when(entries: list[Entry], notes: list[Note]) -> When:
-    """The condition among all that a file gives as `when`. One that is unclear never holds."""
+    """The condition among all that a file gives as `when`. One that is unclear is an error."""
     conditions = []
     for _, value, line in entries:
-        if resembles_condition(value):
-            try:
-                conditions.append(_condition(value, line, notes))
-                if conditions[-1] != conditions[0]:
-                    raise ConfigError("It is given twice.")
-            except ConfigError as error:
-                message = (
-                    f'"when" cannot be understood, so no request gets this file. {error} '
-                    'Write it as "when: {plan: [pro, team]}".'
-                )
-                notes.append(Note("bad-when", line, message))
-                return NEVER
-        elif isinstance(value, str) and _COMPARISON.match(value):
-            message = 'this "when" is text, so it limits nothing. Write "when: {plan: [pro]}".'
-            notes.append(Note("bad-value", line, message))
+        if value in (None, "", []) or is_prose(value):
+            continue
+        try:
+            conditions.append(_condition(value, line, notes))
+            if conditions[-1] != conditions[0]:
+                raise ConfigError("It is given twice.")
+        except ConfigError as error:
+            message = (
+                f'"when" cannot be understood, so no request gets this file. {error} '
+                'Write it as "when: {plan: [pro, team]}", or put prose under "when_to_use".'
+            )
+            notes.append(Note("bad-when", line, message, "error"))
+            return {}
     return conditions[0] if conditions else {}
 
 
@@ -90,10 +103,11 @@ def read_paths(entries: list[Entry], notes: list[Note]) -> tuple[str, ...]:
             own = as_patterns([as_text(item) for item in value if isinstance(item, str)])
             if len(own) < len(value):
                 message = (
-                    'an item of "paths" is empty or is not text, and was ignored. '
+                    'an item of "paths" is empty or is not text. '
                     'Put quotes around each pattern, above all one that starts with "!" or "#".'
                 )
-                notes.append(Note("bad-paths", line, message))
+                # The other patterns would hold without what may be an exclusion.
+                notes.append(Note("bad-paths", line, message, "error" if own else "warning"))
         patterns += own
     if patterns and (fault := pattern_fault(patterns)):
         notes.append(Note("bad-paths", entries[0].line, f'"paths" matches no file: {fault}'))

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, Generic, NamedTuple
 from unicodedata import normalize
 
 from promptkit.assets.condition_keys import read_paths, read_when
 from promptkit.assets.files import FileProblem, Note
 from promptkit.assets.layouts import HOST_FOLDERS
+from promptkit.assets.misspellings import lost_limit, meant_key
 from promptkit.assets.model import Agent, Asset, Skill
 from promptkit.assets.permission_blocks import within_block
 from promptkit.assets.values import (
@@ -20,7 +21,7 @@ from promptkit.assets.values import (
     split_tools,
     user_lines,
 )
-from promptkit.errors import ConfigError, nearest, suggest
+from promptkit.errors import ConfigError, suggest
 from promptkit.lazy import regex
 
 _SHARED_KEYS = {"name", "description", "tags", "triggers", "examples", "whentouse"}
@@ -36,10 +37,8 @@ AGENT_KEYS = frozenset(
     | {"disablemodelinvocation", "permission", "permissions"}
 )
 _SYNONYMS = {"keywords": "tags", "tag": "tags", "trigger": "triggers", "tool": "tools"}
+_SYNONYMS["userinvokable"] = "userinvocable"  # as Copilot once spelt it
 _HOSTS_KEYS = {"license", "compatibility", "argumenthint", "context", "agent", "hooks"}
-# These resemble keys of ours, and are right where they come from.
-_NO_MISSPELLINGS = {"mode", "modes", "models", "authors", "versions", "templates"}
-_NO_MISSPELLINGS |= {"disallowedtools", "toolset", "toolsets"}
 _NESTED_KEYS = {"when", "paths", "permission", "permissions"}
 _EXAMPLE_KEYS = ("user", "query", "prompt", "input", "request")
 
@@ -50,6 +49,8 @@ PERMISSION_MODES = (
 _KEBAB_CASE = regex(r"[^\W_]++(?:-[^\W_]++)*+")
 # An ID, or a name as an editor shows it, such as "Large 2.5 (preview)".
 _MODEL_ID = regex(r"(?=.*[\d/])[\w.:/@\[\]() -]+")
+# Other hosts give `always` and `template` prose or a file's name, which this leaves alone.
+_ATTEMPT_AT_A_FLAG = regex(r"\w++\W*+|(?:true|yes)\b.*", re.I | re.S)
 _OTHER_HOSTS_AGENT_KEYS = {"mode", "permission", "handoffs", "target", "infer", "temperature"}
 
 
@@ -61,14 +62,16 @@ def _spellings(name: str) -> tuple[str, ...]:
 class Header:
     """A file's keys in any spelling. Reading a key takes it out of `unread`."""
 
-    def __init__(self, entries: list[Entry], known: frozenset[str]) -> None:
+    def __init__(self, entries: list[Entry], known: frozenset[str], source: str = "") -> None:
         self.notes: list[Note] = []
+        self._source = source
         self._known = known
         self._given = entries
         self._entries: dict[str, Entry] = {}
         self._read: set[str] = set()
         for entry in entries:
             self._add(entry)
+        self._check_limits()
 
     def _add(self, entry: Entry) -> None:
         name = canonical_key(entry.key)
@@ -79,6 +82,17 @@ class Header:
             message = f'"{entry.key}" is given twice, and line {entry.line} wins. Remove one.'
             self.notes.append(Note("duplicate-key", ignored.line, message))
         self._entries[name] = entry
+
+    def _check_limits(self) -> None:
+        for entry in self._uses(self._misspells_limit):
+            message = (
+                f'the key "{entry.key}" looks like "{lost_limit(entry, self._known)}", so no '
+                "request gets this file. Correct its spelling, or give it another name."
+            )
+            self.notes.append(Note("misspelt-limit", entry.line, message, "error"))
+
+    def _misspells_limit(self, entry: Entry) -> bool:
+        return canonical_key(entry.key) not in _SYNONYMS and bool(lost_limit(entry, self._known))
 
     @property
     def lines(self) -> dict[str, int]:
@@ -122,15 +136,23 @@ class Header:
 
     def kept(self, name: str) -> list[Entry]:
         """Each use of the key, at the top level and under `metadata`. It stays in `unread`."""
+        return self._uses(lambda entry: canonical_key(entry.key) == name)
+
+    def _uses(self, is_wanted: Callable[[Entry], bool]) -> list[Entry]:
         found = []
         for number, entry in enumerate(self._given):
-            key = canonical_key(entry.key)
-            if key == name:
+            if is_wanted(entry):
                 found.append(self._with_unindented(entry, self._given[number + 1 : number + 2]))
-            elif key == "metadata" and isinstance(entry.value, Mapping):
+            elif isinstance(entry.value, Mapping) and canonical_key(entry.key) == "metadata":
                 inner = (Entry(*pair, entry.line) for pair in entry.value.items())
-                found += [each for each in inner if canonical_key(each.key) == name]
+                found += map(self._at_own_line, filter(is_wanted, inner))
         return found
+
+    def _at_own_line(self, entry: Entry) -> Entry:
+        """A nested key comes with the line of the key that it stands under."""
+        lines = enumerate(self._source.split("\n")[entry.line - 1 :], entry.line)
+        key = re.compile(rf"""(?<![\w-]){re.escape(entry.key)}["']? *:""")
+        return entry._replace(line=next((n for n, text in lines if key.search(text)), entry.line))
 
     def _with_unindented(self, entry: Entry, following: list[Entry]) -> Entry:
         """An empty key right above an unknown one is a mapping that lost its indent."""
@@ -140,43 +162,41 @@ class Header:
                 return entry._replace(value=[{following[0].key: following[0].value}])
         return entry
 
-    def is_true(self, name: str) -> bool:
-        """Other hosts give these keys text, so nothing but "true" switches one on."""
-        entries = self.kept(name)
-        # The last at the top level wins, as for any key, and `metadata` comes after it.
-        entry = self._entries.get(name) or (entries[0] if entries else None)
-        if entry is None or not isinstance(entry.value, str | bool):
+    def switch(self, name: str) -> Entry | None:
+        """The last at the top level wins, as for any key, and `metadata` comes after it."""
+        return self._entries.get(name) or next(iter(self.kept(name)), None)
+
+    def is_always(self, name: str) -> bool:
+        """A slip in the key or in its value must not keep a policy out of the prompt."""
+        slips = self._uses(lambda entry: meant_key(canonical_key(entry.key), self._known) == name)
+        entry = self.switch(name) or next(iter(slips), None)
+        if entry is None or not (as_flag(entry.value) or _is_unclear(entry.value)):
             return False
-        word = as_text(entry.value).lower()
-        if word != "true" and as_flag(word):
-            message = f'"{entry.key}: {word}" has no effect. Write "{entry.key}: true".'
+        if entry in slips or _is_unclear(entry.value):
+            message = f'"{entry.key}: {entry.value!s:.40}" counts as "{name}: true". Correct it.'
             self.notes.append(Note("bad-value", entry.line, message))
-        return word == "true"
+        return True
 
     def misspelling_of(self, name: str) -> Entry | None:
         unknown = (pair for pair in self._entries.items() if pair[0] not in self._known)
-        return next((e for key, e in unknown if _near_key(key[:40], self._known) == name), None)
+        return next((e for key, e in unknown if meant_key(key, self._known) == name), None)
 
     def unread(self) -> dict[str, Any]:
         extra = {}
+        noted = {note.line for note in self.notes if note.code in ("misspelt-limit", "bad-value")}
         for name, entry in self._entries.items():
             if name not in self._read:
                 extra[entry.key] = entry.value
-                if (meant := _near_key(name[:40], self._known)) and meant not in self._entries:
+                meant = meant_key(name, self._known)
+                if meant and meant not in self._entries and entry.line not in noted:
                     message = f'the key "{entry.key}" has no effect. Did you mean "{meant}"?'
                     self.notes.append(Note("misspelt-key", entry.line, message))
         return extra
 
 
-@lru_cache(maxsize=1024)
-def _near_key(name: str, known: frozenset[str]) -> str | None:
-    is_right = name in known or name in _NO_MISSPELLINGS
-    return None if is_right else nearest(name, sorted(known), cutoff=0.85)
-
-
 def skill_fields(header: Header, body: str, description: str = "") -> dict[str, Any]:
     """`description` serves where the file gives none."""
-    fields: dict[str, Any] = _shared_fields(header, description) | {
+    fields: dict[str, Any] = _shared_fields(header, body, description) | {
         "version": header.text("version") or None,
         "author": _author(header),
         "prerequisites": header.items("prerequisites"),
@@ -184,14 +204,14 @@ def skill_fields(header: Header, body: str, description: str = "") -> dict[str, 
         "when_to_use": header.text("whentouse"),
         "disable_model_invocation": header.flag("disablemodelinvocation", False),
         "user_invocable": header.flag("userinvocable", True),
-        "always": header.is_true("always"),
+        "always": header.is_always("always"),
     }
     fields["examples"] += user_lines(fields["description"])
     return fields | {"extra": header.unread()}
 
 
 def agent_fields(header: Header, body: str) -> dict[str, Any]:
-    fields: dict[str, Any] = _shared_fields(header) | {
+    fields: dict[str, Any] = _shared_fields(header, body) | {
         "tools": _agent_tools(header),
         "disallowed_tools": _denied_tools(header),
         "model": as_text(header.get("model")).partition("\n")[0] or None,
@@ -217,7 +237,7 @@ def _is_manual(header: Header) -> bool:
     return header.flag("disablemodelinvocation", False, keep=True) or any(said)
 
 
-def _shared_fields(header: Header, default_description: str = "") -> dict[str, Any]:
+def _shared_fields(header: Header, body: str, default_description: str = "") -> dict[str, Any]:
     description = header.text("description") or default_description
     if not description and (typo := header.misspelling_of("description")):
         message = f'no description, since the key "{typo.key}" is misspelt. Write "description".'
@@ -237,8 +257,22 @@ def _shared_fields(header: Header, default_description: str = "") -> dict[str, A
         "examples": [text for value in header.everywhere("examples") for text in _examples(value)],
         "when": read_when(header.kept("when"), header.notes),
         "paths": read_paths(header.kept("paths"), header.notes),
-        "template": header.is_true("template"),
+        "template": _is_template(header, body),
     }
+
+
+def _is_template(header: Header, body: str) -> bool:
+    entry = header.switch("template")
+    # Sent as it stands, the body would show each user the branches that are meant for others.
+    if entry and _is_unclear(entry.value) and "{%" in body:
+        message = f'"{entry.key}" is neither true nor false, so no request gets this file.'
+        header.notes.append(Note("bad-value", entry.line, message, "error"))
+    return bool(entry and as_flag(entry.value))
+
+
+def _is_unclear(value: object) -> bool:
+    is_attempt = isinstance(value, str) and _ATTEMPT_AT_A_FLAG.fullmatch(as_text(value))
+    return bool(is_attempt) and as_flag(value) is None
 
 
 def _author(header: Header) -> str | None:
@@ -320,7 +354,7 @@ def agents_from_definitions(definitions: Mapping[str, Any]) -> list[Agent]:
         except FileProblem as problem:
             raise ConfigError(f'The agent "{name}" needs a "description".') from problem
         for note in header.notes:
-            if note.code in ("bad-when", "bad-paths"):
+            if note.severity == "error" or note.code == "bad-paths":
                 raise ConfigError(f'In the agent "{name}", {note.message}')
         fields.update(name=name, system_prompt=prompt)
         agents.append(Agent(**fields))

@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from promptkit.errors import PromptkitError
+from promptkit.errors import PromptkitError, Severity
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 
@@ -20,11 +20,12 @@ class FileProblem(PromptkitError):
 
 
 class Note(NamedTuple):
-    """A warning about a file, before its path is attached."""
+    """A finding in a file, before its path is attached. An error withholds the file."""
 
     code: str
     line: int
     message: str
+    severity: Severity = "warning"
 
 
 def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:

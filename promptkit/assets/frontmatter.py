@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
-from promptkit.assets.condition_keys import resembles_condition
+from promptkit.assets.condition_keys import is_prose, resembles_condition
 from promptkit.assets.files import FileProblem, Note
 from promptkit.assets.values import Entry, canonical_key, closed_examples
 from promptkit.assets.yaml import YamlSyntaxError, parse_yaml
@@ -24,9 +24,14 @@ _HASH_IS_TEXT = _PROSE_KEYS | {"tags", "triggers"}
 _TOOL_KEYS = {"tools", "allowedtools", "disallowedtools", "permission"}
 # A guess at one of these could drop a limit.
 _NEVER_GUESSED = {"when", "permission", "permissions"}
-# Keys that also start sentences, and "when" with its colon forgotten.
+# Keys that also start sentences.
 _EVERYDAY_KEYS = {"when", "always", "template", "paths"}
-_BARE_WHEN = regex(r"()(when) *+=?+ *+(\{.*|)$")
+# A limit with its colon forgotten, or with "=" for it. An everyday word must not open a sentence.
+_BARE_LIMIT = regex(
+    r"()((?i:(?:dis)?allowed[-_]?tools|disable[-_]?model[-_]?invocation|user[-_]?invocable)\b"
+    r"|(?:when|tools|paths|permission|template|always)(?= *+(?:[={\[]|true$|$))|tools(?= [A-Z]))"
+    r" *+=?+ *+(.*)"
+)
 _RUN_ON_WHEN = regex(r"when *+[:：={]", re.I)
 _DIALOGUE_KEYS = {"user", "assistant", "context", "commentary", "example"}
 _KEY_LINE = regex(r"""([ \t]*+)["']?+([^\W\d][\w.-]*+(?: \w++){0,2}+)["']?+ *+[:：](.*)""")
@@ -182,8 +187,8 @@ def _recover(
         if canonical_key(key) in _NEVER_GUESSED:
             entries.append(Entry(key, _recover_condition(lines, line), line))
             continue
-        is_prose = canonical_key(key) in _PROSE_KEYS
-        stray = [] if is_prose else _stray_lines(lines, has_key=bool(key))
+        holds_prose = canonical_key(key) in _PROSE_KEYS
+        stray = [] if holds_prose else _stray_lines(lines, has_key=bool(key))
         if stray:
             message = (
                 f'the text "{lines[stray[0]].strip()[:40]}" belongs to no key and was ignored. '
@@ -193,7 +198,7 @@ def _recover(
             ignored = set(stray)
             lines = [text for number, text in enumerate(lines) if number not in ignored]
         if key:
-            entries.append(Entry(key, _recover_value(lines, line, is_prose), line))
+            entries.append(Entry(key, _recover_value(lines, line, holds_prose), line))
     return entries, notes
 
 
@@ -214,7 +219,7 @@ def _chunks(header: str, known_keys: Container[str]) -> Iterator[tuple[str, int,
     dialogue = _lines_inside_examples(header)
     key, offset, lines = "", 0, list[str]()
     for number, line in enumerate(header.split("\n")):
-        found = None if number in dialogue else _KEY_LINE.match(line) or _BARE_WHEN.match(line)
+        found = None if number in dialogue else _KEY_LINE.match(line) or _BARE_LIMIT.match(line)
         if found and _starts_key(found, key, lines[0] if lines else "", known_keys):
             yield key, offset, lines
             key, offset, lines = found[2], number, [found[3]]
@@ -232,7 +237,7 @@ def _starts_key(found: re.Match[str], current: str, opening: str, known: Contain
         if not opening or _BLOCK_SCALAR.match(opening):
             return not current
         if name == "when":
-            return resembles_condition(rest) or (key == "when" and not rest.strip())
+            return resembles_condition(rest) or (key == "when" and not is_prose(rest))
         if name in _EVERYDAY_KEYS:
             return False
         return name in known and (name in _TOOL_KEYS or (key[0].islower() and len(indent) == 1))
@@ -261,15 +266,15 @@ def _recover_condition(lines: list[str], line: int) -> Any:
     return pairs[0][1] if len(pairs) == 1 else _plain_text(lines)
 
 
-def _recover_value(lines: list[str], line: int, is_prose: bool) -> Any:
+def _recover_value(lines: list[str], line: int, holds_prose: bool) -> Any:
     opening = lines[0].strip()
-    if not is_prose or opening[:1] in ("'", '"', "|", ">"):
+    if not holds_prose or opening[:1] in ("'", '"', "|", ">"):
         pairs = _own_yaml(lines, line)
-        if len(pairs) == 1 and not (opening and isinstance(pairs[0][1], dict) and is_prose):
+        if len(pairs) == 1 and not (opening and isinstance(pairs[0][1], dict) and holds_prose):
             return pairs[0][1]
     if _BLOCK_SCALAR.match(opening):
         return "\n".join(text.strip() for text in lines[1:]).strip()
-    if not is_prose and not opening and (nested := _recover_nested(lines[1:])):
+    if not holds_prose and not opening and (nested := _recover_nested(lines[1:])):
         return nested
     text = _plain_text(lines)
     if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":

@@ -54,6 +54,9 @@ def _parsed(given: str | bytes, kind: Kind[Asset], name: str | None) -> tuple[As
         raise FileProblem("too-large", message)
     text = decode(data)
     parsed = parse_file(text, kind)
+    for note in parsed.notes:
+        if note.severity == "error":
+            raise FileProblem(note.code, note.message, note.line)
     fields = dict(parsed.fields)
     name = fields.pop("name", "") or unicodedata.normalize("NFC", name or "").strip()
     if not name:
@@ -131,7 +134,7 @@ class Function(Polled[_Returned]):
             return returned.diagnostics.append(error)
         returned.assets.append(asset)
         returned.diagnostics.extend(
-            Diagnostic(code, "warning", None, line, message, place) for code, line, message in notes
+            Diagnostic(note.code, "warning", None, note.line, note.message, place) for note in notes
         )
 
     def items(self, result: _Returned, walk: Walk) -> list[Skill | Agent]:

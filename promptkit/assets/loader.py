@@ -60,7 +60,7 @@ def parse_file(text: str, kind: Kind[Asset]) -> ParsedFile:
             'then "description: ...", then another "---".',
         )
     entries, notes = parse_frontmatter(fenced.header, fenced.first_line, kind.keys)
-    header = Header(entries, kind.keys)
+    header = Header(entries, kind.keys, text)
     fields = kind.read_fields(header, text[fenced.body_start :])
     filled = {key: value for key, value in fields.items() if value or _empty_matters(key, value)}
     return ParsedFile(filled, fenced.body_start, header.lines, notes + header.notes)
@@ -76,7 +76,7 @@ def _parse_rule(text: str, dialect: Dialect) -> ParsedFile:
     header, notes = Header([], RULE_KEYS), list[Note]()
     if re.search(r"^[ \t]*+[^#\s]", fenced.header, re.M):
         entries, notes = parse_frontmatter(fenced.header, fenced.first_line, RULE_KEYS)
-        header = Header(entries, RULE_KEYS)
+        header = Header(entries, RULE_KEYS, text)
     fields = rule_fields(header, text[fenced.body_start :], dialect)
     # Their hosts write and read "globs: *.ts" and the like, which is no YAML.
     notes = [note for note in notes + header.notes if note.code != "invalid-yaml"]
@@ -106,6 +106,11 @@ class Loaded(Generic[Asset]):
     @cached_property
     def listing(self) -> Listing:
         return listing_of(self.asset)
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether its file has a limit that cannot be understood."""
+        return bool(self.parsed and any(note.severity == "error" for note in self.parsed.notes))
 
     def line_of(self, frontmatter_key: str) -> int:
         return self.parsed.key_lines.get(frontmatter_key, 1) if self.parsed else 1
@@ -216,7 +221,8 @@ class Loader(Generic[Asset]):
         winners, clashes = settle_names(claims, self.kind.label)
         named = [_named(every[number], asset) for number, asset in winners.items()]
         shadowed = [loaded for number, loaded in enumerate(every) if number not in winners]
-        return named, shadowed, diagnostics + clashes
+        # A withheld file keeps its name, or a copy without the limit would take its place.
+        return [each for each in named if not each.is_withheld], shadowed, diagnostics + clashes
 
     def _empty_roots(self, scan: Scan) -> Iterator[Diagnostic]:
         """A named folder that gives nothing says why, unless an error has said so already."""
@@ -255,8 +261,8 @@ class Loader(Generic[Asset]):
         asset: Asset = self._build(found, parsed, body_of(text, parsed))
         loaded = Loaded(asset, f"{content} {asset.name}", parsed, content)
         diagnostics = [
-            Diagnostic(code, "warning", asset.path, line, message)
-            for code, line, message in [*parsed.notes, *_checks(found, asset, parsed)]
+            Diagnostic(code, severity, asset.path, line, message)
+            for code, line, message, severity in [*parsed.notes, *_checks(found, asset, parsed)]
         ]
         return Outcome(found, loaded, diagnostics, is_settled)
 
@@ -286,7 +292,7 @@ class Loader(Generic[Asset]):
     ) -> list[Diagnostic]:
         path, message = Path(found.path), str(problem)
         severity: Severity = "error"
-        if last_good:
+        if last_good and not last_good.is_withheld:
             message += " Its last good version stays in use."
         elif self.kind.label == "agent" and problem.code == "no-frontmatter":
             if path.name.lower().startswith(_PLAIN_DOCUMENTS):

@@ -63,7 +63,7 @@ def _stated_mode(header: Header) -> str | None:
             message = f'"{word[:40]}" is no known {entry.key}, so this comes only when called.'
             header.notes.append(Note("bad-value", entry.line, message))
             return "manual"
-    return "always" if header.is_true("alwaysapply") else None
+    return "always" if header.is_always("alwaysapply") else None
 
 
 def _implied_mode(

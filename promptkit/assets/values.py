@@ -11,8 +11,8 @@ _QUOTE_PAIRS = {'""', "''", "“”", "‘’", "„“", "””", "«»"}
 _COMMAS = ",，、\n"
 _BRACKETS = {"(": ")", "（": "）"}
 _QUOTED_ITEM = regex(r"""\s*("[^"\n]*"|'[^'\n]*'|“[^“”\n]*”|‘[^‘’\n]*’)(?=\s*(?:[,，、]|$))""")
-_TRUE = {"true", "yes", "on", "1", "allow"}
-_FALSE = {"false", "no", "off", "0", "deny"}
+_TRUE = {"true", "yes", "y", "on", "1", "allow"}
+_FALSE = {"false", "no", "n", "off", "0", "deny"}
 
 _SPEAKER = regex(
     r"(?<![\w-])\**+(user|human|assistant|context|用户|助手)\**+ *+[:：]\**+"

@@ -32,9 +32,8 @@ def context_findings(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnost
 
 
 def as_finding(diagnostic: Diagnostic) -> Diagnostic:
-    """A file with an unclear condition loads, but it reaches nobody, so it must not pass lint."""
-    is_fatal = diagnostic.code in ("bad-when", "bad-paths")
-    return evolve(diagnostic, severity="error") if is_fatal else diagnostic
+    """A file whose patterns match nothing loads, but it must not pass lint."""
+    return evolve(diagnostic, severity="error") if diagnostic.code == "bad-paths" else diagnostic
 
 
 def can_meet(one: Skill, other: Skill) -> bool:

@@ -39,7 +39,7 @@ CODES = (
     *("common-trigger", "over-budget", "look-alike", "loses-example", "invisible-text"),
     *("unknown-color", "broad-description", "analysis-can-write", "analysis-without-tools"),
     *("no-output-format", "inherit-on-light-task"),
-    *("bad-archive", "bad-entry", "source-failed", "no-name"),
+    *("bad-archive", "bad-entry", "source-failed", "no-name", "misspelt-limit"),
     *("spec-file", "spec-yaml", "spec-key", "spec-value", "spec-name"),
 )
 _REPEATS = 5

@@ -25,7 +25,7 @@ class Plan(Enum):
 def load(tmp_path, keys, description="Handles refunds."):
     write_skill(tmp_path / "skills", "refunds", description, keys=keys)
     kit = Kit.load(tmp_path / "skills")
-    return kit.skills["refunds"], [code for code in codes(kit) if code != "invalid-yaml"]
+    return kit.skills.get("refunds"), [code for code in codes(kit) if code != "invalid-yaml"]
 
 
 @pytest.mark.parametrize("description", ["Handles refunds.", BROKEN])
@@ -57,6 +57,17 @@ def test_a_condition_is_read_as_people_type_it(tmp_path, keys, description):
 @pytest.mark.parametrize(
     "keys",
     [
+        "when: pro",
+        "when: false",
+        "when: [pro, team]",
+        "when: plan=pro",
+        "when = pro",
+        "  when: pro",
+        "when: pro plan only",
+        "when: 专业版",
+        "when: plan is pro and locale is en",
+        "when: user.seats >= 5 && region != 'eu'",
+        "metadata:\n  when: staff",
         "when: {plan: pro",
         "when: {plan: [pro}",
         "when: plan: pro",
@@ -79,11 +90,9 @@ def test_a_condition_is_read_as_people_type_it(tmp_path, keys, description):
         "metadata:\n  note: a: b\n  when: {plan: pro}",
     ],
 )
-def test_an_unclear_condition_never_holds(tmp_path, keys, description):
+def test_an_unclear_condition_withholds_the_file(tmp_path, keys, description):
     skill, found = load(tmp_path, keys, description)
-    assert "bad-when" in found
-    for context in ({}, {"plan": "pro", "locale": "en", "when": "", "team": None}):
-        assert not holds(skill.when, context)
+    assert skill is None and "bad-when" in found
 
 
 def test_an_edit_that_breaks_a_new_condition_hides_the_skill(tmp_path):
@@ -91,7 +100,7 @@ def test_an_edit_that_breaks_a_new_condition_hides_the_skill(tmp_path):
     kit = Kit.load(tmp_path / "skills")
     write_skill(tmp_path / "skills", "refunds", keys="when: {plan: [pro}")
     kit.reload()
-    assert not holds(kit.skills["refunds"].when, {})
+    assert "refunds" not in kit.skills
 
 
 @pytest.mark.parametrize(
@@ -101,6 +110,9 @@ def test_an_edit_that_breaks_a_new_condition_hides_the_skill(tmp_path):
         "when: 'Trigger: the user asks for a refund'",
         "when: [before a release, after a merge]",
         "when:\nlicense: MIT",
+        "when: the build is failing",
+        "when: a changed file has > 500 lines",
+        "when: 当用户要求退款时使用",
         "when: {}",
         "always: check the logs\ntemplate: report.md",
         "always: [lint]\ntemplate: {name: true}\npaths: {output: docs}",
@@ -118,11 +130,9 @@ def test_a_sentence_in_a_recovered_description_is_no_key(tmp_path):
     assert load(tmp_path, "", description)[0].description == description
 
 
-@pytest.mark.parametrize("keys", ["always: yes", "when: plan == pro", "when:\n  plan: pro, team"])
-def test_a_near_miss_gets_a_warning(tmp_path, keys):
-    skill, found = load(tmp_path, keys)
-    assert found == ["bad-value"] and not skill.always
-    assert not skill.when or not holds(skill.when, {"plan": "pro"})
+def test_values_with_a_comma_between_them_get_a_warning(tmp_path):
+    skill, found = load(tmp_path, "when:\n  plan: pro, team")
+    assert found == ["bad-value"] and not holds(skill.when, {"plan": "pro"})
 
 
 def test_the_fields_survive_the_cache_and_stay_in_extra(tmp_path, monkeypatch):

@@ -107,7 +107,7 @@ def test_a_folder_of_skills_does_not_bring_the_rules_below_it(tmp_path):
         ("globs: *.css\n---\nUse tabs.", "missing-fence"),
         ("---\nglobs: *.css\nUse tabs.", "unclosed-frontmatter"),
         (rule("inclusion: sometimes"), "bad-value"),
-        (rule("alwaysAply: true\nglobs: a"), "misspelt-key"),
+        (rule("glob: '*.css'"), "misspelt-limit"),
     ],
 )
 def test_a_faulty_rule_says_why_and_is_never_always_on(tmp_path, text, code):
