@@ -8,7 +8,7 @@ from unicodedata import normalize
 from attrs import Attribute, field, fields, frozen
 
 from promptkit.assets.conditions import When, as_when
-from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.files import FileProblem
 from promptkit.assets.layouts import is_bundled
 from promptkit.assets.patterns import as_patterns
 from promptkit.assets.values import split_list, split_tools
@@ -194,10 +194,15 @@ class Skill:
 
         Raises:
             NotFoundError: The skill has no such file, or it leads outside the skill's folder.
-            ConfigError: The file is too large, unreadable or not UTF-8.
+            ConfigError: The file is a secret, or is too large, unreadable or not UTF-8.
         """
+        # Imported late: pathspec is slow to import, and most programs read no resource.
+        from promptkit.assets.secret_files import Secrets
+
+        file = self.resource_path(name)
+        assert self.path
         try:
-            return read_text(self.resource_path(name))
+            return Secrets(self.path.parent.resolve(), self.path.name).read(file)
         except FileProblem as problem:
             raise ConfigError(f"{name}: {problem}") from problem
 

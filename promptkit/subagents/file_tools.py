@@ -10,7 +10,8 @@ from pathlib import Path
 import regex
 from pathspec import GitIgnoreSpec
 
-from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.files import FileProblem
+from promptkit.assets.secret_files import Secrets
 from promptkit.assets.sources import PathLike, existing_path
 from promptkit.assets.walk import is_litter
 from promptkit.errors import ConfigError
@@ -24,9 +25,8 @@ _MAX_PATTERN_CHARACTERS = 1000
 def file_tools(root: PathLike = ".") -> list[Callable[..., str]]:
     """Make the read-only tools `Read`, `Grep` and `Glob`, confined to one folder.
 
-    They refuse any path that leaves the folder, by `..` or by a link. `Grep` and `Glob` skip what
-    the folder's `.gitignore` lists, but `Read` opens any text file inside, so do not choose a
-    folder with secrets.
+    They refuse any path that leaves the folder, by `..` or by a link. They also keep back
+    secrets: `.env` files, keys, credentials, `.git`, and what a `.gitignore` lists.
 
     Args:
         root: The folder that the tools may read.
@@ -37,12 +37,12 @@ def file_tools(root: PathLike = ".") -> list[Callable[..., str]]:
     Raises:
         ConfigError: `root` does not exist.
     """
-    folder = _Folder(existing_path(root, "tools'").resolve())
+    folder = existing_path(root, "tools'").resolve()
 
     def Read(path: str, offset: int = 1, limit: int = 1000) -> str:
         """Read a text file with line numbers: `limit` lines, from line `offset`."""
         try:
-            lines = read_text(folder.inside(path)).removesuffix("\n").split("\n")
+            lines = Secrets(folder).read(_inside(folder, path)).removesuffix("\n").split("\n")
         except FileProblem as problem:
             raise ConfigError(f"{path}: {problem}") from problem
         start = max(offset, 1)
@@ -58,59 +58,44 @@ def file_tools(root: PathLike = ".") -> list[Callable[..., str]]:
 
     def Glob(pattern: str, path: str = ".") -> str:
         """Find files by name, such as *.py, src/**/*.ts or *.{yml,yaml}."""
-        return _listed(name for name, _ in folder.files(path, pattern))
+        return _listed(name for name, _ in _files(folder, path, pattern, Secrets(folder)))
 
     return [Read, Grep, Glob]
 
 
-class _Folder:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+def _inside(root: Path, name: str) -> Path:
+    given = root / str(name).replace("\0", "")
+    target = Path(os.path.realpath(given))
+    if not target.is_relative_to(root):
+        raise ConfigError(f'"{name}" is outside the folder that you may read.')
+    # A link to a file keeps its own name, which may be what marks it as a secret.
+    return Path(os.path.realpath(given.parent), given.name) if target.is_file() else target
 
-    def inside(self, name: str | Path) -> Path:
-        target = Path(os.path.realpath(self._root / str(name).replace("\0", "")))
-        if not target.is_relative_to(self._root):
-            raise ConfigError(f'"{name}" is outside the folder that you may read.')
-        return target
 
-    def files(self, path: str, pattern: str) -> Iterator[tuple[str, Path]]:
-        """Matching files, less those that the root's .gitignore lists, and links that lead out."""
-        start = self.inside(path)
-        if start.is_file():
-            yield start.relative_to(self._root).as_posix(), start
-            return
-        if not start.is_dir():
-            raise ConfigError(f'"{path}" does not exist.')
-        pattern = pattern.removeprefix(start.as_posix())
-        if ".." in pattern.split("/") or len(pattern) > 200 or pattern.count("*") > 6:
-            raise ConfigError("Use a short pattern with few stars that stays inside the folder.")
-        wanted = GitIgnoreSpec.from_lines(_expand_braces(pattern.removeprefix("./")))
-        ignored = self._ignored()
-        # A folder that is asked for by name is searched, ignored or not.
-        if start != self._root and ignored.match_file(
-            f"{start.relative_to(self._root).as_posix()}/"
-        ):
-            ignored = GitIgnoreSpec.from_lines([])
-        for parent, folders, names in os.walk(start):
-            here = Path(parent).relative_to(self._root)
-            folders[:] = sorted(
-                name
-                for name in folders
-                if not is_litter(name) and not ignored.match_file(f"{(here / name).as_posix()}/")
-            )
-            for name in sorted(names):
-                file, shown = Path(parent, name), (here / name).as_posix()
-                is_wanted = wanted.match_file(file.relative_to(start)) and not ignored.match_file(
-                    shown
-                )
-                if is_wanted and Path(os.path.realpath(file)).is_relative_to(self._root):
-                    yield shown, file
-
-    def _ignored(self) -> GitIgnoreSpec:
-        try:
-            return GitIgnoreSpec.from_lines(read_text(self.inside(".gitignore")).split("\n"))
-        except (FileProblem, ValueError):
-            return GitIgnoreSpec.from_lines([])
+def _files(root: Path, path: str, pattern: str, secrets: Secrets) -> Iterator[tuple[str, Path]]:
+    """Matching files, less secrets, what git ignores, and links that lead out."""
+    start = _inside(root, path)
+    if start.is_file():
+        yield start.relative_to(root).as_posix(), start
+        return
+    if not start.is_dir():
+        raise ConfigError(f'"{path}" does not exist.')
+    pattern = pattern.removeprefix(start.as_posix())
+    if ".." in pattern.split("/") or len(pattern) > 200 or pattern.count("*") > 6:
+        raise ConfigError("Use a short pattern with few stars that stays inside the folder.")
+    wanted = GitIgnoreSpec.from_lines(_expand_braces(pattern.removeprefix("./")))
+    # A folder of built files that is asked for by name is searched, though git ignores it.
+    is_built = secrets.is_ignored(start)
+    for parent, folders, names in os.walk(start):
+        here = Path(parent)
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not is_litter(name) and (is_built or not secrets.is_ignored(here / name))
+        )
+        for file in (here / name for name in sorted(names)):
+            if wanted.match_file(file.relative_to(start)) and not secrets.is_secret(file):
+                yield file.relative_to(root).as_posix(), file
 
 
 def _expand_braces(pattern: str) -> list[str]:
@@ -121,9 +106,7 @@ def _expand_braces(pattern: str) -> list[str]:
     return ["".join(each) for each in product(*choices)]
 
 
-def _search(
-    folder: _Folder, pattern: str, path: str, glob: str, ignore_case: bool
-) -> Iterator[str]:
+def _search(folder: Path, pattern: str, path: str, glob: str, ignore_case: bool) -> Iterator[str]:
     if len(pattern) > _MAX_PATTERN_CHARACTERS or regex.search(r"\{\d*,?\d{4}", pattern):
         raise ConfigError("The pattern is too long, or repeats too often.")
     try:
@@ -132,9 +115,10 @@ def _search(
         raise ConfigError(f"The pattern is not a regular expression: {error}") from error
     # A model's pattern can backtrack for ever, and `re` could be neither stopped nor interrupted.
     deadline, skipped = time.monotonic() + MAX_SEARCH_SECONDS, 0
-    for name, file in folder.files(path, glob):
+    secrets = Secrets(folder)
+    for name, file in _files(folder, path, glob, secrets):
         try:
-            for number, line in enumerate(read_text(file).split("\n"), 1):
+            for number, line in enumerate(secrets.read(file).split("\n"), 1):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
                 if compiled.search(line, timeout=left, concurrent=True):
@@ -145,7 +129,7 @@ def _search(
             yield f"[Stopped after {MAX_SEARCH_SECONDS} seconds. Narrow the pattern or the path.]"
             return
     if skipped:
-        yield f"[Not searched, as binary, unreadable or too large: {skipped} files.]"
+        yield f"[Not searched, as secret, binary, unreadable or too large: {skipped} files.]"
 
 
 def _clipped(line: str, factor: int = 1) -> str:
