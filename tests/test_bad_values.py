@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from attrs import fields
 from support import SQL, codes, user, write, write_skill
 
 from promptkit import Agent, ConfigError, Kit, Skill, SkillTools, UsageLog, overrides
@@ -37,6 +38,20 @@ MISTAKES = {
 def test_a_value_of_the_wrong_type_is_a_config_error(kit, mistake):
     with pytest.raises(ConfigError):
         MISTAKES[mistake](kit)
+
+
+def test_values_in_code_mean_what_they_would_in_a_file():
+    skill = Skill("a", "Brews.", None, tags=[2024, None], user_invocable="false", when_to_use=None)
+    assert (skill.instructions, skill.tags, skill.user_invocable) == ("", ("2024",), False)
+    assert Kit.load(skill).build("/a").skills == ()
+
+
+@pytest.mark.parametrize("value", [object(), [object()], b"text", {1: False}])
+@pytest.mark.parametrize("kind", [Skill, Agent])
+def test_every_field_refuses_what_no_file_could_hold(kind, value):
+    for name in (each.name for each in fields(kind) if not each.name.startswith("_")):
+        with pytest.raises(ConfigError, match=f"{kind.__name__}.{name}"):
+            kind(**{"name": "a", "description": "Brews.", name: value})
 
 
 @pytest.fixture

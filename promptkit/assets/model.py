@@ -1,6 +1,8 @@
 """The two kinds of asset."""
 
 from collections.abc import Iterable, Mapping
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 from unicodedata import normalize
@@ -11,19 +13,19 @@ from promptkit.assets.conditions import When, as_when
 from promptkit.assets.files import FileProblem
 from promptkit.assets.layouts import is_bundled
 from promptkit.assets.patterns import as_patterns
-from promptkit.assets.values import split_list, split_tools
-from promptkit.errors import ConfigError, NotFoundError, check_text, not_found
+from promptkit.assets.values import as_flag, split_list, split_tools
+from promptkit.errors import ConfigError, NotFoundError, check_path, check_text, not_found
 
 # The keys of stored conversations come from an asset's fields and its repr. So that released
 # keys stay the same, these count only when they are set.
 NEWER_FIELDS = ("when", "paths", "always", "template", "plugin", "_folders")
 
 
-def _listed(value: Iterable[str]) -> tuple[str, ...]:
-    try:
-        return tuple(value)
-    except TypeError:
-        raise ConfigError(f"Expected text or a list of texts, not {value!r}.") from None
+def _listed(value: Iterable[str] | None) -> tuple[str, ...]:
+    # A mapping would give its keys, so that {"Bash": False} would grant Bash.
+    if isinstance(value, Mapping | bytes) or not isinstance(value, Iterable | None):
+        raise ConfigError(f"expected text or a list of texts, not {value!r:.80}.")
+    return tuple(filter(None, map(_text, () if value is None else value)))
 
 
 def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -32,6 +34,10 @@ def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
 
 def _sentences(value: str | Iterable[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else _listed(value)
+
+
+def _patterns(value: str | Iterable[str] | None) -> tuple[str, ...]:
+    return as_patterns(value if isinstance(value, str) else _listed(value))
 
 
 def _tools(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -44,22 +50,52 @@ def _tools_or_all(value: str | Iterable[str] | None) -> tuple[str, ...] | None:
 
 
 def _path(value: str | Path | None) -> Path | None:
-    return Path(value) if isinstance(value, str) else value
+    return value if isinstance(value, Path | None) else Path(check_path("it", value))
 
 
-def _version(value: str | float | None) -> str | None:
-    return None if value is None else str(value)
+def _text(value: object) -> str:
+    """In a file, a number or a date is text, and so is an empty value."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal | date | None):
+        raise ConfigError(f"expected text, not {value!r:.80}.")
+    return "" if value is None else str(value)
 
 
-def _switch(asset: object, attribute: "Attribute[bool]", value: object) -> None:
-    if not isinstance(value, bool):
-        kind = type(asset).__name__
-        raise ConfigError(f"{kind}.{attribute.name} must be True or False, not {value!r}.")
+def _body(value: str | None) -> str:
+    return "" if value is None else check_text("it", value)
 
 
-def _text(asset: object, attribute: "Attribute[str]", value: object) -> None:
-    if value is not None and not isinstance(value, str):
-        check_text(f"{type(asset).__name__}.{attribute.name}", value)
+def _optional_text(value: str | float | None) -> str | None:
+    return _text(value) or None
+
+
+def _flag(value: bool) -> bool:
+    flag = value if isinstance(value, bool) else as_flag(value)
+    if flag is None:
+        raise ConfigError(f"expected True or False, not {value!r:.80}.")
+    return flag
+
+
+def _extra(value: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping | None) or not all(isinstance(k, str) for k in value or ()):
+        raise ConfigError(f"expected a mapping whose keys are text, not {value!r:.80}.")
+    return value or {}
+
+
+def _naming_fields(kind: type, attributes: list[Any]) -> list[Any]:
+    """Make each converter's error say which field was wrong."""
+
+    def named(attribute: Any) -> Any:
+        def convert(value: object) -> object:
+            try:
+                return attribute.converter(value)
+            except ConfigError as error:
+                raise ConfigError(f"{kind.__name__}.{attribute.name}: {error}") from None
+
+        return attribute.evolve(converter=convert)
+
+    return [named(each) if each.converter else each for each in attributes]
 
 
 def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
@@ -78,7 +114,7 @@ def _shown(asset: "Skill | Agent") -> str:
     return f"{type(asset).__name__}({', '.join(f'{n}={getattr(asset, n)!r}' for n in shown)})"
 
 
-@frozen(cache_hash=True, repr=False)
+@frozen(cache_hash=True, repr=False, field_transformer=_naming_fields)
 class Skill:
     """Know-how that is added to a prompt when a request needs it.
 
@@ -106,32 +142,32 @@ class Skill:
         plugin: The plugin that it came with, or a command's subfolder. "plugin:name" finds it.
 
     Raises:
-        ConfigError: The name or the description is blank, or `when` cannot be understood.
+        ConfigError: The name or the description is blank, or a value cannot be understood.
     """
 
     name: str = field(validator=_filled)
     description: str = field(validator=_filled)
-    instructions: str = field(default="", validator=_text, repr=False)
+    instructions: str = field(default="", converter=_body, repr=False)
     path: Path | None = field(default=None, converter=_path, kw_only=True)
-    version: str | None = field(default=None, converter=_version, kw_only=True)
-    author: str | None = field(default=None, kw_only=True)
+    version: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    author: str | None = field(default=None, converter=_optional_text, kw_only=True)
     tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     prerequisites: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     allowed_tools: tuple[str, ...] = field(default=(), converter=_tools, kw_only=True)
     examples: tuple[str, ...] = field(default=(), converter=_sentences, kw_only=True)
-    when_to_use: str = field(default="", kw_only=True)
-    disable_model_invocation: bool = field(default=False, kw_only=True)
-    user_invocable: bool = field(default=True, kw_only=True)
+    when_to_use: str = field(default="", converter=_text, kw_only=True)
+    disable_model_invocation: bool = field(default=False, converter=_flag, kw_only=True)
+    user_invocable: bool = field(default=True, converter=_flag, kw_only=True)
     resources: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     # Whether anything else in its folder may matter, in or outside the folders of `resources`.
     _has_files: bool = field(default=False, kw_only=True, repr=False, alias="_has_files")
-    extra: Mapping[str, Any] = field(factory=dict, kw_only=True, hash=False)
+    extra: Mapping[str, Any] = field(factory=dict, converter=_extra, kw_only=True, hash=False)
     when: When = field(default=None, converter=as_when, kw_only=True)
-    paths: tuple[str, ...] = field(default=(), converter=as_patterns, kw_only=True)
-    always: bool = field(default=False, validator=_switch, kw_only=True)
-    template: bool = field(default=False, validator=_switch, kw_only=True)
-    plugin: str | None = field(default=None, kw_only=True, repr=False)
+    paths: tuple[str, ...] = field(default=(), converter=_patterns, kw_only=True)
+    always: bool = field(default=False, converter=_flag, kw_only=True)
+    template: bool = field(default=False, converter=_flag, kw_only=True)
+    plugin: str | None = field(default=None, converter=_optional_text, kw_only=True, repr=False)
     # The folder variables that its body has, each with its value.
     _folders: tuple[tuple[str, str], ...] = field(
         default=(), kw_only=True, repr=False, alias="_folders"
@@ -207,7 +243,7 @@ class Skill:
             raise ConfigError(f"{name}: {problem}") from problem
 
 
-@frozen(repr=False)
+@frozen(repr=False, field_transformer=_naming_fields)
 class Agent:
     """A system prompt, with the tools and model that go with it.
 
@@ -233,28 +269,28 @@ class Agent:
         plugin: The plugin that it came with. "plugin:name" finds it.
 
     Raises:
-        ConfigError: The name or the description is blank, or `when` cannot be understood.
+        ConfigError: The name or the description is blank, or a value cannot be understood.
     """
 
     name: str = field(validator=_filled)
     description: str = field(validator=_filled)
-    system_prompt: str = field(default="", validator=_text, repr=False)
+    system_prompt: str = field(default="", converter=_body, repr=False)
     path: Path | None = field(default=None, converter=_path, kw_only=True)
     tools: tuple[str, ...] | None = field(default=None, converter=_tools_or_all, kw_only=True)
     disallowed_tools: tuple[str, ...] = field(default=(), converter=_tools, kw_only=True)
-    model: str | None = field(default=None, kw_only=True)
-    permission_mode: str | None = field(default=None, kw_only=True)
-    color: str | None = field(default=None, kw_only=True)
+    model: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    permission_mode: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    color: str | None = field(default=None, converter=_optional_text, kw_only=True)
     skills: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     examples: tuple[str, ...] = field(default=(), converter=_sentences, kw_only=True)
     tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
-    extra: Mapping[str, Any] = field(factory=dict, kw_only=True, hash=False)
+    extra: Mapping[str, Any] = field(factory=dict, converter=_extra, kw_only=True, hash=False)
     when: When = field(default=None, converter=as_when, kw_only=True)
-    paths: tuple[str, ...] = field(default=(), converter=as_patterns, kw_only=True)
-    template: bool = field(default=False, validator=_switch, kw_only=True)
-    disable_model_invocation: bool = field(default=False, validator=_switch, kw_only=True)
-    plugin: str | None = field(default=None, kw_only=True, repr=False)
+    paths: tuple[str, ...] = field(default=(), converter=_patterns, kw_only=True)
+    template: bool = field(default=False, converter=_flag, kw_only=True)
+    disable_model_invocation: bool = field(default=False, converter=_flag, kw_only=True)
+    plugin: str | None = field(default=None, converter=_optional_text, kw_only=True, repr=False)
 
     __repr__ = _shown
 

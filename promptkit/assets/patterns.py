@@ -27,17 +27,14 @@ _STAR = "[^/]*"
 _logger = logging.getLogger("promptkit")
 
 
-def as_patterns(given: str | Iterable[str] | None) -> tuple[str, ...]:
+def as_patterns(given: str | Iterable[str]) -> tuple[str, ...]:
     """The items of a list, or of text with commas. A comma in braces separates nothing."""
     if isinstance(given, str):
         text = given.strip()
         is_list = text.startswith("[") and text.endswith("]")
         items = _ITEM.findall(text[1:-1] if is_list else text)
         given = [unquote(item).strip("\"'") for item in items]
-    patterns = tuple(given or ())
-    if not all(isinstance(pattern, str) for pattern in patterns):
-        raise ConfigError('paths must be patterns as text, such as ["**/*.rs"].')
-    return tuple(filter(None, map(str.strip, patterns)))
+    return tuple(filter(None, map(str.strip, given)))
 
 
 def matches_a_path(patterns: Iterable[str], paths: Iterable[str]) -> str | None:

@@ -205,8 +205,8 @@ def test_assets_in_code_are_still_plain_values():
         {"when": "pro"},
         {"when": {"a": None}},
         {"when": {1: "a"}},
-        {"template": "no"},
-        {"paths": [1]},
+        {"template": "maybe"},
+        {"paths": 1},
     ],
 )
 def test_an_unclear_value_in_code_is_refused(keywords):
