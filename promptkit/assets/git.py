@@ -44,6 +44,9 @@ _OF_A_REPOSITORY = regex(
     r"|NAMESPACE|SHALLOW_FILE|GRAFT_FILE|QUARANTINE_PATH|\w+_PATHSPECS|TRACE\w*|CURL_VERBOSE)"
 )
 _SETTINGS = ("protocol.ext.allow=never", "gc.auto=0", "maintenance.auto=false")
+_CREDENTIAL_HELPER = (
+    r"""!f() { printf 'username=%s\npassword=%s\n' "$PROMPTKIT_USER" "$PROMPTKIT_PASSWORD"; }; f"""
+)
 
 
 class _Entry(NamedTuple):
@@ -64,14 +67,21 @@ class Repository(Remote):
             )
         scheme, authority, path, fragment = match.groups("")
         path, has_ref, ref = path.rpartition("@") if "@" in path else (path, "", "HEAD")
-        self._remote, self._ref = f"{scheme.lower()}{authority}{path}", unquote(ref)
-        self.repository = shown(f"git+{self._remote}")
+        scheme, self._ref = scheme.lower(), unquote(ref)
+        self.repository = shown(f"git+{scheme}{authority}{path}")
+        # Any user of the machine can read git's command line, so the login is kept off it.
+        self._remote = self.repository.removeprefix("git+")
+        self._server = scheme + authority.rpartition("@")[2]
+        self._login = authority.rpartition("@")[0]
+        if self._login and not scheme.startswith("http"):
+            user = self._login.partition(":")[0]
+            self._remote, self._login = self._server.replace("//", f"//{user}@", 1) + path, ""
         self._at = f"@{self._ref}" if has_ref else ""
         self._folder = _subdirectory(fragment)
         self.is_pinned = bool(_COMMIT.fullmatch(self._ref))
         super().__init__(url)
         login, _, host = unquote(authority).rpartition("@")
-        if host.lstrip("[").startswith("-") or (login[:1] == "-" and "ssh" in scheme.lower()):
+        if host.lstrip("[").startswith("-") or (login[:1] == "-" and "ssh" in scheme):
             raise ConfigError(f'{self.name}: a host or a user cannot start with "-".')
         if re.search(r"^[^\[]*:\D", host):
             raise ConfigError(f'{self.name}: write "/" after the host, in place of ":".')
@@ -99,6 +109,8 @@ class Repository(Remote):
             return current
         with self.copies.scratch() as work:
             git = _Git(work)
+            if self._login:
+                git.log_in(self._server, self._login)
             commit = self._ref.lower() if self.is_pinned else self._resolve(git)
             if current and current.version == commit:
                 return current
@@ -201,6 +213,18 @@ class _Git:
         inherited = {k: v for k, v in os.environ.items() if not _OF_A_REPOSITORY.fullmatch(k)}
         own = {"GIT_DIR": str(work / "repository"), "GIT_LITERAL_PATHSPECS": "1"}
         self._environment = inherited | _NEVER_ASK | own
+
+    def log_in(self, server: str, login: str) -> None:
+        """Hand git the login through its environment, and for this one server."""
+        user, _, password = map(unquote, login.partition(":"))
+        self._environment |= {"PROMPTKIT_USER": user, "PROMPTKIT_PASSWORD": password}
+        if password:
+            # The user's own helpers would answer first, or would store the password.
+            self._command += ["-c", "credential.helper="]
+        else:
+            # This is a token, or else a name whose password those helpers have.
+            self._command += [f"--config-env=credential.{server}.username=PROMPTKIT_USER"]
+        self._command += ["-c", f"credential.{server}.helper={_CREDENTIAL_HELPER}"]
 
     def run(self, *arguments: str, given: str = "") -> Path:
         """The file with its output. A pipe would stay open for as long as a shared ssh does."""

@@ -187,8 +187,8 @@ def private_host(repository):
     git(repository, "update-server-info")
 
     def answer(request):
-        login = base64.b64encode(b"ada:hunter2/pw").decode()
-        if request.headers["authorization"] != f"Basic {login}":
+        logins = [base64.b64encode(each).decode() for each in (b"ada:hunter2/pw", b"hunter3:")]
+        if request.headers["authorization"] not in [f"Basic {login}" for login in logins]:
             return 401
         path = repository / ".git" / request.path.partition("?")[0].removeprefix("/team.git/")
         return path.read_bytes() if path.is_file() else 404
@@ -208,6 +208,17 @@ def test_the_users_credential_helper_is_used_and_nobody_is_asked(private_host, m
     write(Path.home() / ".gitconfig", "[credential]\nhelper = store\n")
     write(Path.home() / ".git-credentials", f"http://ada:hunter2%2Fpw@{private_host}\n")
     assert "tea" in Kit.load(f"git+http://{private_host}/team.git").skills
+    assert "tea" in Kit.load(f"git+http://ada@{private_host}/team.git", cache=False).skills
+
+
+@pytest.mark.parametrize("login", ["ada:hunter2%2Fpw", "hunter3"])
+def test_a_password_or_a_token_is_on_no_command_line(private_host, monkeypatch, login):
+    log = Path.home() / "commands"
+    script = f'#!/bin/sh\necho "$@" >> {log}\nexec {shutil.which("git")} "$@"\n'
+    write(Path.home() / "bin/git", script).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.home()}/bin{os.pathsep}{os.environ['PATH']}")
+    assert "tea" in Kit.load(f"git+http://{login}@{private_host}/team.git").skills
+    assert "fetch" in log.read_text() and "hunter" not in log.read_text()
 
 
 def test_a_password_is_never_printed_logged_or_stored(private_host, cli, caplog):
