@@ -24,7 +24,7 @@ from promptkit.assets.names import Claim, settle_names
 from promptkit.assets.origins import Origin
 from promptkit.assets.roots import project_of, why_empty
 from promptkit.assets.rules import OPENS_WITH_A_KEY, RULE_KEYS, rule_fields
-from promptkit.assets.sources import Source
+from promptkit.assets.sources import Folder, Source
 from promptkit.assets.walk import Found, Stamp, Unpack, Walk
 from promptkit.cache import digest
 from promptkit.errors import Diagnostic, Severity
@@ -147,6 +147,8 @@ class Loader(Generic[Asset]):
         self._outcomes: dict[str, Outcome[Asset]] = {}
         self._resumed: Sequence[Outcome[Asset]] = ()
         self._project: Path | None = None
+        # What each folder gave when it was last there.
+        self._last_seen: dict[Path, tuple[Sequence[Any], list[Origin]]] = {}
 
     @property
     def outcomes(self) -> list[Outcome[Asset]]:
@@ -179,10 +181,10 @@ class Loader(Generic[Asset]):
         for path in [path for path in self._outcomes if path.startswith(old)]:
             self._outcomes[new + path.removeprefix(old)] = self._outcomes.pop(path)
 
-    def scan(self, unpack: Unpack | None = None) -> Scan:
+    def scan(self, unpack: Unpack, is_quick: bool) -> Scan:
         started_ns = time.time_ns()
         walk: Walk = Walk(skills=self.kind.label == "skill", unpack=unpack)
-        items = [item for source in self.sources for item in source.scan(walk)]
+        items = [item for source in self.sources for item in self._items(source, walk, is_quick)]
         named = {root: [each.path for each in walk.roots[root]] for root in walk.named}
         roots = [*map(str, walk.roots)]
         return Scan(
@@ -195,6 +197,22 @@ class Loader(Generic[Asset]):
             roots,
             started_ns,
         )
+
+    def _items(self, source: Source, walk: Walk, is_quick: bool) -> Sequence[Any]:
+        """A folder that is missing, as it is amid a deploy, gives what it last held."""
+        first_origin = len(walk.origins)
+        items = source.scan(walk)
+        if not isinstance(source, Folder):
+            return items
+        if os.access(source.path, os.R_OK):
+            if not is_quick:
+                self._last_seen[source.path] = items, walk.origins[first_origin:]
+            return items
+        items, origins = self._last_seen.get(source.path, (items, []))
+        if items:
+            walk.report_missing(os.path.normpath(source.path))
+        walk.origins += origins
+        return items
 
     def load(
         self, scan: Scan, known: Mapping[str, ParsedFile]

@@ -101,7 +101,7 @@ class Walk:
         """
         top, repeats = os.path.normpath(root), self._repeats
         if not os.path.lexists(top) and not is_optional:
-            self._report("missing-root", "error", top, "the folder is gone. Restore it.")
+            self.report_missing(top)
         if os.path.isfile(top) and not is_optional:
             return self.file(root)
         archives: list[str] = []
@@ -341,6 +341,10 @@ class Walk:
         for link in filter(os.DirEntry.is_symlink, entries):
             self._exists(link.path)
         return sorted(entries, key=lambda entry: entry.name)
+
+    def report_missing(self, root: str) -> None:
+        message = "the folder is gone, and what it last held stays in use. Restore it."
+        self._report("missing-root", "error", root, message)
 
     def _unreadable(self, path: str, error: OSError) -> None:
         message = f"cannot be read ({error.strerror}). Check its permissions."

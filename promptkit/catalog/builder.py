@@ -70,7 +70,7 @@ class Builder(Generic[Asset]):
         cache = self._cache if self._may_skip_walk and self._last is None else None
         if cache and (stored := cache.read_scan()):
             return stored
-        scan = self.loader.scan(partial(self._archives.files, is_quick=is_quick))
+        scan = self.loader.scan(partial(self._archives.files, is_quick=is_quick), is_quick)
         if not is_quick:
             self._archives.keep_only(scan.stamps)
         if cache and scan.items:

@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import pytest
 from support import codes, names, wait_for, write, write_agent, write_skill
 
 from promptkit import Kit
@@ -11,8 +12,23 @@ def test_requests_never_read_files(tmp_path):
     kit = Kit.load("skills")
     shutil.rmtree(tmp_path / "skills")
     assert "Steep." in kit.inject("brew oolong tea")
+
+
+@pytest.mark.parametrize("load", [Kit.discover, lambda: Kit.load("skills", "agents")])
+def test_a_missing_folder_keeps_what_it_held_until_it_is_back(tmp_path, load):
+    write_skill(tmp_path / "skills", "policy", body="Promise no date.", keys="always: true")
+    write_agent(tmp_path / "agents", "cook")
+    kit = load()
+    for name in ("skills", "agents"):
+        shutil.rmtree(tmp_path / name)
+    for _ in range(2):
+        kit.reload()
+        assert "Promise no date." in kit.inject("hello") and "cook" in kit.agents
+        assert codes(kit).count("missing-root") == 2
+    for name in ("skills", "agents"):
+        (tmp_path / name).mkdir()
     kit.reload()
-    assert (len(kit.skills), codes(kit)) == (0, ["missing-root"])
+    assert (len(kit.skills), len(kit.agents)) == (0, 0)
 
 
 def test_watching_sees_additions_edits_and_deletions(tmp_path):
