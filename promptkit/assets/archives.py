@@ -63,18 +63,25 @@ class Archives:
         from promptkit.assets.zip_files import unpack
 
         place = outer.place(Path(found.path)) if outer else found.path
-        copies = Copies(self._cache, place)
+        # The token in a URL may decide whose archive it gives, so each has its own latest copy.
+        copies = Copies(self._cache, place, key if outer else "")
+        problem = None
         try:
             copy = unpack(found.path, copies, None if is_named else self._is_of_use)
-        except FileProblem as problem:
+        except FileProblem as error:
             # A new one, since the traceback would keep the archive's entries in memory.
-            return _Opened(found, last_good, FileProblem(problem.code, str(problem)))
+            problem = FileProblem(error.code, str(error))
+            if last_good or not outer:
+                return _Opened(found, last_good, problem)
+            # After a bad download, what an earlier run unpacked serves.
+            copy = copies.open(copies.latest().copy)
         if copy is None:
-            return _Opened(found, None, None)
+            return _Opened(found, None, problem)
         if copies.latest().copy != copy.version:
             copies.set_latest(copy.version)
         prefix = place + ("/" if outer else os.sep)
-        return _Opened(found, Origin(key, place, prefix, copy.root, bool(outer), copy=copy), None)
+        origin = Origin(key, place, prefix, copy.root, bool(outer), copy=copy)
+        return _Opened(found, origin, problem)
 
     def _is_of_use(self, name: str) -> bool:
         file = name.rpartition("/")[2].lower()

@@ -10,7 +10,9 @@ from urllib.parse import unquote
 
 from promptkit.assets.copies import Copies, Copy
 from promptkit.assets.drafts import Draft, check_size, is_wanted, safe_name
-from promptkit.assets.files import FileProblem
+from promptkit.assets.fields import SKILL
+from promptkit.assets.files import FileProblem, read_text
+from promptkit.assets.loader import parse_file
 from promptkit.assets.origins import Origin
 from promptkit.assets.remote import Remote
 from promptkit.assets.urls import stable_name
@@ -107,8 +109,21 @@ class FileSystem(Remote):
 
         copy = self.copies.make(name if is_folder else above, fill)
         copy = current if current and current.version == copy.version else copy
+        if current and not is_folder and _fault(copy) and not _fault(current):
+            raise _problem(f"it gave a file that cannot be loaded: {_fault(copy)}")
         copy.details["marks"] = marks
         return copy
+
+
+def _fault(copy: Copy) -> str:
+    """Why a download of one file cannot be loaded. An archive is checked when it is opened."""
+    name = copy.details["file"]
+    try:
+        if name and not is_archive(name):
+            parse_file(read_text(copy.root / name), SKILL)
+    except FileProblem as problem:
+        return str(problem)
+    return ""
 
 
 def _problem(message: str) -> FileProblem:
