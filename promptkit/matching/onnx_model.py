@@ -1,6 +1,7 @@
 """A sentence embedding model from the Hugging Face hub or a folder, run by ONNX Runtime."""
 
 import json
+import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -91,6 +92,8 @@ class OnnxModel:
     """Calling it embeds requests, and `passages` embeds the texts that they are compared with."""
 
     def __init__(self, folder: Path, name: str) -> None:
+        # Its telemetry starts on import, reports to its maker, and hangs a forked worker's exit.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         with needs_extra("semantic"):
             import onnxruntime
 

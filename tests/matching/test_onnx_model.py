@@ -1,5 +1,7 @@
 import gc
 import json
+import os
+import sys
 import weakref
 from pathlib import Path
 from types import SimpleNamespace
@@ -260,3 +262,11 @@ def test_a_broken_download_is_reported_and_resumed(hub, file):
         load_model("some/model")
     hub.unreachable = set()
     assert vector("some/model") == [101, 0]
+
+
+def test_telemetry_is_off_before_the_runtime_is_imported(tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(ConfigError, match="not installed"):
+        Kit.load(three_skills(), semantic=tmp_path)
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
