@@ -216,7 +216,9 @@ def _case(row: Any, place: str, owner: Skill | None, is_data: bool) -> Case:
     values = {}
     for key, value in row.items():
         if known := _BY_SPELLING.get(canonical_key(key)):
-            values[known] = value
+            # Beside a "query", a column "prompt" holds something else, such as a system prompt.
+            if known not in values or canonical_key(key) == canonical_key(known):
+                values[known] = value
         elif "should_trigger" not in row:
             hint = suggest(key, _KEYS, cutoff=0.8 if is_data else 0.5)
             if hint or not is_data:
@@ -251,17 +253,23 @@ def _flag(values: Mapping[str, Any], key: str) -> bool:
 
 
 def _messages(values: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
-    turns = values.get("conversation") or [values.get("query")]
+    turns, query = values.get("conversation"), as_text(values.get("query"))
     messages = []
-    for turn in turns if isinstance(turns, list) else [turns]:
+    # What is no list of turns is the conversation's id, as in a log.
+    for turn in turns if isinstance(turns, list) else []:
         if isinstance(turn, Mapping) and "role" in turn:
             messages.append((as_text(turn["role"]), as_text(turn.get("content"))))
         elif isinstance(turn, Mapping) and len(turn) == 1 and {"user", "assistant"} & {*turn}:
             messages += [(role, as_text(text)) for role, text in turn.items()]
         else:
             messages.append(("user", as_text(turn)))
-    if messages[-1][0] != "user" or not messages[-1][1]:
-        raise ConfigError('a case needs a "query", or a "conversation" that ends with the user.')
+    if query and messages[-1:] != [("user", query)]:
+        messages.append(("user", query))
+    if not messages or messages[-1][0] != "user" or not messages[-1][1]:
+        raise ConfigError(
+            'a case needs a "query", or a "conversation" that ends with the user. '
+            "Write a conversation as a list of turns."
+        )
     return tuple(messages)
 
 

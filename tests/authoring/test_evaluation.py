@@ -108,3 +108,19 @@ def test_a_baseline_lists_what_a_new_skill_steals(cli, tmp_path):
 def test_a_hash_in_a_query_is_text(tmp_path):
     file = write(tmp_path / "c.yaml", "- query: fix bug #42 in the image\n  skills: docker # why")
     assert read_cases(Kit.discover(), file)[0].query == "fix bug #42 in the image"
+
+
+@pytest.mark.parametrize(
+    ("columns", "earlier"),
+    [
+        ({"conversation": "ticket-7"}, ()),
+        ({"conversation": {"id": 7}}, ()),
+        ({"prompt": "You are a helper."}, ()),
+        ({"conversation": [SQL]}, ()),
+        ({"conversation": ["hi", {"assistant": "Yes?"}]}, (("user", "hi"), ("assistant", "Yes?"))),
+    ],
+)
+def test_no_other_column_takes_the_place_of_the_query(tmp_path, columns, earlier):
+    rows = write(tmp_path / "rows.jsonl", json.dumps({"query": SQL, "skills": ["sql"], **columns}))
+    [case] = read_cases(Kit.discover(), rows)
+    assert case.messages == (*earlier, ("user", SQL))
