@@ -213,17 +213,18 @@ class _Git:
         inherited = {k: v for k, v in os.environ.items() if not _OF_A_REPOSITORY.fullmatch(k)}
         own = {"GIT_DIR": str(work / "repository"), "GIT_LITERAL_PATHSPECS": "1"}
         self._environment = inherited | _NEVER_ASK | own
+        self._second_try: list[str] = []
 
     def log_in(self, server: str, login: str) -> None:
         """Hand git the login through its environment, and for this one server."""
         user, _, password = map(unquote, login.partition(":"))
         self._environment |= {"PROMPTKIT_USER": user, "PROMPTKIT_PASSWORD": password}
-        if password:
-            # The user's own helpers would answer first, or would store the password.
-            self._command += ["-c", "credential.helper="]
-        else:
-            # This is a token, or else a name whose password those helpers have.
-            self._command += [f"--config-env=credential.{server}.username=PROMPTKIT_USER"]
+        if not password:
+            # If it fails as a token, it is a name whose password the user's own helpers have.
+            setting = f"--config-env=credential.{server}.username=PROMPTKIT_USER"
+            self._second_try = [*self._command, setting]
+        # Those helpers would otherwise answer first, or would store the login.
+        self._command += ["-c", "credential.helper="]
         self._command += ["-c", f"credential.{server}.helper={_CREDENTIAL_HELPER}"]
 
     def run(self, *arguments: str, given: str = "") -> Path:
@@ -248,9 +249,13 @@ class _Git:
         finally:
             _stop(process)
             del _RUNNING[process]
-        if process.returncode:
-            raise _problem(_explained(errors.read_text("utf-8", "replace")))
-        return output
+        if not process.returncode:
+            return output
+        said = errors.read_text("utf-8", "replace")
+        if self._second_try and "Authentication failed" in said:
+            self._command, self._second_try = self._second_try, []
+            return self.run(*arguments, given=given)
+        raise _problem(_explained(said))
 
 
 _RUNNING: dict["subprocess.Popen[bytes]", int] = {}

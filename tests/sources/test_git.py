@@ -214,11 +214,13 @@ def test_the_users_credential_helper_is_used_and_nobody_is_asked(private_host, m
 @pytest.mark.parametrize("login", ["ada:hunter2%2Fpw", "hunter3"])
 def test_a_password_or_a_token_is_on_no_command_line(private_host, monkeypatch, login):
     log = Path.home() / "commands"
+    write(Path.home() / ".gitconfig", "[credential]\nhelper = store\n")
     script = f'#!/bin/sh\necho "$@" >> {log}\nexec {shutil.which("git")} "$@"\n'
     write(Path.home() / "bin/git", script).chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path.home()}/bin{os.pathsep}{os.environ['PATH']}")
     assert "tea" in Kit.load(f"git+http://{login}@{private_host}/team.git").skills
     assert "fetch" in log.read_text() and "hunter" not in log.read_text()
+    assert not (Path.home() / ".git-credentials").exists()
 
 
 def test_a_password_is_never_printed_logged_or_stored(private_host, cli, caplog):
