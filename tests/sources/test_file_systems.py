@@ -181,16 +181,17 @@ def test_a_link_is_reported_and_a_folder_that_cannot_be_listed_fails_the_fetch(
     assert "tea" in kit.skills and "denied" in kit.diagnostics[0].message
 
 
-@pytest.mark.parametrize("damaged", [TEA[:60], b"", b'{"error": "busy"}'])
+@pytest.mark.parametrize("damaged", [None, b"", b'{"error": "busy"}'])
 @pytest.mark.parametrize(
     ("path", "good"),
     [("team.zip", TEA), ("download", TEA), ("tea/SKILL.md", skill_text("tea").encode())],
+    ids=["archive", "unnamed archive", "raw file"],
 )
 def test_a_bad_download_leaves_the_last_good_version_for_the_next_start(path, good, damaged):
     served = [good]
     with web_server(lambda request: served[-1]) as host:
         Kit.load(f"http://{host}/{path}?token=one")
-        served.append(damaged)
+        served.append(good[:30] if damaged is None else damaged)
         for _ in range(2):
             kit = Kit.load(f"http://{host}/{path}?token=one")
             assert "tea" in kit.skills and "last good version" in kit.diagnostics[0].message
