@@ -10,7 +10,7 @@ from pathlib import Path
 from promptkit import Kit, PromptkitError, Skill
 from promptkit.assets.fields import AGENT
 from promptkit.assets.loader import parse_file
-from promptkit.rendering.block import CLOSING, OPENING
+from promptkit.delimiters import CLOSING, OPENING
 from promptkit.subagents import merge_findings
 
 REPOSITORY = Path(__file__).parent.parent

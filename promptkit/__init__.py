@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from promptkit.assets.model import Agent, Skill
-    from promptkit.catalog.judge import Candidate
-    from promptkit.catalog.library import Library, Match
     from promptkit.errors import (
         ConfigError,
         Diagnostic,
@@ -18,6 +16,9 @@ if TYPE_CHECKING:
     from promptkit.integrations.model_judge import ModelJudge
     from promptkit.kit import Kit, overrides
     from promptkit.rendering.prompt import Prompt
+    from promptkit.selection.judge import Candidate
+    from promptkit.selection.library import Library
+    from promptkit.selection.rank import Match
     from promptkit.skill_tools import SkillTools
     from promptkit.usage.log import UsageLog
     from promptkit.usage.record import Usage
@@ -48,12 +49,12 @@ __all__ = [
 # Names load on first use, so that the command line pays only for what a command needs.
 _HOMES = {
     "Agent": "assets.model",
-    "Candidate": "catalog.judge",
+    "Candidate": "selection.judge",
     "ConfigError": "errors",
     "Diagnostic": "errors",
     "Kit": "kit",
-    "Library": "catalog.library",
-    "Match": "catalog.library",
+    "Library": "selection.library",
+    "Match": "selection.rank",
     "ModelJudge": "integrations.model_judge",
     "NotFoundError": "errors",
     "Prompt": "rendering.prompt",

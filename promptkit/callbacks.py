@@ -4,7 +4,7 @@ import inspect
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -15,6 +15,8 @@ MAX_RUNNING_CALLS = 512
 # More would finish no sooner, and the loop must take turns with each for the interpreter.
 _COMPUTING_THREADS = 2
 _PAUSE, _BETWEEN_PAUSES = 0.0001, 0.002
+# Matching this much text holds an event loop for a few milliseconds at most.
+_QUICK_CHARACTERS, _CHARACTERS_OF_AN_ITEM = 12_000, 40
 _last_pause = 0.0
 # The event loop that waits for this thread, if one does.
 _app_loop: ContextVar[Any] = ContextVar("promptkit_loop", default=None)
@@ -35,6 +37,29 @@ async def in_thread(work: Callable[[], Result], only_computes: bool = False) -> 
         return await to_thread.run_sync(work, limiter=own.get(), abandon_on_cancel=True)
     finally:
         _app_loop.reset(token)
+
+
+async def beside_loop(work: Callable[[], Result], text: object, may_block: bool) -> Result:
+    """Do the work on this text in a thread, unless it is sure to take only a moment."""
+    if may_block or _is_long(text):
+        return await in_thread(work, only_computes=not may_block)
+    return work()
+
+
+def _is_long(text: object) -> bool:
+    """Whether the strings in a request may take milliseconds to match. It looks at few of them."""
+    left, pending = _QUICK_CHARACTERS, [text]
+    while pending and left >= 0:
+        value = pending.pop()
+        if isinstance(value, str):
+            left -= len(value)
+        elif isinstance(value, Collection) and not isinstance(value, bytes):
+            left -= _CHARACTERS_OF_AN_ITEM * len(value)
+            if left >= 0:
+                pending += value.values() if isinstance(value, dict) else value
+        elif hasattr(value, "__dict__"):
+            pending.append(dict(vars(value)))
+    return left < 0
 
 
 def give_way() -> None:

@@ -3,22 +3,27 @@
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Self, Unpack
 
-from promptkit.assets.conditions import Context, plain_context
-from promptkit.assets.model import Agent, Skill
+from promptkit import pipeline
+from promptkit.assets.conditions import Context
+from promptkit.assets.model import Agent, Asset, Skill
 from promptkit.assets.sources import AgentSources, PathLike, SkillSources
+from promptkit.callbacks import beside_loop
 from promptkit.catalog.catalog import Catalog
-from promptkit.catalog.filters import Fence, selectors
-from promptkit.catalog.library import Library, Names
-from promptkit.catalog.selection import AgentChoice
+from promptkit.catalog.collection import Collection
 from promptkit.conversation.formats import Api, fitting_format
-from promptkit.conversation.options import RequestOptions, checked, overridden
 from promptkit.discovery import discover_arguments
-from promptkit.engine import Engine
+from promptkit.engine import Engine, start_engine
 from promptkit.errors import ConfigError, Diagnostic, check_text
+from promptkit.options import AgentChoice, Names, RequestOptions, View, as_selectors, checked
 from promptkit.rendering.prompt import Prompt
+from promptkit.selection.library import Library
 from promptkit.settings import Options, make_settings
+
+# These are about two files, and so may name one that a view hides.
+_CROSS_REFERENCES = ("shadowed", "prerequisite-cycle", "unknown-skill")
 
 
 class Kit:
@@ -30,7 +35,14 @@ class Kit:
     def __init__(
         self, skills: SkillSources = None, agents: AgentSources = None, **options: Unpack[Options]
     ) -> None:
-        self._engine = Engine(skills, agents, make_settings(options))
+        self._start(start_engine(skills, agents, make_settings(options)))
+        if self._engine.options.always:
+            pipeline.make_scope(self._engine, self._engine.options)
+
+    def _start(self, engine: Engine) -> Self:
+        self._engine = engine
+        self._libraries: dict[str, Library[Any]] = {}
+        return self
 
     @classmethod
     def load(
@@ -80,17 +92,35 @@ class Kit:
     @property
     def skills(self) -> Library[Skill]:
         """The skills as they are now. A reload makes a new `Library`, and leaves this one alone."""
-        return self._engine.skills
+        return self._library(self._engine.catalog.skills)
 
     @property
     def agents(self) -> Library[Agent]:
         """The agents as they are now. A reload makes a new `Library`, and leaves this one alone."""
-        return self._engine.agents
+        return self._library(self._engine.catalog.agents)
+
+    def _library(self, collection: Collection[Asset]) -> Library[Asset]:
+        options = self._engine.options
+        if any(options.view):
+            # Thousands of idle views must not each keep an old snapshot alive.
+            return Library(collection, options)
+        library = self._libraries.get(collection.kind)
+        if library is None or library._collection is not collection:
+            library = self._libraries[collection.kind] = Library(collection, options)
+        return library
 
     @property
     def diagnostics(self) -> tuple[Diagnostic, ...]:
-        """What the last load found wrong with the files, each with its cause and fix."""
-        return self._engine.catalog.diagnostics
+        """What the last load found wrong with the files, each with its cause and fix.
+
+        A view has only those about its own skills and agents.
+        """
+        diagnostics = self._engine.catalog.diagnostics
+        if not any(self._engine.options.view):
+            return diagnostics
+        assets: list[Skill | Agent] = [*self.skills.values(), *self.agents.values()]
+        own = {each.path for each in assets if each.path}
+        return tuple(d for d in diagnostics if d.path in own and d.code not in _CROSS_REFERENCES)
 
     def reload(self) -> None:
         """Read changed files, and fetch URLs and functions, now.
@@ -108,13 +138,13 @@ class Kit:
         context: Context | None = None,
         always: Names = None,
     ) -> Self:
-        """Make a kit that shares this one's files, index and store, and that shows fewer skills.
+        """Make a kit that shares this one's files, index and store, and that shows less of them.
 
         Nothing gets past a view: no argument, override, command, pin, prerequisite, menu, judge or
         skill tool. A view of a view can only narrow it further.
 
         Args:
-            only: The view has only these names, and tags written as "tag:NAME".
+            only: The view has only these skills and agents: names, and tags written as "tag:NAME".
             exclude: The view does not have these.
             context: Values for every request, which a call can add to but not replace.
             always: More skills for every prompt: names, tags, or "*" for all that the view has.
@@ -123,15 +153,18 @@ class Kit:
             ConfigError: An argument cannot be used.
             NotFoundError: A name or tag is not loaded.
         """
-        fence = Fence(
-            () if only is None else (selectors("only", only),),
-            () if exclude is None else selectors("exclude", exclude),
-            () if always is None else selectors("always", always),
-            plain_context(context),
+        given = checked({"only": only, "exclude": exclude, "context": context})
+        inner = View(
+            only=(given["only"],) if "only" in given else (),
+            exclude=given.get("exclude", ()),
+            always=() if always is None else as_selectors("always", always),
+            context=given.get("context", {}),
         )
-        view = copy.copy(self)
-        view._engine = self._engine.view(fence)
-        return view
+        engine, options = self._engine, self._engine.options
+        options = options.within(options.view.narrowed(inner))
+        named = given.get("only", ()) + inner.exclude
+        pipeline.make_scope(engine, options._replace(unchecked=named))
+        return copy.copy(self)._start(engine._replace(options=options))
 
     def build(
         self,
@@ -153,7 +186,7 @@ class Kit:
             agent: A name or an `Agent`; False for none; None for the best fit, if any fits.
             top_k: The most skills that matching may select. The default is the kit's setting.
             budget: The most tokens that the skills may take. The default is the kit's setting.
-            only: Select only from these names, and tags written as "tag:NAME".
+            only: Select only from these skills and agents: names, and tags written as "tag:NAME".
             exclude: Never include these names or tags.
             context: What the app knows about the request, for `when`, `paths` and templates.
 
@@ -165,17 +198,18 @@ class Kit:
             NotFoundError: `agent`, `only` or `exclude` names nothing that is loaded.
             TemplateError: A template needs a value that `context` lacks.
         """
-        given = {"agent": agent, "top_k": top_k, "budget": budget, "only": only, "exclude": exclude}
-        engine, overriding = self._engine.overridden({})
-        given["context"] = overriding.get("context", context)
-        return engine.build(query, check_text("system", system or ""), checked(given))
+        given = {"agent": agent, "top_k": top_k, "budget": budget}
+        given = checked(given | {"only": only, "exclude": exclude, "context": context})
+        engine, options = pipeline.resolve(self._engine, given, takes_only_limits=True)
+        return pipeline.build(engine, options, query, check_text("system", system or "")).prompt
 
     async def build_async(self, query: str, system: str = "", **options: Any) -> Prompt:
         """`build`, for async code. Waiting for a judge or a model leaves the event loop free.
 
         The arguments, result and errors are those of `build`.
         """
-        return await self._engine.beside_loop(lambda: self.build(query, system, **options), query)
+        work = partial(self.build, query, system, **options)
+        return await beside_loop(work, query, self._engine.may_block)
 
     def inject(
         self,
@@ -226,10 +260,9 @@ class Kit:
             NotFoundError: An option names nothing that is loaded.
             TemplateError: A template needs a value that `context` lacks.
         """
-        engine, given = self._engine.overridden(checked(options))
-        if given.get("only") or given.get("exclude"):
-            engine.check(given)
-        return engine.prepare(request, fitting_format(request, api), given).request
+        engine, resolved = pipeline.resolve(self._engine, checked(options))
+        form = fitting_format(request, api)
+        return pipeline.prepare(engine, resolved, form.with_lists(request), form).request
 
     async def prepare_async(
         self, request: Mapping[str, Any], api: Api = "chat", **options: Unpack[RequestOptions]
@@ -238,9 +271,8 @@ class Kit:
 
         The arguments, result and errors are those of `prepare`.
         """
-        return await self._engine.beside_loop(
-            lambda: self.prepare(request, api, **options), request
-        )
+        work = partial(self.prepare, request, api, **options)
+        return await beside_loop(work, request, self._engine.may_block)
 
     def __repr__(self) -> str:
         return f"<Kit of {len(self.skills)} skills and {len(self.agents)} agents>"
@@ -252,16 +284,20 @@ def overrides(*, kit: Kit | None = None, **options: Unpack[RequestOptions]) -> I
 
     Args:
         kit: The kit or view that wrapped clients, adapters and skill tools use in place of their
-            own. If their own is a view, its fence still holds.
-        **options: Any option of `Kit.prepare`. Each replaces the one that the call or the wrapped
-            client has. `enabled=False` lets requests through unchanged. `build`, `inject` and the
-            skill tools take only `context`.
+            own. If their own is a view, its limits still hold.
+        **options: Any option of `Kit.prepare`. `only` and `exclude` narrow those that the call or
+            the wrapped client has, and `context` adds to its context. Any other option replaces
+            theirs. `build`, `inject`, the skill tools and subagents take only those three.
 
     Raises:
         ConfigError: An option is unknown, or its value cannot be used.
     """
-    with overridden(checked(options) | ({} if kit is None else {"kit": engine_of(kit)})):
+    override = pipeline.Override(None if kit is None else engine_of(kit), checked(options))
+    token = pipeline.active_overrides.set((*pipeline.active_overrides.get(), override))
+    try:
         yield
+    finally:
+        pipeline.active_overrides.reset(token)
 
 
 def engine_of(kit: Kit) -> Engine:
@@ -273,6 +309,4 @@ def engine_of(kit: Kit) -> Engine:
 
 def trial_of(kit: Kit, catalog: Catalog | None = None, with_judge: bool = True) -> Kit:
     """The kit over `Engine.trial`."""
-    trial = copy.copy(kit)
-    trial._engine = engine_of(kit).trial(catalog, with_judge)
-    return trial
+    return copy.copy(kit)._start(engine_of(kit).trial(catalog, with_judge))

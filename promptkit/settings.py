@@ -11,12 +11,11 @@ from attrs.validators import optional
 from promptkit.assets.files import FileProblem, read_text
 from promptkit.assets.sources import Declared, anchored, is_function
 from promptkit.assets.urls import is_url
-from promptkit.catalog.filters import selectors
-from promptkit.catalog.judge import Judge
-from promptkit.catalog.library import Names
 from promptkit.errors import ConfigError, check_count, short_path, suggest
 from promptkit.matching.embeddings import EmbeddingFunction, Progress
+from promptkit.options import Names, as_selectors
 from promptkit.rendering.budget import estimate_tokens
+from promptkit.selection.judge import Judge
 from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]
@@ -82,7 +81,7 @@ def _as_observers(value: Any) -> tuple[Any, ...]:
 
 
 def _as_selectors(value: Any) -> tuple[str, ...]:
-    return () if value is None else selectors("always", value)
+    return () if value is None else as_selectors("always", value)
 
 
 def _as_sources(value: Any) -> tuple[str, ...]:

@@ -5,18 +5,18 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
+from promptkit import pipeline
 from promptkit.assets.conditions import Context
 from promptkit.assets.model import Skill
-from promptkit.catalog.library import Names, is_loaded
-from promptkit.catalog.selection import Selector
 from promptkit.conversation.formats import Api, format_for
-from promptkit.conversation.formats.base import parse_arguments
-from promptkit.conversation.loading import LOAD_TOOL, READ_TOOL, SEARCH_TOOL
-from promptkit.conversation.options import checked
+from promptkit.conversation.formats.content import parse_arguments
+from promptkit.delimiters import for_a_prompt
 from promptkit.errors import ConfigError, PromptkitError, check_text, not_found
 from promptkit.kit import Kit, engine_of
+from promptkit.options import Names, checked
 from promptkit.rendering.arguments import filled_instructions
-from promptkit.rendering.block import defuse
+from promptkit.selection.scope import LOAD_TOOL, READ_TOOL, SEARCH_TOOL, Scope
+from promptkit.selection.select import best_matches, plain_search
 
 PAGE_CHARACTERS = 60_000
 _RESULTS = 5
@@ -51,8 +51,8 @@ class SkillTools:
         kit: Where the skills come from.
         only: The model can reach only these names, and tags written as "tag:NAME".
         exclude: The model cannot reach these names or tags.
-        context: What the app knows about the user, for `when` and templates. `overrides` replaces
-            it, and the kit too.
+        context: What the app knows about the user, for `when` and templates. `overrides` adds to
+            it, narrows the filters, and may replace the kit.
 
     Raises:
         NotFoundError: `only` or `exclude` names nothing that is loaded.
@@ -62,23 +62,24 @@ class SkillTools:
         self, kit: Kit, *, only: Names = None, exclude: Names = None, context: Context | None = None
     ) -> None:
         self._engine = engine_of(kit)
-        self._options = checked({"only": only, "exclude": exclude, "context": context})
-        self._engine.check(self._options)
+        self._given = checked({"only": only, "exclude": exclude, "context": context})
+        pipeline.make_scope(self._engine, self._engine.options.narrowed(self._given))
 
     # A model reads the next three docstrings as the tools' descriptions.
 
     def search_skills(self, query: str = "", offset: int = 0) -> str:
         """Search the library of skills, which hold expert instructions for particular tasks."""
-        selector = self._selector()
-        nearest = [match.name for match in selector.nearest(query, _RESULTS)]
-        if nearest and selector.fits(query):
-            return "\n".join(_line(selector.skills[name]) for name in nearest)
+        scope = self._scope()
+        skills, search = scope.skills, plain_search(scope, query)
+        nearest = [match.name for match in search.nearest(_RESULTS)]
+        if nearest and best_matches(search):
+            return "\n".join(_line(skills[name]) for name in nearest)
         # Words can miss, and a model that sees what there is can still choose.
-        names = [*dict.fromkeys([*nearest, *sorted(filter(selector.may_fetch, selector.skills))])]
+        names = [*dict.fromkeys([*nearest, *sorted(filter(skills.may_fetch, skills))])]
         start, end = max(offset, 0), max(offset, 0) + SKILLS_ON_A_PAGE
         if not names[start:end]:
             return "(nothing more)" if names else "No skill matches, since there are none."
-        lines = [_line(selector.skills[name]) for name in names[start:end]]
+        lines = [_line(skills[name]) for name in names[start:end]]
         opening = (
             ["No skill matches closely. These are all that there are:"] if query.strip() else []
         )
@@ -87,23 +88,25 @@ class SkillTools:
 
     def load_skill(self, name: str, offset: int = 0) -> str:
         """Read the full instructions of a skill, and the names of its files."""
-        selector = self._selector()
-        skill, skills = _fetched(selector, name), selector.skills
-        text = defuse(filled_instructions(skill, None, selector.rules.context) or skill.description)
-        shown = (n for n in skill.prerequisites if n in skills or not is_loaded(skills, n))
+        scope = self._scope()
+        skill = _fetched(scope, name)
+        text = for_a_prompt(
+            filled_instructions(skill, None, scope.options.context) or skill.description
+        )
+        shown = (n for n in skill.prerequisites if not scope.skills.is_hidden(n))
         if needed := "; ".join(shown):
             text = f"Prerequisites: {needed}\n\n{text}"
         if files := skill.resources:
             if len(files) > _LISTED_FILES:
                 files = tuple(sorted(files, key=lambda f: (f not in text, f.count("/"))))
-            text += f"\n\nFiles, for {READ_TOOL}: {defuse(', '.join(files[:_LISTED_FILES]))}"
+            text += f"\n\nFiles, for {READ_TOOL}: {for_a_prompt(', '.join(files[:_LISTED_FILES]))}"
             if len(files) > _LISTED_FILES:
                 text += f", and {len(files) - _LISTED_FILES} more. Read a folder to list its files."
         return _page(text, offset)
 
     def read_skill_file(self, name: str, path: str, offset: int = 0) -> str:
         """Read one of the files in a skill's folder, or list those in one of its subfolders."""
-        skill, folder = _fetched(self._selector(), name), posixpath.normpath(path)
+        skill, folder = _fetched(self._scope(), name), posixpath.normpath(path)
         inside = [
             each for each in skill.resources if folder == "." or each.startswith(f"{folder}/")
         ]
@@ -154,20 +157,21 @@ class SkillTools:
             return form.tool_result(identifier, f"Error: {error}", True, name)
         return form.tool_result(identifier, text, False, name)
 
-    def _selector(self) -> Selector:
-        engine, overriding = self._engine.overridden({}, takes_any_kit=True)
-        context = overriding.get("context", self._options["context"])
-        return engine.selector(self._options | {"context": context})
+    def _scope(self) -> Scope:
+        engine, options = pipeline.resolve(
+            self._engine, self._given, takes_any_kit=True, takes_only_limits=True
+        )
+        return pipeline.make_scope(engine, options)
 
 
-def _fetched(selector: Selector, name: str) -> Skill:
-    if not selector.may_fetch(check_text("A skill's name", name)):
-        raise not_found("skill", name, sorted(filter(selector.may_fetch, selector.skills)))
-    return selector.skills[name]
+def _fetched(scope: Scope, name: str) -> Skill:
+    if not scope.skills.may_fetch(check_text("A skill's name", name)):
+        raise not_found("skill", name, sorted(filter(scope.skills.may_fetch, scope.skills)))
+    return scope.skills[name]
 
 
 def _line(skill: Skill) -> str:
-    return defuse(f"- {skill.name}: {' '.join(skill.description.split())[:400]}")
+    return for_a_prompt(f"- {skill.name}: {' '.join(skill.description.split())[:400]}")
 
 
 def _telling_errors(function: Callable[..., str]) -> Callable[..., str]:

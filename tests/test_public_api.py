@@ -13,7 +13,7 @@ from support import REPOSITORY
 
 import promptkit
 from promptkit.cli import cli
-from promptkit.conversation.options import RequestOptions
+from promptkit.options import RequestOptions
 from promptkit.settings import Options
 from promptkit.subagents import Event
 from promptkit.subagents.delegation import Delegation, ToolConfig

@@ -5,7 +5,7 @@ import io
 from support import write
 
 from promptkit.authoring.baseline import compare
-from promptkit.conversation.state import State
+from promptkit.conversation.record import Record
 from promptkit.testing import Case, run_case
 from promptkit.usage.stats import read_stats
 
@@ -26,6 +26,13 @@ RECORD_2 = """{"version": 2, "turns": 2, "rounds": 1, "started": true, "agent": 
 "is_compacted": false}], "topic": ["sql"], "agent_option": "", "budget": 8000, "clock": 2, \
 "last_relevant": [["sql", 1]], "last_forgotten": 0, "was_cut": false, "verdicts": \
 [["ab", ["sql"]]], "greeting": "e3", "marks": ["c4"]}"""
+RECORD_3 = """{"version": 3, "turns": 1, "rounds": 0, "started": true, "agent": null, \
+"persona": "", "agent_model": null, "agent_tools": null, "agent_denied": [], "additions": \
+[{"turn": -1, "round": 0, "text": "A", "tokens": 4, "sent": [], "agent": null, "listed": [], \
+"loaded": ["sql"], "is_compacted": false, "sources": [["sql", "0f"]]}], "topic": [], \
+"agent_option": "", "budget": 8000, "clock": 1, "last_relevant": [], "last_forgotten": 0, \
+"was_cut": false, "verdicts": [], "greeting": "", "marks": [], "context": "7a", \
+"is_contested": true}"""
 
 
 def test_usage_log_1():
@@ -40,7 +47,7 @@ def test_baseline_1(kit, tmp_path):
 
 
 def test_conversation_record_1():
-    state = State.from_json(RECORD_1)
+    state = Record.from_json(RECORD_1)
     assert (state.texts, state.agent_tools, state.sent[0].name) == (
         ["P", "A", "B"],
         ("Read",),
@@ -49,6 +56,11 @@ def test_conversation_record_1():
 
 
 def test_conversation_record_2():
-    state = State.from_json(RECORD_2)
+    state = Record.from_json(RECORD_2)
     assert (state.texts, state.listed, state.sent[0].version) == (["P", "A"], ["git"], "1.0")
     assert (state.verdicts, state.last_relevant) == ((("ab", ("sql",)),), (("sql", 1),))
+
+
+def test_conversation_record_3():
+    record = Record.from_json(RECORD_3)
+    assert (record.sources, record.context, record.is_contested) == ({"sql": "0f"}, "7a", True)

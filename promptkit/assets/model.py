@@ -345,3 +345,7 @@ def bare_name(asset: Named) -> str:
 def full_name(asset: Named) -> str:
     """The name as "plugin:name", if it came with a plugin."""
     return f"{asset.plugin}:{bare_name(asset)}" if asset.plugin else asset.name
+
+
+def body_of(asset: Skill | Agent) -> str:
+    return asset.instructions if isinstance(asset, Skill) else asset.system_prompt

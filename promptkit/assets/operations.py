@@ -52,6 +52,24 @@ _WIDE_FIELD = regex(r"%(?:\(.*\))?[-#+ 0_^]*+[0-9]{0,2}+(?:\.[0-9]{0,2}+)?+[0-9*
 steps_left: ContextVar[int] = ContextVar("steps_left")
 
 
+class Null(Undefined):
+    """A context's None. It is false, and takes a default, but cannot be written as text."""
+
+    __str__ = Undefined._fail_with_undefined_error
+
+    def __eq__(self, other: object) -> bool:
+        return other is None or isinstance(other, Null)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(None)
+
+    def __repr__(self) -> str:
+        return "null"
+
+
 def fault(message: str, line: int = 1) -> FileProblem:
     return FileProblem("bad-template", message, line)
 
@@ -81,6 +99,8 @@ def weighed(value: Any) -> Any:
         elif isinstance(item, int | Decimal):
             if abs(item) >= _LARGEST:
                 raise fault(f"it makes a number over the limit of {MAX_DIGITS} digits.")
+        elif isinstance(item, Null):
+            continue
         elif isinstance(item, Undefined):
             str(item)  # Raises, unless it is the empty result of an "if" with no "else".
         elif not (item is None or isinstance(item, float | date | timedelta)):
@@ -118,6 +138,8 @@ def call_method(value: Any, name: str, *arguments: Any) -> Any:
     elif name == "strip":
         _check_trim(value, *arguments)
     result = getattr(value, name)(*arguments)
+    if result is None:
+        return Null()
     return weighed(list(result) if name in ("items", "keys", "values") else result)
 
 
@@ -223,3 +245,4 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 FILTERS = {name: _metered(name, filters.FILTERS[name]) for name in _FILTERS}
 TESTS = {name: _metered(name, tests.TESTS[name]) for name in _TESTS}  # type: ignore[arg-type]
+TESTS["none"] = _metered("none", lambda value: value is None or isinstance(value, Null))

@@ -58,6 +58,10 @@ def _written(value: Any) -> _Value:
     return _Value(weighed(value))
 
 
+def _as_json(value: object) -> str | None:
+    return None if isinstance(value, operations.Null) else str(value)
+
+
 def _looped(items: Iterable[Any], steps_each: int) -> list[Any]:
     listed = list(items)
     spend(1 + len(listed) * steps_each)
@@ -88,7 +92,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         self.filters = operations.FILTERS | {
             name: _own_filter(function) for name, function in _OWN_FILTERS.items()
         }
-        self.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "default": str}
+        self.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "default": _as_json}
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         operations.check_operands(operator, left, right)
@@ -135,7 +139,9 @@ class Compiled:
             raise fault("it is too deep or too intricate to compile. Simplify it.") from error
 
     def render(self, context: Mapping[str, Any]) -> list[Piece]:
-        values = {name: _with_lists(context[name]) for name in self.variables if name in context}
+        values = {
+            name: _with_lists(context[name], name) for name in self.variables if name in context
+        }
         try:
             return copy_context().run(lambda: list(self._pieces(values)))
         except Exception as error:  # A filter raises whatever Python does for the wrong values.
@@ -155,11 +161,13 @@ class Compiled:
             yield Piece(text, is_value)
 
 
-def _with_lists(value: Any) -> Any:
+def _with_lists(value: Any, name: str) -> Any:
     """A snapshot holds tuples, which would print oddly and never equal a template's lists."""
+    if value is None:
+        return operations.Null(name=name)
     if isinstance(value, Mapping):
-        return {key: _with_lists(item) for key, item in value.items()}
-    return [_with_lists(item) for item in value] if isinstance(value, tuple) else value
+        return {key: _with_lists(item, f"{name}.{key}") for key, item in value.items()}
+    return [_with_lists(item, name) for item in value] if isinstance(value, tuple) else value
 
 
 def _explained(error: Exception) -> str:

@@ -6,10 +6,11 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
+from promptkit.assets.model import Asset
 from promptkit.authoring.cases import Case
 from promptkit.authoring.evaluation import Result, run_case, summarise
+from promptkit.catalog.builder import Build
 from promptkit.catalog.catalog import Catalog
-from promptkit.catalog.library import with_matcher
 from promptkit.engine import default_embedder
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.kit import Kit, engine_of, trial_of
@@ -109,11 +110,12 @@ def _with_eagerness(catalog: Catalog, level: float) -> Catalog:
 
 
 def _changed(catalog: Catalog, change: Callable[[Matcher], Matcher]) -> Catalog:
-    skills, agents = catalog.skill_collection, catalog.agent_collection
-    of_skills, of_agents = change(skills.matcher), change(agents.matcher)
-    skills = evolve(skills, matcher=of_skills, library=with_matcher(skills.library, of_skills))
-    agents = evolve(agents, matcher=of_agents, library=with_matcher(agents.library, of_agents))
-    return evolve(catalog, skill_collection=skills, agent_collection=agents)
+    def changed(build: Build[Asset]) -> Build[Asset]:
+        collection = build.collection
+        return evolve(build, collection=collection.with_matcher(change(collection.matcher)))
+
+    skills, agents = changed(catalog.skill_build), changed(catalog.agent_build)
+    return evolve(catalog, skill_build=skills, agent_build=agents)
 
 
 def _row(

@@ -8,9 +8,11 @@ from attrs import field, frozen
 
 from promptkit.authoring.cases import Case
 from promptkit.authoring.routing import Routing, route
-from promptkit.conversation.options import checked
 from promptkit.errors import TemplateError
 from promptkit.kit import Kit, engine_of
+from promptkit.options import checked
+from promptkit.selection.scope import Scope
+from promptkit.selection.select import with_needs
 
 _CONFUSED_PAIRS = 10
 
@@ -86,19 +88,18 @@ def run_case(kit: Kit, case: Case) -> Result:
 
 def _matched(routing: Routing) -> tuple[str, ...]:
     if routing.prepared is None:
-        return tuple(match.name for match in routing.last.decision.choice.matches)
-    state = routing.prepared.state
-    return tuple(s.name for s in state.sent if s.score is not None and s.name in state.topic)
+        return tuple(match.name for match in routing.last.selection.matches)
+    record = routing.prepared.record
+    return tuple(s.name for s in record.sent if s.score is not None and s.name in record.topic)
 
 
 def _first(routing: Routing) -> str | None:
-    decision = routing.topic.decision
-    if decision.commanded:
-        return decision.commanded[-1]
-    judge, matches = decision.selector.judge, decision.choice.matches
-    if judge and "skill" in judge.decided and matches:
-        return matches[0].name
-    return next((match.name for match in routing.topic.ranked(1)), None)
+    selection = routing.topic.selection
+    if selection.commanded:
+        return selection.commanded[-1]
+    if selection.hearing and "skill" in selection.hearing.decided and selection.matches:
+        return selection.matches[0].name
+    return next((match.name for match in selection.search.ranked(1)), None)
 
 
 def missing_skills(case: Case, skills: Sequence[str]) -> list[str]:
@@ -123,8 +124,9 @@ def _failures(kit: Kit, case: Case, routing: Routing) -> Iterator[str]:
 
 
 def _in_every_prompt(kit: Kit, case: Case) -> tuple[str, ...]:
-    selector = engine_of(kit).selector(checked({"context": case.context}))
-    return selector.with_needs(skill.name for skill, _ in selector.standing(None))
+    engine = engine_of(kit)
+    scope = Scope(engine.catalog, engine.options.narrowed(checked({"context": case.context})))
+    return with_needs(scope, sorted(scope.always))
 
 
 def summarise(kit: Kit, results: Sequence[Result]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from promptkit.assets.fields import is_kebab_case
 from promptkit.assets.model import Skill
 from promptkit.authoring.context_rules import can_meet
 from promptkit.authoring.source import Source
-from promptkit.catalog.library import Library
+from promptkit.catalog.collection import Collection
 from promptkit.errors import Diagnostic, suggest
 from promptkit.matching.document import split_exclusions
 from promptkit.matching.matcher import Matcher
@@ -20,7 +20,7 @@ _ALIKE = 0.85
 _LISTED = 3
 
 
-def missing_prerequisites(source: Source[Skill], skills: Library[Skill]) -> Iterator[Diagnostic]:
+def missing_prerequisites(source: Source[Skill], skills: Collection[Skill]) -> Iterator[Diagnostic]:
     """Other text is advice. Only what is written like a skill's name is held to be one."""
     path = source.asset.path
     for name in source.asset.prerequisites:

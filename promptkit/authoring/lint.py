@@ -65,7 +65,7 @@ def run_rules(
     """`exists` is asked about the files that bodies name, which the kit does not watch."""
     catalog, settings = engine_of(kit).catalog, engine_of(kit).settings
     ignore = {*ignore, *settings.lint_ignore}
-    skills, agents = _sources(catalog.skill_collection), _sources(catalog.agent_collection)
+    skills, agents = _sources(catalog.skill_build), _sources(catalog.agent_build)
     found = list(map(as_finding, catalog.diagnostics))
     for skill in skills:
         found += file_rules.invisible_text(skill)
@@ -77,7 +77,7 @@ def run_rules(
     for agent in agents:
         found += [*file_rules.invisible_text(agent), *agent_findings(agent)]
         found += context_findings(agent)
-    matcher = catalog.skill_collection.matcher
+    matcher = catalog.skills.matcher
     winners = {each.asset.name: each for each in reversed(skills)}
     found += library_rules.routing_findings([winners[d.name] for d in matcher.documents], matcher)
     ignored = {each.asset.path: each.ignored for each in skills}
@@ -87,7 +87,7 @@ def run_rules(
     return sorted(kept, key=lambda each: (each.origin or str(each.path), each.line, each.code))
 
 
-def _sources(collection: builder.Collection[Asset]) -> list[Source[Asset]]:
+def _sources(collection: builder.Build[Asset]) -> list[Source[Asset]]:
     """A copy that is kept for another host would repeat every finding."""
     texts = {each.content for each in collection.loaded.values()}
     others = [each for each in collection.shadowed if not each.content or each.content not in texts]

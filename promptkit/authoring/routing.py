@@ -5,19 +5,19 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from promptkit import pipeline
 from promptkit.assets.model import Agent
 from promptkit.catalog.catalog import Catalog
-from promptkit.catalog.library import Match, ranked
-from promptkit.catalog.reasons import explain_agent, explain_skill
-from promptkit.catalog.selection import Decision
 from promptkit.conversation.formats import FORMATS
-from promptkit.conversation.options import checked
-from promptkit.conversation.prepared import Prepared
 from promptkit.engine import Engine
 from promptkit.kit import Kit, engine_of
 from promptkit.matching.explain import Explanation, quoted
 from promptkit.matching.query import without_host_text
+from promptkit.options import Options, checked
+from promptkit.pipeline import Prepared
 from promptkit.rendering.prompt import Prompt
+from promptkit.selection.explain import explain_agent, explain_skill
+from promptkit.selection.select import Selection
 
 Messages = Sequence[tuple[str, str]]  # role and text
 _WHATEVER_THE_WORDS = ("always", "pin", "prerequisite", "when", "filter", "manual")
@@ -34,8 +34,7 @@ class Turn:
     # Among the user's turns, from 1, and among all messages, from 0.
     number: int
     index: int
-    # A "yes" has a second one, about what the assistant offered.
-    decisions: tuple[Decision, ...]
+    selection: Selection
     agent: str | None
     skills: tuple[str, ...]
     # What this turn put into the prompt, each with its form: "whole", "sections" or "pointer".
@@ -43,15 +42,8 @@ class Turn:
     tokens: int
 
     @property
-    def decision(self) -> Decision:
-        return self.decisions[-1]
-
-    @property
-    def agent_decision(self) -> Decision:
-        return next((d for d in reversed(self.decisions) if d.voice != "other"), self.decision)
-
-    def ranked(self, limit: int) -> list[Match[Any]]:
-        return ranked(self.decision.question, limit)
+    def agent_selection(self) -> Selection:
+        return self.selection.of_reply or self.selection
 
 
 @frozen
@@ -70,7 +62,7 @@ class Routing:
     @property
     def topic(self) -> Turn:
         """The latest turn that asked for a skill: what "yes, do that" is about."""
-        return next((t for t in reversed(self.turns) if t.decision.choice.asked), self.last)
+        return next((t for t in reversed(self.turns) if t.selection.asked), self.last)
 
     @property
     def agent_turn(self) -> Turn:
@@ -81,13 +73,13 @@ class Routing:
 
     @property
     def judged(self) -> tuple[str, ...]:
-        judges = (turn.decision.selector.judge for turn in self.turns)
-        return tuple(dict.fromkeys(kind for judge in judges if judge for kind in judge.decided))
+        hearings = (turn.selection.hearing for turn in self.turns)
+        return tuple(dict.fromkeys(kind for each in hearings if each for kind in each.decided))
 
     @property
     def judge_ms(self) -> float:
-        judges = (turn.decision.selector.judge for turn in self.turns)
-        return round(sum(judge.milliseconds for judge in judges if judge), 3)
+        hearings = (turn.selection.hearing for turn in self.turns)
+        return round(sum(each.milliseconds for each in hearings if each), 3)
 
     def why(self, name: str) -> Explanation:
         """Why the final prompt has the skill or lacks it, from the turn that says the most."""
@@ -107,10 +99,10 @@ class Routing:
 
     def why_at(self, turn: Turn, name: str) -> Explanation:
         """Why the prompt has the skill, or lacks it, once this turn is over."""
-        decision = turn.decision
-        said = explain_skill(decision, self.catalog.skills[name])
-        if decision.voice == "other" and said.cause not in _WHATEVER_THE_WORDS:
-            said = _about_an_offer(said, decision.question.query.strip())
+        selection = turn.selection
+        said = explain_skill(selection, self.catalog.skills[name])
+        if selection.voice == "other" and said.cause not in _WHATEVER_THE_WORDS:
+            said = _about_an_offer(said, selection.query.strip())
         if said.name not in turn.skills:
             return _over_budget(said, turn) if said.is_selected else said
         if not said.is_selected:
@@ -121,13 +113,14 @@ class Routing:
     def why_agent(self, name: str) -> Explanation:
         agent: Agent = self.catalog.agents[name]
         turn = self.agent_turn
-        return self._placed(explain_agent(turn.agent_decision, agent), turn)
+        return self._placed(explain_agent(turn.agent_selection, agent), turn)
 
     def _nearness(self, turn: Turn, name: str) -> tuple[bool, float]:
         if len(self.turns) == 1:
             return True, 0.0
-        is_picked = any(pick.skill.name == name for pick in turn.decision.choice.picks)
-        scores = (m.score for m in turn.ranked(len(self.catalog.skills)) if m.name == name)
+        is_picked = any(pick.skill.name == name for pick in turn.selection.picks)
+        ranked = turn.selection.search.ranked(len(self.catalog.skills))
+        scores = (match.score for match in ranked if match.name == name)
         return is_picked, next(scores, 0.0)
 
     def _placed(self, said: Explanation, turn: Turn) -> Explanation:
@@ -136,39 +129,37 @@ class Routing:
         return evolve(said, clause=f"in turn {turn.number}, {said.clause}")
 
 
-def route(kit: Kit, messages: Messages, **options: Any) -> Routing:
-    """The messages end with the user's. The options are those of `Kit.build`."""
-    engine, overriding = engine_of(kit).overridden({})
-    if "context" in overriding:
-        options["context"] = overriding["context"]
+def route(kit: Kit, messages: Messages, **keywords: Any) -> Routing:
+    """The messages end with the user's. The keywords are those of `Kit.build`."""
+    engine, options = pipeline.resolve(engine_of(kit), checked(keywords), takes_only_limits=True)
     # The reasons need one snapshot, and a shared store has no use for these conversations.
-    engine, options = engine.trial(), checked(options)
+    engine = engine.trial()
     if len(messages) > 1:
-        return _conversation(engine, messages, options)
-    decisions: list[Decision] = []
-    prompt = engine.build(messages[0][1], "", options | {"decisions": decisions})
+        return _conversation(engine, options, messages)
+    prompt, selection, _ = pipeline.build(engine, options, messages[0][1])
     forms: dict[str, str] = {each.name: each.form for each in prompt.reductions}
     added = {skill.name: forms.get(skill.name, "whole") for skill in prompt.skills}
     agent = prompt.agent.name if prompt.agent else None
-    turn = Turn(1, 0, tuple(decisions), agent, tuple(added), added, prompt.tokens)
+    turn = Turn(1, 0, selection, agent, tuple(added), added, prompt.tokens)
     return Routing(engine.catalog, (turn,), prompt=prompt)
 
 
-def _conversation(engine: Engine, messages: Messages, options: dict[str, Any]) -> Routing:
+def _conversation(engine: Engine, options: Options, messages: Messages) -> Routing:
     """Each turn arrives by itself, as in an app. Only then is a judge asked about it."""
-    engine.check(options)
     listed = [{"role": role, "content": text} for role, text in messages]
     written = [n for n, (role, text) in enumerate(messages[:-1]) if _is_a_turn(role, text)]
     turns: list[Turn] = []
     for index in [*written, len(messages) - 1]:
-        decisions: list[Decision] = []
-        request, given = {"messages": listed[: index + 1]}, options | {"decisions": decisions}
-        prepared = engine.prepare(request, FORMATS["chat"], given, index == len(messages) - 1)
-        state, latest = prepared.state, len(prepared.transcript.turns) - 1
-        new = [each for each in state.additions if not turns or each.turn == latest]
+        request, is_last = {"messages": listed[: index + 1]}, index == len(messages) - 1
+        prepared = pipeline.prepare(
+            engine, options, request, FORMATS["chat"], only_counts=not is_last
+        )
+        record, selection = prepared.record, prepared.selection
+        assert selection is not None
+        new = [each for each in record.additions if not turns or each.turn == record.turns - 1]
         added = {s.name: s.form for each in new for s in each.sent if s.form != "dropped"}
-        after = state.agent, prepared.skills, added, state.tokens
-        turns.append(Turn(len(turns) + 1, index, tuple(decisions), *after))
+        after = record.agent, record.skills, added, record.tokens
+        turns.append(Turn(len(turns) + 1, index, selection, *after))
     return Routing(engine.catalog, tuple(turns), prepared=prepared)
 
 
@@ -186,9 +177,9 @@ def _about_an_offer(said: Explanation, offer: str) -> Explanation:
 
 
 def _over_budget(chosen: Explanation, turn: Turn) -> Explanation:
-    rules = turn.decision.selector.rules
+    budget = turn.selection.scope.options.budget
     if turn.number == 1:
-        limit = f"the budget of {rules.budget:,} tokens"
+        limit = f"the budget of {budget:,} tokens"
     else:
         limit = "what is left of the conversation's budget"
     details = f"It was chosen because {chosen.clause}.", *chosen.details

@@ -1,4 +1,4 @@
-"""Turn one kind's sources into a Library, redoing only the work that a change requires."""
+"""Turn one kind's sources into a Collection, redoing only the work that a change requires."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -14,7 +14,7 @@ from promptkit.assets.origins import Origin, origin_of
 from promptkit.assets.walk import Found
 from promptkit.cache import DiskCache, digest
 from promptkit.catalog.build_cache import BuildCache, Snapshot
-from promptkit.catalog.library import Library, as_document
+from promptkit.catalog.collection import Collection, as_document
 from promptkit.errors import Diagnostic
 from promptkit.lazy import LazyList
 from promptkit.matching.document import Document, Profile, make_profile
@@ -24,11 +24,10 @@ from promptkit.matching.wording import build_centroids
 
 
 @frozen(eq=False, repr=False)
-class Collection(Generic[Asset]):
+class Build(Generic[Asset]):
     """The skills or the agents of a catalog, with all that loading learnt of them."""
 
-    library: Library[Asset]
-    matcher: Matcher
+    collection: Collection[Asset]
     winners: Sequence[Loaded[Asset]]
     shadowed: Sequence[Loaded[Asset]]
     diagnostics: list[Diagnostic]
@@ -62,7 +61,7 @@ class Builder(Generic[Asset]):
             BuildCache(cache, owner, loader.kind, loader.sources) if cache and names else None
         )
         self._may_skip_walk = bool(cache and cache.is_brief)
-        self._last: Collection[Asset] | None = None
+        self._last: Build[Asset] | None = None
         self._profiles: dict[str, Profile] = {}
 
     def scan(self, is_quick: bool = False) -> Scan:
@@ -77,14 +76,14 @@ class Builder(Generic[Asset]):
             cache.write_scan(scan)
         return scan
 
-    def build(self, scan: Scan) -> Collection[Asset]:
+    def build(self, scan: Scan) -> Build[Asset]:
         # Only a start writes to the disk: after it, memory has all that an edit leaves valid.
         has_files = any(isinstance(item, Found) for item in scan.items)
         cache = self._cache if self._last is None and has_files else None
         self._last = (self._restored(scan, cache) if cache else None) or self._load(scan, cache)
         return self._last
 
-    def _restored(self, scan: Scan, cache: BuildCache[Asset]) -> Collection[Asset] | None:
+    def _restored(self, scan: Scan, cache: BuildCache[Asset]) -> Build[Asset] | None:
         """What an earlier start made of the same scan. Each asset is built when it is needed."""
         snapshot = cache.read_snapshot(scan)
         if not snapshot or not (tables := cache.read_tables(snapshot.documents)):
@@ -97,13 +96,11 @@ class Builder(Generic[Asset]):
             documents, tables, self._tuning, self._embedder, hints=hints, centroids=centroids
         )
         assets: Sequence[Asset] = LazyList(len(winners), lambda number: winners[number].asset)
-        library = Library(self.loader.kind.label, assets, listings, matcher, self._top_k)
+        collection = Collection(self.loader.kind.label, assets, listings, matcher, self._top_k)
         self.loader.resume(snapshot.outcomes)
-        return Collection(
-            library, matcher, winners, snapshot.shadowed, snapshot.diagnostics, scan.origins
-        )
+        return Build(collection, winners, snapshot.shadowed, snapshot.diagnostics, scan.origins)
 
-    def _load(self, scan: Scan, cache: BuildCache[Asset] | None) -> Collection[Asset]:
+    def _load(self, scan: Scan, cache: BuildCache[Asset] | None) -> Build[Asset]:
         last, known = self._last, cache.read_parses() if cache else {}
         replaced = self._follow_copies(scan)
         if last and replaced:
@@ -116,13 +113,14 @@ class Builder(Generic[Asset]):
             cache.write_parses(parses)
         listings = [each.listing for each in winners]
         if last and list(last.winners) == winners:
-            library, matcher = last.library, last.matcher
+            collection: Collection[Asset] = last.collection
         else:
             matcher = self._matcher(winners, cache)
             assets = [each.asset for each in winners]
-            library = Library(self.loader.kind.label, assets, listings, matcher, self._top_k)
+            label, earlier = self.loader.kind.label, last.collection if last else None
+            collection = Collection(label, assets, listings, matcher, self._top_k, earlier)
         if cache:
-            outcomes, hints = self.loader.outcomes, matcher.index.hints
+            outcomes, hints = self.loader.outcomes, collection.matcher.index.hints
             parts = winners, shadowed, outcomes, listings, diagnostics, hints
             cache.write_snapshot(scan, Snapshot(*parts, _documents_key(winners)))
         # A file's last good version still lies in the copy that it came from.
@@ -130,7 +128,7 @@ class Builder(Generic[Asset]):
         kept: set[Origin] = {
             origin for path in paths if path and (origin := origin_of(path, replaced))
         }
-        return Collection(library, matcher, winners, shadowed, diagnostics, [*scan.origins, *kept])
+        return Build(collection, winners, shadowed, diagnostics, [*scan.origins, *kept])
 
     def _follow_copies(self, scan: Scan) -> list[Origin]:
         """Tell the loader where each source's files lie now. Gives the copies that they left."""

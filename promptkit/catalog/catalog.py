@@ -4,7 +4,7 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import frozen
@@ -12,8 +12,8 @@ from attrs import frozen
 from promptkit.assets.loader import CLOCK_TICK_NS, Scan
 from promptkit.assets.model import Agent, Skill
 from promptkit.assets.origins import Origin, placed
-from promptkit.catalog.builder import Builder, Collection
-from promptkit.catalog.library import Library, masks_of
+from promptkit.catalog.builder import Build, Builder
+from promptkit.catalog.collection import Collection
 from promptkit.errors import Diagnostic, suggest
 from promptkit.forking import after_fork
 
@@ -29,55 +29,39 @@ _logger = logging.getLogger("promptkit")
 
 @frozen(eq=False, repr=False)
 class Catalog:
-    skill_collection: Collection[Skill]
-    agent_collection: Collection[Agent]
+    skill_build: Build[Skill]
+    agent_build: Build[Agent]
     diagnostics: tuple[Diagnostic, ...]
 
     @property
-    def skills(self) -> Library[Skill]:
-        return self.skill_collection.library
+    def skills(self) -> Collection[Skill]:
+        return self.skill_build.collection
 
     @property
-    def agents(self) -> Library[Agent]:
-        return self.agent_collection.library
+    def agents(self) -> Collection[Agent]:
+        return self.agent_build.collection
 
     @property
     def origins(self) -> list[Origin]:
-        return [*self.skill_collection.origins, *self.agent_collection.origins]
+        return [*self.skill_build.origins, *self.agent_build.origins]
 
 
-def make_catalog(skills: Collection[Skill], agents: Collection[Agent]) -> Catalog:
-    links = [*_cycles(skills), *_unknown_pins(skills.library, agents)]
+def make_catalog(skills: Build[Skill], agents: Build[Agent]) -> Catalog:
+    links = [*_cycles(skills), *_unknown_pins(skills.collection, agents)]
     said = {each for each in skills.diagnostics if each.code in _OF_BOTH_KINDS}
     found = [*skills.diagnostics, *(d for d in agents.diagnostics if d not in said), *links]
     return Catalog(skills, agents, tuple(placed(found, [*skills.origins, *agents.origins])))
 
 
-def pinned_skill(skills: Library[Skill], reference: str) -> Skill | None:
+def pinned_skill(skills: Mapping[str, Skill], reference: str) -> Skill | None:
     """Agents often name a skill with its plugin or folder in front: "plugin:name"."""
     found: Skill | None = skills.get(reference) or skills.get(re.split("[:/]", reference)[-1])
     return found
 
 
-def with_prerequisites(
-    skills: Library[Skill], skill: Skill, skip: Container[str] = ()
-) -> list[Skill]:
-    """The skill, after all that it needs, each once."""
-    ordered, seen = [], {skill.name}
-    path = [(skill, iter(skill.prerequisites))]
-    while path:
-        name = next(path[-1][1], None)
-        if name is None:
-            ordered.append(path.pop()[0])
-        elif name in skills and name not in seen and name not in skip:
-            seen.add(name)
-            path.append((skills[name], iter(skills[name].prerequisites)))
-    return ordered
-
-
-def _cycles(collection: Collection[Skill]) -> Iterator[Diagnostic]:
-    skills, finished = collection.library, set[str]()
-    for root in masks_of(skills).listings:
+def _cycles(build: Build[Skill]) -> Iterator[Diagnostic]:
+    skills, finished = build.collection, set[str]()
+    for root in skills.listings:
         if not root.prerequisites or root.name in finished:
             continue
         path = {root.name: iter(root.prerequisites)}
@@ -87,7 +71,7 @@ def _cycles(collection: Collection[Skill]) -> Iterator[Diagnostic]:
             if name is None:
                 finished.add(path.popitem()[0])
             elif name in path:
-                line = collection.loaded[current].line_of("prerequisites")
+                line = build.loaded[current].line_of("prerequisites")
                 message = (
                     f'the prerequisites form a cycle: "{current}" needs "{name}", which leads '
                     "back to it. Remove one of the links."
@@ -99,7 +83,7 @@ def _cycles(collection: Collection[Skill]) -> Iterator[Diagnostic]:
                 path[name] = iter(skills[name].prerequisites)
 
 
-def _unknown_pins(skills: Library[Skill], agents: Collection[Agent]) -> Iterator[Diagnostic]:
+def _unknown_pins(skills: Mapping[str, Skill], agents: Build[Agent]) -> Iterator[Diagnostic]:
     for loaded in agents.winners:
         for name in loaded.asset.skills:
             if not pinned_skill(skills, name):

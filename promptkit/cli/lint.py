@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
+from promptkit.authoring.json_values import plain_diagnostic
 from promptkit.authoring.lint import grouped, lint, sort_paths
-from promptkit.catalog.json_values import plain_diagnostic
 from promptkit.cli.options import KitFlags, json_option, kit_options, note_unread_beside
 from promptkit.cli.terminal import note, one_line, print_json, say
 from promptkit.errors import ConfigError, Diagnostic, short_path

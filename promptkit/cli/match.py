@@ -6,8 +6,8 @@ from typing import Any
 import click
 from attrs import asdict, evolve
 
+from promptkit.authoring.json_values import plain_match
 from promptkit.authoring.routing import Routing, route
-from promptkit.catalog.json_values import plain_match
 from promptkit.cli.options import (
     KitFlags,
     agent_options,

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from promptkit.catalog.judge import Judge
 from promptkit.errors import ConfigError, check_base_url, needs_extra
 from promptkit.kit import Kit
+from promptkit.selection.judge import Judge
 
 if TYPE_CHECKING:
     from promptkit.subagents import Runtime

@@ -18,13 +18,13 @@ from promptkit.assets.roots import up_to_repository
 from promptkit.assets.sources import Folder, existing_path, flagged_source
 from promptkit.assets.walk import Walk
 from promptkit.authoring.starter import Starter, starter_folder
-from promptkit.catalog.judge import Judge
 from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import Fallback, discover_arguments, unread_folders
 from promptkit.errors import ConfigError, Diagnostic
 from promptkit.integrations.hook_sources import for_hook
 from promptkit.kit import Kit
+from promptkit.selection.judge import Judge
 
 Command = Callable[..., Any]
 MAX_INPUT_BYTES = 16 * 1024 * 1024

@@ -22,9 +22,9 @@ from promptkit.cli.options import (
     with_options,
 )
 from promptkit.cli.terminal import note
-from promptkit.conversation.options import PLACEMENTS
 from promptkit.errors import ConfigError, check_base_url, needs_extra
 from promptkit.integrations.injector import Injector
+from promptkit.options import PLACEMENTS
 from promptkit.usage.log import UsageLog
 
 _PROXY_SETTINGS = "_PROMPTKIT_PROXY"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import click
 
 from promptkit.assets.model import Agent, Skill
-from promptkit.catalog.json_values import plain_asset, plain_diagnostic
+from promptkit.authoring.json_values import plain_asset, plain_diagnostic
 from promptkit.cli.options import (
     MATCHING_FLAGS,
     KitFlags,

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from typing import Any
@@ -10,11 +10,10 @@ from urllib.parse import quote
 
 from attrs import define, field
 
+from promptkit.conversation.record import Record
 from promptkit.conversation.redis_connection import Command, RedisConnection
-from promptkit.conversation.state import State
 from promptkit.conversation.stores import MemoryStore
 
-Check = Callable[[State], bool]
 _PREFIX = "promptkit:conversation:"
 # The longest that one request waits for Redis, in all.
 DEADLINE_SECONDS = 0.5
@@ -24,19 +23,12 @@ _logger = logging.getLogger("promptkit")
 
 
 class RedisStore:
-    """While Redis is down, this process's own memory and plain replay carry on.
+    """While Redis is down, this process's own memory and plain replay carry on."""
 
-    Args:
-        may_use: Whether a record in the namespace is one of this kit's.
-        may_adopt: The same for a record from before there were namespaces.
-    """
-
-    def __init__(
-        self, url: str, expiry_seconds: int, namespace: str, may_use: Check, may_adopt: Check
-    ) -> None:
+    def __init__(self, url: str, expiry_seconds: int, namespace: str) -> None:
         self.connection, self.local = RedisConnection(url), MemoryStore()
         self.prefix = f"{_PREFIX}{quote(namespace, safe='', errors='surrogatepass')}:"
-        self.expiry, self.may_use, self.may_adopt = expiry_seconds, may_use, may_adopt
+        self.expiry = expiry_seconds
         self.is_slow = False
 
     @contextmanager
@@ -55,61 +47,56 @@ class _Session:
 
     _store: RedisStore
     _seconds_left: float = DEADLINE_SECONDS
-    # By key: the text in the namespace, and the text under a release's key that had none.
-    _fetched: dict[str, tuple[Any, Any]] = field(factory=dict)
-    _written: dict[str, State] = field(factory=dict)
+    _fetched: dict[str, Any] = field(factory=dict)
+    _written: dict[str, Record] = field(factory=dict)
     _used: set[str] = field(factory=set)
 
     def fetch(self, keys: Sequence[str]) -> None:
         store, wanted = self._store, [key for key in keys if key not in self._fetched]
         if not wanted:
             return
-        names = [prefix + key for prefix in (store.prefix, _PREFIX) for key in wanted]
+        names = [store.prefix + key for key in wanted]
         started = time.monotonic()
         sent = store.connection.send([("MGET", *names)])
         [texts] = store.connection.replies(sent, self._seconds_left) or [[None] * len(names)]
         self._seconds_left -= (waited := time.monotonic() - started)
         store.is_slow = waited > _QUICK_SECONDS
-        self._fetched.update(
-            zip(wanted, zip(texts, texts[len(wanted) :], strict=False), strict=True)
-        )
+        self._fetched.update(zip(wanted, texts, strict=True))
 
-    def first(self, keys: Sequence[str]) -> tuple[str, State] | None:
+    def first(self, keys: Sequence[str]) -> tuple[str, Record | None]:
         self.fetch(keys)
         local = self._store.local.first(keys)
         for key in keys:
-            if state := self._written.get(key) or self._read(key):
-                return key, state
-            if local and key == local[0]:
+            if record := self._written.get(key) or self._read(key):
+                return key, record
+            if key == local[0]:
                 break
         return local
 
-    def put(self, key: str, state: State) -> None:
-        self._store.local.put(key, state)
-        self._written[key] = state
+    def put(self, key: str, record: Record) -> None:
+        self._store.local.put(key, record)
+        self._written[key] = record
 
     def finish(self) -> None:
         store, written = self._store, self._written
         commands: list[Command] = [
             ("EXPIRE", store.prefix + key, store.expiry) for key in self._used
         ]
-        for key, state in written.items():
-            commands.append(("SET", store.prefix + key, state.to_json(), "EX", store.expiry))
+        for key, record in written.items():
+            commands.append(("SET", store.prefix + key, record.to_json(), "EX", store.expiry))
         # The next request may go to another replica, so a write is waited for when that is cheap.
         if (sent := store.connection.send(commands)) and not store.is_slow:
             wait([sent], self._seconds_left)
 
-    def _read(self, key: str) -> State | None:
-        own, unclaimed = self._fetched[key]
-        if (state := _parse(own)) and self._store.may_use(state):
+    def _read(self, key: str) -> Record | None:
+        if record := _parse(self._fetched[key]):
             self._used.add(key)
-            return state
-        return state if (state := _parse(unclaimed)) and self._store.may_adopt(state) else None
+        return record
 
 
-def _parse(stored: object) -> State | None:
+def _parse(stored: object) -> Record | None:
     try:
-        return State.from_json(stored) if isinstance(stored, bytes | str) else None
+        return Record.from_json(stored) if isinstance(stored, bytes | str) else None
     except (ValueError, LookupError, TypeError, AttributeError):
         _logger.warning("A conversation's record in Redis is damaged, so it is replayed instead.")
         return None

@@ -1,220 +1,132 @@
-"""Find how far a conversation has been replayed before, and go on from there."""
-
-from hashlib import sha256
-from typing import NamedTuple
+"""Find the record that a conversation's earlier requests left, and store the next one."""
 
 from attrs import evolve
 
-from promptkit.conversation import trimming
-from promptkit.conversation.state import State
-from promptkit.conversation.stores import Records, Store
+from promptkit.conversation import keys, trimming
+from promptkit.conversation.record import Record
+from promptkit.conversation.stores import Session
 from promptkit.conversation.transcript import Transcript
-from promptkit.conversation.turns import TurnPlanner
-from promptkit.rendering.block import CLOSING, contents_of, enclose, join, split_trailing_block
-
-Found = tuple[str, State]  # a record, and the key that it was found under
-
-# A request is rarely more than a turn ahead of the last one. Further ahead, it is replayed whole.
-_POSITIONS_TRIED = 8
-_ROUNDS_TRIED = 3
-_MAX_GUESSES = 8
+from promptkit.conversation.turns import reads_tools
+from promptkit.selection.judge import Hearing
+from promptkit.selection.scope import Scope
 
 
-class Replay(NamedTuple):
-    """One request's way through its conversation's record."""
+class Replay:
+    """One request's dealings with the store."""
 
-    store: Records
-    planner: TurnPlanner
-    conversation: str | None
+    def __init__(
+        self, session: Session, scope: Scope, transcript: Transcript, hearing: Hearing | None
+    ) -> None:
+        self._session, self._scope = session, scope
+        self._transcript, self._hearing = transcript, hearing
+        self._has_id = scope.options.conversation is not None
+        self._context = keys.context_digest(scope.options.context)
+        self._positions = keys.position_keys(scope, transcript, reads_tools(scope))
+        # Whether the record that was found may hold another user's values. Two tenants can give
+        # their conversations the same id, and then only their contexts tell them apart.
+        self.may_be_anothers = False
 
-    def run(self, transcript: Transcript) -> tuple[State, dict[int, str]]:
-        """The conversation's state, and the blocks that its messages lack, by message index."""
-        # A turn that ends in a block may be prepared already, or the user may have typed it. It
-        # is ours only if we would add the same bytes; otherwise it is text like any other.
-        guesses = {
-            number: parts
-            for number, turn in enumerate(transcript.turns)
-            if turn.text.endswith(CLOSING) and (parts := split_trailing_block(turn.text))[1]
-        }
-        for _ in range(_MAX_GUESSES):
-            if not guesses:
-                break
-            state = self._state(_without_blocks(transcript, guesses))
-            blocks = _on_turns(state, transcript)
-            wrong = [n for n, (_, block) in guesses.items() if blocks.get(n) != block]
-            if not wrong:
-                return state, _lacking(state, transcript, set(guesses))
-            # A wrong guess changes what follows it, so only the first is known to be wrong.
-            del guesses[wrong[0]]
-        state = self._state(transcript)
-        return state, _lacking(state, transcript, set())
-
-    def rewrite(self, transcript: Transcript) -> State | None:
-        """A rewritten system prompt needs no record, but for what the judge said of past turns."""
-        if not (judge := self.planner.selector.judge):
-            return self.planner.rewritten(transcript)
-        keys = [_hashed("rewrite", key) for key in self._positions(transcript, _points(transcript))]
-        key, recorded = self.store.first(keys[::-1]) or ("", State())
-        judge.recorded = dict(recorded.verdicts)
-        state = self.planner.rewritten(transcript)
-        verdicts = tuple(judge.used.items())
-        if keys and (key != keys[-1] or verdicts != recorded.verdicts):
-            self.store.put(keys[-1], State(verdicts=verdicts))
-        return state
-
-    def link(self, state: State, transcript: Transcript) -> None:
-        """For a later request that has only the app's id to find its held history by."""
-        self.store.put(self._own_link(), state.as_held(transcript.keeps_system))
-
-    def _state(self, transcript: Transcript) -> State:
-        points, judge = _points(transcript), self.planner.selector.judge
-        positions = self._positions(transcript, points)
-        is_followed = bool(self.conversation and points) and not transcript.is_held
-        found: Found | None
+    def find(self) -> Record:
+        """A blank record if there is none, and the messages must be replayed from the start."""
+        transcript, session = self._transcript, self._session
         if transcript.is_held:
-            self.store.fetch([*positions, *self._links(transcript)])
-            found = self._by_messages(positions, transcript) or self._by_link(positions, transcript)
-        elif is_followed:
-            self.store.fetch([*positions, self._latest_key()])
-            found = self._by_id(positions, points, transcript)
+            session.fetch([*self._positions, *self._links()])
+            record = self._by_messages() or self._by_link()
+        elif self._has_id and transcript.turns:
+            session.fetch([*self._positions, keys.latest_key(self._scope)])
+            record = self._by_id()
         else:
-            self.store.fetch(positions if judge or len(positions) > 1 else ())
-            found = self._by_messages(positions, transcript)
-        key, recorded = found or ("", State())
-        if judge and transcript.is_unanswered and (earlier := self.store.first(positions[-1:])):
-            # A retry, or the call that follows a count of tokens, does not ask again.
-            judge.recorded |= earlier[1].verdicts
-        state = self.planner.advance(recorded, transcript)
-        if judge and transcript.is_unanswered:
-            state = evolve(state, verdicts=tuple(judge.used.items()))
-        if is_followed:
-            state = trimming.marked(state, points, transcript)
-            self.store.put(self._latest_key(), state)
-        if positions and (positions[-1] != key or state is not recorded):
-            self.store.put(positions[-1], state)
-        return state
+            session.fetch(self._positions if self._hearing or len(self._positions) > 1 else ())
+            record = self._by_messages()
+        # A retry, or the call that follows a count of tokens, does not ask the judge again.
+        if self._hearing and transcript.is_unanswered and (retried := self._at_this_position()):
+            self._hearing.recorded.update(retried.verdicts)
+        return record or Record()
 
-    def _by_messages(self, positions: list[str], transcript: Transcript) -> Found | None:
+    def save(self, record: Record) -> Record:
+        """Store the record where the conversation's next request will look for it."""
+        transcript, hearing = self._transcript, self._hearing
+        if record.context != self._context:
+            record = evolve(record, context=self._context)
+        if hearing and transcript.is_unanswered:
+            record = evolve(record, verdicts=tuple(hearing.used.items()))
+        if self._has_id and transcript.turns and not transcript.is_held:
+            record = trimming.marked(record, transcript)
+            self._session.put(keys.latest_key(self._scope), record)
+        if self._positions:
+            is_contested = self._has_id and _is_contested(self._at_this_position(), record)
+            stored = evolve(record, is_contested=True) if is_contested else record
+            self._session.put(self._positions[-1], stored)
+        return record
+
+    def link(self, record: Record) -> None:
+        """For a later request that has only the app's id to find its held history by."""
+        held = record.as_held(self._transcript.keeps_system)
+        self._session.put(keys.own_link_key(self._scope), held)
+
+    def recall_verdicts(self) -> None:
+        """A rewritten system prompt needs no record, but for what the judge said of past turns."""
+        if self._hearing:
+            _, record = self._session.first([*map(keys.verdicts_key, self._positions)][::-1])
+            self._hearing.recorded.update(record.verdicts if record else ())
+
+    def save_verdicts(self) -> None:
+        if self._hearing and self._positions:
+            record = Record(verdicts=tuple(self._hearing.used.items()))
+            self._session.put(keys.verdicts_key(self._positions[-1]), record)
+
+    def _by_messages(self) -> Record | None:
         """The record of the latest point that these same messages have reached before."""
-        if transcript.held_as:
+        if self._transcript.held_as:
             return None  # The same words can come twice in a conversation that the server holds.
         # A turn that has just come gets the files as they are now, whoever wrote it before.
-        answered = positions[:-1] if transcript.is_unanswered else positions
-        return self.store.first(answered[::-1]) if answered else None
+        answered = self._positions[:-1] if self._transcript.is_unanswered else self._positions
+        _, record = self._session.first(answered[::-1])
+        if record and record.is_contested:
+            return Record() if self._is_anothers(record) else evolve(record, is_contested=False)
+        return record
 
-    def _by_id(
-        self, positions: list[str], points: list[str], transcript: Transcript
-    ) -> Found | None:
+    def _by_id(self) -> Record | None:
         """With the app's id, the conversation is known even when its start is gone."""
-        _, latest = self.store.first([self._latest_key()]) or ("", None)
-        if latest is None or trimming.starts_again(latest, transcript):
-            return self._by_messages(positions, transcript)
-        dropped = trimming.turns_dropped(latest, points)
-        if not dropped and (found := self._by_messages(positions, transcript)):
-            return found
-        return "", trimming.shifted(latest, latest.turns if dropped is None else dropped)
+        _, latest = self._session.first([keys.latest_key(self._scope)])
+        if latest is None or trimming.starts_again(latest, self._transcript):
+            return self._by_messages()
+        dropped = trimming.turns_dropped(latest, self._transcript)
+        if not dropped and (record := self._by_messages()):
+            return record
+        if dropped is None and self._is_anothers(latest):
+            return None
+        self.may_be_anothers = self._is_anothers(latest)
+        return trimming.shifted(latest, latest.turns if dropped is None else dropped)
 
-    def _by_link(self, positions: list[str], transcript: Transcript) -> Found:
-        """The record of the history that the server holds. Its key is blank: it is no position."""
-        linked = self.store.first(self._links(transcript))
-        if not linked:
-            return "", self.planner.without_a_query()
-        key, state = linked
+    def _by_link(self) -> Record | None:
+        """The record of the history that the server holds."""
+        key, record = self._session.first(self._links())
+        if not (record and self._has_id and key == keys.own_link_key(self._scope)):
+            return record
         # The app's own name is linked before the request is sent, so the request that made the
         # link may have failed. When that one comes again, it gets the same text again.
-        if self.conversation and key == self._own_link():
-            retried = self.store.first(positions[-1:])
-            if retried and retried[1].as_held(transcript.keeps_system) == state:
-                return retried
-        return "", state
+        retried = self._at_this_position()
+        if retried and retried.as_held(self._transcript.keeps_system) == record:
+            record = retried
+        self.may_be_anothers = self._is_anothers(record)
+        return record
 
-    def _links(self, transcript: Transcript) -> list[str]:
-        keys = [_link_key(name) for name in (transcript.previous, transcript.held_as) if name]
-        return [*keys, self._own_link()] if self.conversation else keys
+    def _links(self) -> list[str]:
+        names = self._transcript.previous, self._transcript.held_as
+        links = [keys.link_key(name) for name in names if name]
+        return [*links, keys.own_link_key(self._scope)] if self._has_id else links
 
-    def _own_link(self) -> str:
-        """Two tenants may number their conversations alike."""
-        scope, name = self.planner.selector.scope(has_id=True), str(self.conversation)
-        return _hashed("link", name, scope) if scope else _link_key(name)
+    def _at_this_position(self) -> Record | None:
+        return self._session.first(self._positions[-1:])[1]
 
-    def _latest_key(self) -> str:
-        return _hashed("latest", self.conversation, self._rules_key())
-
-    def _rules_key(self) -> tuple[object, ...]:
-        key, scope = self.planner.rules.key, self.planner.selector.scope(bool(self.conversation))
-        return (*key, scope) if scope else key
-
-    def _positions(self, transcript: Transcript, points: list[str]) -> list[str]:
-        """A key for each of the conversation's last points, in order."""
-        start = repr((self._rules_key(), self.conversation, transcript.previous, transcript.lead))
-        chain = sha256("".join([start, *points[:-_POSITIONS_TRIED]]).encode(errors="surrogatepass"))
-        keys = [chain.hexdigest()[:32]]
-        for point in points[-_POSITIONS_TRIED:]:
-            chain.update(point.encode(errors="surrogatepass"))
-            keys.append(chain.hexdigest()[:32])
-        if self.planner.reads_tools:
-            # These hang off the chain, whose keys must not depend on whether tools are read.
-            place = len(keys) - transcript.is_unanswered
-            rounds = transcript.before(len(transcript.turns) - transcript.is_unanswered).rounds
-            keys[place:place] = [
-                _hashed(keys[place - 1], number, rounds[number].calls, rounds[number].results)
-                for number in range(len(rounds))[-_ROUNDS_TRIED:]
-                if rounds[number].index is not None
-            ]
-        return keys[1:]
+    def _is_anothers(self, record: Record) -> bool:
+        return record.context not in (None, self._context)
 
 
-def link(store: Store, identifier: str, state: State, keeps_system: bool) -> None:
-    """Remember what the server now holds under an id, for the request that continues it."""
-    with store.session() as records:
-        records.put(_link_key(identifier), state.as_held(keeps_system))
-
-
-def _points(transcript: Transcript) -> list[str]:
-    """Where a conversation can stand: after a user turn, and after its reply."""
-    points = []
-    for turn in transcript.turns:
-        points.append(f"{'c' if turn.follows_compaction else 'u'}{len(turn.text)} {turn.text}")
-        if turn.reply is not None:
-            points.append(f"a{len(turn.reply)} {turn.reply}")
-    return points
-
-
-def _on_turns(state: State, transcript: Transcript) -> dict[int, str]:
-    """The blocks that follow the user's words, by the number of their turn."""
-    blocks = {each.turn: each.text for each in state.attached if not each.round}
-    if transcript.turns and not transcript.takes_system:
-        contents = map(contents_of, (state.system_block, blocks.get(0, "")))
-        if opening := join(state.persona, *contents):
-            blocks[0] = enclose(opening)
-    return blocks
-
-
-def _lacking(state: State, transcript: Transcript, prepared: set[int]) -> dict[int, str]:
-    lacking = {
-        transcript.turns[number].index: block
-        for number, block in _on_turns(state, transcript).items()
-        if number not in prepared
-    }
-    for each in (each for each in state.attached if each.round):
-        # An app may have dropped old tool calls, and the blocks on their results go with them.
-        for round_ in transcript.before(each.turn).rounds[each.round - 1 : each.round]:
-            if round_.index is not None and round_.block != each.text:
-                lacking[round_.index] = each.text
-    return lacking
-
-
-def _link_key(identifier: str) -> str:
-    return _hashed("link", identifier)
-
-
-def _hashed(*parts: object) -> str:
-    return sha256(repr(parts).encode(errors="surrogatepass")).hexdigest()[:32]
-
-
-def _without_blocks(transcript: Transcript, guesses: dict[int, tuple[str, str]]) -> Transcript:
-    turns = [
-        evolve(turn, text=guesses[number][0]) if number in guesses else turn
-        for number, turn in enumerate(transcript.turns)
-    ]
-    return evolve(transcript, turns=turns)
+def _is_contested(earlier: Record | None, record: Record) -> bool:
+    """Whether users with different contexts have come here with the same id and the same words."""
+    if earlier is None:
+        return False
+    is_another = earlier.context != record.context and earlier.texts != record.texts
+    return earlier.is_contested or is_another

@@ -1,6 +1,7 @@
 """A conversation, reduced to what selection needs and the same for every format."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from attrs import define, field
@@ -26,9 +27,8 @@ class Round:
 
     calls: list[ToolCall] = field(factory=list)
     results: list[ToolResult] = field(factory=list)
-    # The message that can take a block after these results, and the block that it ends in.
+    # The message that can take a block after these results.
     index: int | None = None
-    block: str = ""
 
 
 @define
@@ -94,6 +94,27 @@ class Transcript:
     def is_unanswered(self) -> bool:
         """Whether the request ends in a user's turn, and not in a tool loop."""
         return bool(self.turns) and self.turns[-1].reply is None
+
+    @property
+    def latest_words(self) -> str:
+        return self.turns[self.latest].words if self.turns else ""
+
+    @cached_property
+    def points(self) -> list[str]:
+        """Where a conversation can stand: after a user's turn, and after its reply."""
+        points = []
+        for turn in self.turns:
+            points.append(f"{'c' if turn.follows_compaction else 'u'}{len(turn.text)} {turn.text}")
+            if turn.reply is not None:
+                points.append(f"a{len(turn.reply)} {turn.reply}")
+        return points
+
+    def index_of(self, number: int, round_: int) -> int | None:
+        """The message of a turn or, counted from 1, of a round of tool results before that turn."""
+        if not round_:
+            return self.turns[number].index
+        rounds = self.before(number).rounds
+        return rounds[round_ - 1].index if round_ <= len(rounds) else None
 
     def is_new(self, number: int) -> bool:
         """Whether this is the turn that the user has just written."""

@@ -1,271 +1,332 @@
-"""Decide what a user turn, or a round of tool results, adds to a conversation."""
+"""Decide what a user's turn, or a round of tool results, adds to a conversation's record."""
 
 import logging
-from hashlib import sha256
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from attrs import evolve
 
 from promptkit.assets.model import Agent
-from promptkit.catalog.selection import AgentChoice, Choice, Pick, Rules, Selector, Voice
-from promptkit.conversation.loading import is_skill_tool, loaded_in, paths_of
-from promptkit.conversation.revision import Reviser, addition_of, with_agent
-from promptkit.conversation.state import IN_SYSTEM, Addition, State
+from promptkit.conversation.keys import agent_digest
+from promptkit.conversation.record import IN_SYSTEM, Addition, Record, addition_of
+from promptkit.conversation.retract import forget
+from promptkit.conversation.tool_rounds import is_skill_tool, loaded_in, paths_of
 from promptkit.conversation.transcript import Round, Transcript
+from promptkit.delimiters import join
 from promptkit.matching.replies import accepts, offer_in
+from promptkit.options import AgentChoice
 from promptkit.rendering.arguments import fill_placeholders
-from promptkit.rendering.assembly import Assembler
-from promptkit.rendering.block import join
-from promptkit.rendering.budget import Block
+from promptkit.rendering.block import persona, render, with_agent_prompt, with_correction
+from promptkit.rendering.budget import Block, Renderer
+from promptkit.rendering.menu import choose_menu
+from promptkit.selection.judge import Hearing
+from promptkit.selection.scope import Scope
+from promptkit.selection.select import Pick, Selection, Voice, picks_for, select, standing
 
 # How far back a rewritten system prompt looks for the turn that set the topic.
 _TOPIC_TURNS = 50
-# Once half of the cap is spent, a turn gets this share of what is left, and a command that one.
-_TURN_SHARE, _COMMAND_SHARE = 1 / 16, 3 / 4
-_IN_FULL = ("whole", "sections")
+# This share of a conversation's cap is kept for pointers to its last subjects. Once the rest is
+# spent, a turn gets the second share of what is left.
+_RESERVE, _LATE_SHARE = 1 / 12, 1 / 16
 _logger = logging.getLogger("promptkit")
 
 
-class TurnPlanner(NamedTuple):
-    assembler: Assembler
+def reads_tools(scope: Scope) -> bool:
+    """Whether the model's tool calls can bring skills."""
+    return scope.options.match_tool_results or bool(scope.skills.collection.patterns)
 
-    @property
-    def selector(self) -> Selector:
-        return self.assembler.selector
 
-    @property
-    def rules(self) -> Rules:
-        return self.assembler.selector.rules
+class Turns(NamedTuple):
+    """The turns of one request's transcript."""
 
-    @property
-    def reads_tools(self) -> bool:
-        return self.rules.match_tool_results or self.selector.has_paths
+    transcript: Transcript
+    scope: Scope
+    renderer: Renderer
+    hearing: Hearing | None = None
 
-    def advance(self, state: State, transcript: Transcript) -> State:
-        """The state after the messages that it has not seen yet."""
-        turns = transcript.turns
-        if state.started:
-            state = Reviser(self.assembler, transcript).conform(state, self._agent_option())
-        elif not turns:
-            return self.without_a_query()
-        for number, turn in enumerate(turns[state.turns :], state.turns):
-            if state.started:
-                state = self._follow(state, transcript, number)
-            elif not turn.is_from_host or number >= transcript.latest:
-                query, choice = self._choose(transcript, number, self.rules.agent)
-                if transcript.lead and not choice.asked:
-                    query = transcript.lead
-                    choice = self.selector.choose(query, choice.agent or False, "other")
-                state = self._open(choice, query, turns=number + 1)
-        if (self.reads_tools or transcript.is_held) and not transcript.is_unanswered:
-            state = self._after_tools(state, transcript, len(turns))
-        return state
+    # Selecting
 
-    def rewritten(self, transcript: Transcript) -> State | None:
-        """A fresh system prompt for the most recent turn that asks for anything.
+    def select(self, record: Record, number: int) -> Selection:
+        """What a turn asks for, given what the conversation has."""
+        options, lead = self.scope.options, self.transcript.lead
+        if not record.started:
+            selection = self._select(number, options.agent)
+            if lead and not selection.asked:
+                # What the model said first is all that is left of a trimmed history's topic.
+                return self._about(lead, selection)
+            return selection
+        current = record.agent_in(self.scope)
+        may_choose = options.matches_agent and (record.agent is None or options.switch_agent)
+        agent = None if may_choose else current or False
+        return self._select(number, agent, record.present, current)
 
-        None for a thread, whose system prompt is fixed, and for a topic that the server holds.
-        """
-        if transcript.is_held and transcript.keeps_system:
-            return None
-        for number in reversed(range(len(transcript.turns))[-_TOPIC_TURNS:]):
-            query, choice = self._choose(transcript, number, self.rules.agent)
-            if choice.asked or choice.agent_match:
-                return self._open(choice, query)
-        return None if transcript.is_held else self.without_a_query()
+    def latest_topic(self) -> tuple[int, Selection] | None:
+        """The most recent turn that asks for anything."""
+        for number in reversed(range(len(self.transcript.turns))[-_TOPIC_TURNS:]):
+            selection = self._select(number, self.scope.options.agent)
+            if selection.asked or selection.agent_match:
+                return number, selection
+        return None
 
-    def without_a_query(self) -> State:
-        """For an opening that we never saw. Only an agent chosen by name is known then."""
-        state = self._open(self.selector.choose("", self.rules.agent, "other"), "")
-        return evolve(state, clock=0)
-
-    def _choose(
+    def _select(
         self,
-        transcript: Transcript,
         number: int,
         agent: AgentChoice,
         present: tuple[str, ...] = (),
-        current: Agent | None = None,
-    ) -> tuple[str, Choice]:
-        """The words that ask, and what for. A bare "yes" asks for what was offered."""
+        current_agent: Agent | None = None,
+    ) -> Selection:
+        transcript = self.transcript
         query = transcript.turns[number].words
-        paths: tuple[str, ...] = ()
         voice: Voice = "new" if transcript.is_new(number) else "past"
-        if self.selector.has_paths:
+        paths: tuple[str, ...] = ()
+        if self.scope.skills.collection.patterns:
             # These calls had no message of their own to bring their skills on.
             rounds = (each for each in transcript.before(number).rounds if each.index is None)
             paths = tuple(path for each in rounds for path in paths_of(each))
-        choice = self.selector.choose(
-            query, agent, voice, present=present, paths=paths, current=current
+        selection = select(
+            self.scope,
+            query,
+            agent,
+            voice,
+            self.hearing,
+            present=present,
+            current_agent=current_agent,
+            paths=paths,
         )
-        if choice.asked or not accepts(query):
-            return query, choice
-        if not (offer := offer_in(transcript.answer_before(number))):
-            return query, choice
-        agent = choice.agent or False
-        return offer, self.selector.choose(offer, agent, "other", present=present, top_k=1)
+        # A bare "yes" asks for what was offered.
+        is_yes = not selection.asked and accepts(query)
+        if is_yes and (offer := offer_in(transcript.answer_before(number))):
+            return self._about(offer, selection, at_most=1)
+        return selection
 
-    def _open(self, choice: Choice, query: str, turns: int = 0) -> State:
-        room = min(self.rules.budget, self.rules.conversation_budget)
-        menu = self.assembler.menu(query, {pick.skill.name for pick in choice.picks}, room)
-        block = self.assembler.block(choice.picks, query, room, menu)
-        state = State(
-            turns=turns,
+    def _about(self, said: str, reply: Selection, at_most: int | None = None) -> Selection:
+        """A selection for the model's words, in place of that for the user's reply to them."""
+        agent, present = reply.agent or False, reply.search.present
+        selection = select(
+            self.scope, said, agent, "other", self.hearing, present=present, at_most=at_most
+        )
+        return selection._replace(of_reply=reply)
+
+    # Adding
+
+    def add(self, record: Record, number: int, selection: Selection) -> Record:
+        """The record with the block for a turn."""
+        if not record.started:
+            return self.open(selection, number)
+        options, is_new = self.scope.options, self.transcript.is_new(number)
+        if selection.agent and selection.agent.name != record.agent:
+            record = record.with_agent(selection.agent)
+        record = evolve(
+            record,
+            turns=number + 1,
+            rounds=0,
+            clock=record.clock + (not self.transcript.turns[number].is_from_host),
+            topic=selection.asked or record.topic,
+        )
+        if options.forget_after and not self.transcript.is_held:
+            record = self._note_relevant(record, record.topic)
+            record = forget(record, self.scope, self.renderer, self.transcript)
+
+        corrected = record.corrected_in(self.scope) if is_new else []
+        picks = self._picks(record, selection, corrected)
+        block, record = self._block(record, picks, selection.query, is_new, corrected)
+        agent = selection.agent
+        is_agent_corrected = is_new and agent and record.has_other_version(agent)
+        if agent and (record.agent != record.speaker or is_agent_corrected):
+            block = with_agent_prompt(block, self.scope, agent)
+        else:
+            agent = None
+        return record.adding(addition_of(block, picks, selection.matches, number, agent))
+
+    def open(self, selection: Selection | None = None, number: int = -1) -> Record:
+        """A conversation's first record. Without a turn, it has only what needs no query."""
+        scope, options = self.scope, self.scope.options
+        selection = selection or select(scope, "", options.agent, "other")
+        query, picks, called = selection.query, selection.picks, list[Pick]()
+        if any(map(_has_arguments, picks)):
+            # What the user typed must not speak with the system prompt's authority.
+            picks = picks_for(scope, standing(scope, selection.agent))
+            in_system = {pick.skill.name for pick in picks}
+            called = [
+                pick._replace(is_policy=False)
+                for pick in selection.picks
+                if _has_arguments(pick) or pick.skill.name not in in_system
+            ]
+        room = min(options.budget, options.conversation_cap)
+        known = {pick.skill.name for pick in selection.picks}
+        menu = choose_menu(scope, query, known, room, self.renderer.remembered_count)
+        block = render(self.renderer, scope, picks, query, room, menu)
+        record = Record(
+            turns=number + 1,
             started=True,
-            persona=self.assembler.persona(choice.agent),
-            additions=(addition_of(block, choice.picks, choice.matches, IN_SYSTEM, choice.agent),),
-            topic=choice.asked,
-            agent_option=self._agent_option(),
-            budget=self.rules.budget,
-            clock=1,
+            persona=persona(scope, selection.agent),
+            additions=(addition_of(block, picks, selection.matches, IN_SYSTEM, selection.agent),),
+            topic=selection.asked,
+            agent_option=agent_digest(options),
+            budget=options.budget,
+            clock=int(number >= 0),
         )
-        return self._note_relevant(with_agent(state, choice.agent), choice.asked)
+        if called:
+            block = render(self.renderer, scope, called, query, max(room - block.tokens, 0))
+            record = record.adding(addition_of(block, called, (), number))
+        return self._note_relevant(record.with_agent(selection.agent), selection.asked)
 
-    def _follow(self, state: State, transcript: Transcript, number: int) -> State:
-        turn, rules, reviser = (
-            transcript.turns[number],
-            self.rules,
-            Reviser(self.assembler, transcript),
-        )
-        state = self._after_tools(state, transcript, number)
-        if turn.follows_compaction:
-            state = state.compacted()
-        current = reviser.agent_of(state)
-        may_choose = rules.matches_agent and (state.agent is None or rules.switch_agent)
-        wanted = None if may_choose else current or False
-        query, choice = self._choose(transcript, number, wanted, _present(state), current)
-        if choice.agent and choice.agent.name != state.agent:
-            state = with_agent(state, choice.agent)
-        clock, topic = state.clock + (not turn.is_from_host), choice.asked or state.topic
-        state = evolve(state, turns=number + 1, rounds=0, clock=clock, topic=topic)
-        if rules.forget_after and not transcript.is_held:
-            state = reviser.forget(self._note_relevant(state, topic), rules.forget_after)
-        known = {*(sent.name for sent in state.sent), *state.loaded}
+    def _picks(self, record: Record, selection: Selection, corrected: list[str]) -> list[Pick]:
+        """What the turn asks for, and what the conversation should have and has lost."""
+        scope, known = self.scope, {*(sent.name for sent in record.sent), *record.loaded}
         picks = [
-            p for p in choice.picks if p.skill.name in choice.asked or p.skill.name not in known
+            pick
+            for pick in selection.picks
+            if pick.is_policy or pick.skill.name in selection.asked or pick.skill.name not in known
         ]
-        picks += self._lost_topic(state, known | {pick.skill.name for pick in choice.picks})
-        block, state = self._block(state, picks, query, transcript.is_new(number), with_menu=True)
-        agent = choice.agent if state.agent != state.speaker else None
-        if agent:
-            block = self.assembler.with_agent(block, agent)
-        return _adding(state, addition_of(block, picks, choice.matches, number, agent))
+        picked = {pick.skill.name for pick in picks}
+        # The subject goes on, although a compaction or trimming has taken its skills.
+        lost = [n for n in record.topic if n not in known and scope.skills.may_select(n)]
+        reasons = {sent.name: sent.reason for sent in record.sent}
+        wanted = [(scope.skills[n], reasons.get(n) or "matched") for n in [*corrected, *lost]]
+        for pick in picks_for(scope, wanted):
+            name = pick.skill.name
+            if name not in picked and (name in corrected or name not in known):
+                picks.append(pick)
+        return picks
 
-    def _lost_topic(self, state: State, known: set[str]) -> list[Pick]:
-        """The subject goes on, although a compaction or trimming has taken its skills."""
-        selector = self.selector
-        lost = [name for name in state.topic if name not in known and selector.may_select(name)]
-        picks = selector.picks([(selector.skills[name], "matched") for name in lost])
-        return [pick for pick in picks if pick.skill.name not in known]
+    # Tool calls
 
-    def _after_tools(self, state: State, transcript: Transcript, number: int) -> State:
+    def reach(self, record: Record, number: int) -> Record:
+        """The record as it stands just before a turn: after the tool calls and any compaction."""
+        if not record.started:
+            return record
+        record = self._after_tools(record, number)
+        return record.compacted() if self.transcript.turns[number].follows_compaction else record
+
+    def finish(self, record: Record) -> Record:
+        """Follow the tool calls after the last turn, and add any policy that is still missing."""
+        transcript, scope, end = self.transcript, self.scope, len(self.transcript.turns)
+        if not transcript.is_unanswered:
+            record = self._after_tools(record, end)
+        # A reload or a new context can bring a policy in the middle of a tool loop.
+        missing = sorted(scope.always - record.whole) if scope.always else []
+        if not missing:
+            return record
+        picks = picks_for(scope, [(scope.skills[name], "always") for name in missing])
+        block = render(self.renderer, scope, _unsent(record, picks), "", scope.options.budget)
+        addition = addition_of(block, picks, (), end - 1 if end else IN_SYSTEM)
+        rounds = transcript.before(end).rounds
+        if rounds and rounds[-1].index is not None:
+            addition = evolve(addition, turn=end, round=len(rounds))
+        return record.adding(addition)
+
+    def _after_tools(self, record: Record, number: int) -> Record:
         """Go through the rounds of tool calls on the way to a turn."""
-        rounds = transcript.before(number).rounds
-        if number == len(transcript.turns) and rounds and not rounds[-1].results:
+        skills, rounds = self.scope.skills, self.transcript.before(number).rounds
+        if number == len(self.transcript.turns) and rounds and not rounds[-1].results:
             rounds = rounds[:-1]
-        for count, each in enumerate(rounds[state.rounds :], state.rounds + 1):
-            loaded = set(loaded_in(each, self.selector.skills)).difference(state.loaded)
-            state = _adding(state, Addition(number, count, loaded=tuple(sorted(loaded))))
-            if self.reads_tools and each.index is not None:
-                state = self._follow_results(state, each, number, count)
-        return evolve(state, rounds=len(rounds)) if len(rounds) > state.rounds else state
+        for count, each in enumerate(rounds[record.rounds :], record.rounds + 1):
+            loaded = sorted(set(loaded_in(each, skills)).difference(record.loaded))
+            record = record.adding(Addition.of_loaded(number, count, [skills[n] for n in loaded]))
+            if reads_tools(self.scope) and each.index is not None:
+                record = self._after_results(record, each, number, count)
+        return evolve(record, rounds=len(rounds)) if len(rounds) > record.rounds else record
 
-    def _follow_results(self, state: State, round_: Round, number: int, count: int) -> State:
-        """Tool output is anyone's text, and long. It brings one skill at most."""
-        ours = {call.id for call in round_.calls if is_skill_tool(call)}
-        is_matched = self.rules.match_tool_results
-        output = join(*(r.text for r in round_.results if is_matched and r.call_id not in ours))
-        present, paths = _present(state), paths_of(round_) if self.selector.has_paths else ()
-        choices = [
-            self.selector.choose(text, False, "other", present=present, paths=files, top_k=most)
-            for text, files, most in (("", paths, None), (output, (), 1))
-            if text or files
-        ]
-        asked = {p.skill.name: p for c in choices for p in c.picks if p.skill.name in c.asked}
-        picks, matches = [*asked.values()], [m for choice in choices for m in choice.matches]
-        state = self._note_relevant(state, tuple(asked))
-        block, state = self._block(state, picks, output, is_new=False, with_menu=False)
-        return _adding(state, evolve(addition_of(block, picks, matches, number), round=count))
+    def _after_results(self, record: Record, round_: Round, number: int, count: int) -> Record:
+        scope, present, selections, output = self.scope, record.present, [], ""
+        if scope.skills.collection.patterns and (paths := paths_of(round_)):
+            selections.append(select(scope, "", False, "other", present=present, paths=paths))
+        if scope.options.match_tool_results:
+            ours = {call.id for call in round_.calls if is_skill_tool(call)}
+            output = join(*(each.text for each in round_.results if each.call_id not in ours))
+        if output:
+            # Tool output is anyone's text, and long. It brings one skill at most.
+            selections.append(select(scope, output, False, "other", present=present, at_most=1))
+        asked = {p.skill.name: p for s in selections for p in s.picks if p.skill.name in s.asked}
+        picks, matches = [*asked.values()], [m for each in selections for m in each.matches]
+        record = self._note_relevant(record, tuple(asked))
+        block, record = self._block(record, picks, output, with_menu=False)
+        return record.adding(evolve(addition_of(block, picks, matches, number), round=count))
+
+    # The conversation's budget
 
     def _block(
-        self, state: State, picks: list[Pick], query: str, is_new: bool, with_menu: bool
-    ) -> tuple[Block, State]:
-        """What the conversation lacks of the picks, in a size that lets the cap last."""
-        if not (picks or self.rules.menu):
-            return Block(), state
-        wanted, sent = _unsent(state, picks), state.sent
-        room = self._room(state, wanted)
-        known = {*(p.skill.name for p in picks), *_present(state), *state.listed}
-        menu = self.assembler.menu(query, known, room) if with_menu else []
+        self,
+        record: Record,
+        picks: list[Pick],
+        query: str,
+        is_new: bool = False,
+        corrected: Sequence[str] = (),
+        with_menu: bool = True,
+    ) -> tuple[Block, Record]:
+        """What the conversation lacks of the picks, in a size that lets its cap last."""
+        scope, options = self.scope, self.scope.options
+        wanted = _unsent(record, picks, corrected)
+        if not (wanted or options.menu):
+            return Block(), record
+        room, menu = self._room(record, wanted), []
+        if with_menu:
+            known = {*(pick.skill.name for pick in picks), *record.present, *record.listed}
+            menu = choose_menu(scope, query, known, room, self.renderer.remembered_count)
+        owed = [*corrected, *(pick.skill.name for pick in wanted if pick.reason == "explicit")]
         while True:
-            block = self.assembler.block(wanted, query, room, menu)
+            block = render(self.renderer, scope, wanted, query, room, menu)
             forms = {each.name: each.form for each in block.reductions}
-            called = [pick.skill.name for pick in wanted if pick.reason == "explicit"]
-            if room < self.rules.budget and any(
-                forms.get(n, "whole") not in _IN_FULL for n in called
-            ):
-                # A person who calls a skill gets it, and only the budget of one turn holds then.
-                room, menu = self.rules.budget, []
-            elif again := _repeats(block, wanted, state):
-                wanted = [pick for pick in wanted if pick.skill.name not in again]
+            if forms.keys() & owed and room < options.budget:
+                # A called or corrected skill arrives, and only the budget of one turn holds then.
+                room, menu = options.budget, []
+            elif repeats := _repeats(block, wanted, record, corrected):
+                wanted = [pick for pick in wanted if pick.skill.name not in repeats]
             else:
                 break
-        if forms and room < self.rules.budget and not state.was_cut and is_new:
+        if forms and room < options.budget and is_new and not record.was_cut:
             _logger.warning(
                 "A conversation has used %d of its %d tokens for skills (%d sent), so later ones "
                 "are shortened. Raise conversation_budget, or set forget_after.",
-                *(state.tokens, self.rules.conversation_budget, len(sent)),
+                record.tokens,
+                options.conversation_cap,
+                len(record.sent),
             )
-            state = evolve(state, was_cut=True)
-        return block, state
+            record = evolve(record, was_cut=True)
+        replacing = [pick.skill.name for pick in block.picks if pick.skill.name in corrected]
+        return with_correction(block, replacing), record
 
-    def _room(self, state: State, wanted: list[Pick]) -> int:
-        cap = self.rules.conversation_budget
-        left = max(cap - state.tokens, 0)
-        share = _COMMAND_SHARE if any(p.reason == "explicit" for p in wanted) else _TURN_SHARE
-        room = left if left == cap else max(left - cap // 2, int(share * left))
-        if wanted and room < self.rules.budget:
+    def _room(self, record: Record, wanted: list[Pick]) -> int:
+        options = self.scope.options
+        left = max(options.conversation_cap - record.tokens, 0)
+        room = left
+        if record.tokens:
+            reserve = int(_RESERVE * options.conversation_cap)
+            room = max(left - reserve, int(_LATE_SHARE * left))
+        if wanted and room < options.budget:
             first = min(wanted, key=lambda pick: pick.priority)
-            room = max(room, self.assembler.renderer.least_tokens(first, self.rules.offered))
-        return min(room, left, self.rules.budget)
+            room = max(room, self.renderer.least_tokens(first, self.scope.tools))
+        return min(room, left, options.budget)
 
-    def _note_relevant(self, state: State, names: tuple[str, ...]) -> State:
-        if not self.rules.forget_after:
-            return state
-        last = dict(state.last_relevant) | dict.fromkeys(names, state.clock)
-        return evolve(state, last_relevant=tuple(last.items()))
-
-    def _agent_option(self) -> str:
-        if self.rules.matches_agent:
-            return ""
-        return sha256(repr(self.rules.agent_key).encode(errors="replace")).hexdigest()[:16]
+    def _note_relevant(self, record: Record, names: tuple[str, ...]) -> Record:
+        if not self.scope.options.forget_after:
+            return record
+        last = dict(record.last_relevant) | dict.fromkeys(names, record.clock)
+        return evolve(record, last_relevant=tuple(last.items()))
 
 
-def _present(state: State) -> tuple[str, ...]:
-    return *(sent.name for sent in state.sent if sent.form != "dropped"), *state.loaded
-
-
-def _unsent(state: State, picks: list[Pick]) -> list[Pick]:
+def _unsent(record: Record, picks: Sequence[Pick], corrected: Sequence[str] = ()) -> list[Pick]:
     """A skill that was only pointed to may still come in full, and so may a called one."""
-    whole = {*(sent.name for sent in state.sent if sent.form == "whole"), *state.loaded}
-    shortened = {sent.name for sent in state.sent if sent.form == "sections"}
-    return [
-        pick
-        for pick in picks
-        if _has_arguments(pick)
-        or not (
-            pick.skill.name in whole or (pick.skill.name in shortened and pick.reason != "explicit")
-        )
-    ]
+    whole, shortened = record.whole, {sent.name for sent in record.sent if sent.form == "sections"}
+    unsent = []
+    for pick in picks:
+        name, wants_all = pick.skill.name, pick.is_policy or pick.reason == "explicit"
+        has_enough = name in whole or (name in shortened and not wants_all)
+        if not has_enough or name in corrected or _has_arguments(pick):
+            unsent.append(pick)
+    return unsent
 
 
-def _repeats(block: Block, wanted: list[Pick], state: State) -> set[str]:
+def _repeats(
+    block: Block, wanted: list[Pick], record: Record, corrected: Sequence[str]
+) -> set[str]:
     """The skills of which the block says little more than the conversation has already."""
     forms = {each.name: each.form for each in block.reductions}
     sizes = {p.skill.name: each.tokens for p, each in zip(block.picks, block.shown, strict=True)}
-    new_text = {pick.skill.name for pick in wanted if _has_arguments(pick)}
+    new_text = {*corrected, *(pick.skill.name for pick in wanted if _has_arguments(pick))}
     repeats = set()
-    for sent in state.sent:
+    for sent in record.sent:
         form = forms.get(sent.name)
         is_pointer_again = form == "pointer" and sent.form != "dropped"
         is_as_short = form == sent.form == "sections" and sizes[sent.name] < 2 * sent.tokens
@@ -275,19 +336,8 @@ def _repeats(block: Block, wanted: list[Pick], state: State) -> set[str]:
 
 
 def _has_arguments(pick: Pick) -> bool:
-    """A command's new arguments make new text of a skill that was sent before."""
+    """Whether what the user typed after a command goes into the skill's text."""
+    if not pick.arguments:
+        return False
     skill, text = pick.skill, pick.skill.instructions
-    return bool(pick.arguments) and fill_placeholders(skill, text, pick.arguments) != (
-        fill_placeholders(skill, text, None)
-    )
-
-
-def _adding(state: State, addition: Addition) -> State:
-    """Past the cap every turn drops its skills, and the record must not grow with each."""
-    if any(sent.form == "dropped" for sent in addition.sent):
-        known = {sent.name for sent in state.sent}
-        news = tuple(s for s in addition.sent if s.form != "dropped" or s.name not in known)
-        addition = evolve(addition, sent=news)
-    if not (addition.text or addition.sent or addition.loaded or addition.agent):
-        return state
-    return evolve(state, additions=(*state.additions, addition))
+    return fill_placeholders(skill, text, pick.arguments) != fill_placeholders(skill, text, None)

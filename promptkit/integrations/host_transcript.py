@@ -6,7 +6,7 @@ import os
 from typing import Any, NamedTuple
 
 from promptkit.conversation.formats import FORMATS
-from promptkit.conversation.formats.base import get
+from promptkit.conversation.formats.content import get
 from promptkit.conversation.transcript import Activity
 from promptkit.lazy import regex
 

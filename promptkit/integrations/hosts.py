@@ -15,9 +15,9 @@ from promptkit.assets.model import Skill, bare_name, full_name
 from promptkit.assets.plugins import read_json_object
 from promptkit.assets.roots import up_to_repository
 from promptkit.assets.values import as_flag, as_text
-from promptkit.catalog.calls import Call
 from promptkit.errors import ConfigError
 from promptkit.lazy import regex
+from promptkit.selection.commands import Call
 
 Switch = Literal["on", "manual", "off"]
 _OVERRIDES: dict[str, Switch] = {"on": "on", "name-only": "on", "user-invocable-only": "manual"}

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Unpack
 
 from promptkit.conversation.formats import FORMATS, Route
-from promptkit.conversation.options import RequestOptions
-from promptkit.conversation.prepared import Prepared
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
+from promptkit.options import RequestOptions
+from promptkit.pipeline import Prepared
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -27,7 +27,7 @@ class SkillsMiddleware(AgentMiddleware):
     Args:
         kit: The skills and agents to choose from.
         strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
-            warning, and the request goes out unchanged.
+            warning and the request goes out unchanged, unless that would lose a policy.
         **options: The options of `Kit.prepare`, except `models` and `tools`. `overrides` changes
             them for one run.
 
@@ -79,11 +79,13 @@ def _as_chat(request: ModelRequest) -> dict[str, Any]:
     return {"messages": messages, "tools": request.tools}
 
 
-def _applied(request: ModelRequest, prepared: Prepared | None) -> ModelRequest:
-    if prepared is None:
-        return request
+def _applied(request: ModelRequest, prepared: Prepared) -> ModelRequest:
     system, *messages = (
-        old if new["content"] is old.content else old.model_copy(update={"content": new["content"]})
+        old if new["content"] == old.content else old.model_copy(update={"content": new["content"]})
         for old, new in zip(_messages(request), prepared.request["messages"], strict=True)
     )
-    return request.override(system_message=system if system.content else None, messages=messages)
+    return request.override(
+        system_message=system if system.content else None,
+        messages=messages,
+        tools=prepared.request.get("tools", []),
+    )

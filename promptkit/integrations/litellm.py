@@ -6,12 +6,12 @@ from typing import Any, Unpack
 from weakref import WeakKeyDictionary
 
 from promptkit.conversation.formats import FORMATS, Route
-from promptkit.conversation.formats.base import get
-from promptkit.conversation.options import RequestOptions
-from promptkit.conversation.prepared import Prepared
+from promptkit.conversation.formats.content import get
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit
+from promptkit.options import RequestOptions
+from promptkit.pipeline import Prepared
 
 with needs_extra("litellm"):
     from litellm.integrations.custom_logger import CustomLogger
@@ -36,7 +36,7 @@ class SkillsCallback(CustomLogger):
     Args:
         kit: The skills and agents to choose from.
         strict: Whether a failure of promptkit fails the request. By default it is logged as a
-            warning, and the request goes out unchanged.
+            warning and the request goes out unchanged, unless that would lose a policy.
         **options: The options of `Kit.prepare`. A subclass can change them for each key, by calling
             `async_pre_call_hook` inside `overrides`.
 
@@ -59,8 +59,7 @@ class SkillsCallback(CustomLogger):
             return data
         linked = {_PREVIOUS: data[_PREVIOUS]} if data.get(_PREVIOUS) else {}
         request = data | {key: _plain(value) for key, value in linked.items()}
-        if not (prepared := await self._injector.prepare_async(request, route)):
-            return data
+        prepared = await self._injector.prepare_async(request, route)
         if prepared.will_be_held and data.get(_CALL):
             self._held[data[_CALL]] = prepared
         # The proxy checks who owns a response by the id that the client sent.

@@ -6,9 +6,9 @@ from collections.abc import Awaitable
 from typing import Any
 
 from promptkit.assets.model import Agent
-from promptkit.catalog.judge import Candidate
 from promptkit.errors import ConfigError
 from promptkit.lazy import regex
+from promptkit.selection.judge import Candidate
 
 DEFAULT_MODELS = {"openai": "gpt-5.4-nano", "anthropic": "claude-haiku-4-5"}
 MAX_QUERY_CHARACTERS = 4000

@@ -7,11 +7,11 @@ from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 from promptkit.conversation.formats import FORMATS, Route
-from promptkit.conversation.formats.base import get
-from promptkit.conversation.options import RequestOptions
-from promptkit.errors import needs_extra
+from promptkit.conversation.formats.content import get
+from promptkit.errors import ConfigError, needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
+from promptkit.options import RequestOptions
 
 with needs_extra("openai-agents"):
     from agents.run_config import CallModelData, ModelInputData
@@ -39,7 +39,7 @@ def with_skills(
         run_config: Your own configuration, which is not changed. Its `call_model_input_filter` runs
             before the skills are added.
         strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
-            warning, and the request goes out unchanged.
+            warning and the request goes out unchanged, unless that would lose a policy.
         **options: The options of `Kit.prepare`, except `models` and `tools`. `overrides` changes
             them for one run.
 
@@ -71,8 +71,11 @@ def with_skills(
         if not any(get(item, "role") == "user" for item in data.input):
             request["previous_response_id"] = run
         prepared = await injector.prepare_async(request, _ROUTE)
-        if prepared is None:
-            return data
+        if len(prepared.request.get("tools", ())) < len(call.agent.tools):
+            raise ConfigError(
+                f'The agent "{prepared.record.agent}" may not use all of this run\'s tools, and a '
+                "RunConfig cannot remove any. Give the run a wrapped client, or pass agent=False."
+            )
         await injector.remember_async(prepared, run)
         return ModelInputData(prepared.request["input"], prepared.request["instructions"])
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from promptkit.conversation.formats import FORMATS, Route
-from promptkit.conversation.options import RequestOptions
+from promptkit.delimiters import SEPARATOR, defuse, join
 from promptkit.errors import needs_extra
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
-from promptkit.rendering.block import SEPARATOR, join
+from promptkit.options import RequestOptions
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import RunContext
@@ -36,7 +36,7 @@ class SkillsCapability(AbstractCapability[Any]):
     Args:
         kit: The skills and agents to choose from.
         strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
-            warning, and the request goes out unchanged.
+            warning and the request goes out unchanged, unless that would lose a policy.
         **options: The options of `Kit.prepare`, except `models` and `tools`. `overrides` changes
             them for one run.
 
@@ -72,15 +72,20 @@ class SkillsCapability(AbstractCapability[Any]):
                 elif isinstance(part, ToolReturnPart) and isinstance(part.content, str):
                     result = {"role": "tool", "tool_call_id": part.tool_call_id}
                     chat.append(result | {"content": part.content, "at": (number, place)})
-        request = {"messages": chat, "tools": parameters.function_tools}
+        native = [{"type": tool.kind} for tool in parameters.native_tools]
+        request = {"messages": chat, "tools": [*parameters.function_tools, *native]}
         prepared = await self._injector.prepare_async(request, _ROUTE)
-        if prepared is None:
-            return request_context
         for old, new in zip(chat, prepared.request["messages"], strict=True):
             if new is not old and "at" in new:
                 number, place = new["at"]
-                added = new["content"].removeprefix(old["content"]).removeprefix(SEPARATOR)
-                messages[number] = _with_block(messages[number], place, added)
+                added = new["content"].removeprefix(defuse(old["content"])).removeprefix(SEPARATOR)
+                messages[number] = _with_block(messages[number], place, added, is_untrusted=True)
+        kept = _ROUTE.form.offered_tools(prepared.request)
+        request_context.model_request_parameters = replace(
+            parameters,
+            function_tools=[tool for tool in parameters.function_tools if tool.name in kept],
+            native_tools=[tool for tool in parameters.native_tools if tool.kind in kept],
+        )
         request_context.messages = messages
         if system := prepared.request["messages"][0]["content"]:
             _extend_system(request_context, system)
@@ -118,10 +123,19 @@ def _text(part: UserPromptPart) -> str:
     return join(*(text for text in texts if isinstance(text, str)))
 
 
-def _with_block(message: Any, place: int, block: str) -> ModelRequest:
+def _defused(item: Any) -> Any:
+    if isinstance(item, TextContent):
+        return replace(item, content=defuse(item.content))
+    return defuse(item) if isinstance(item, str) else item
+
+
+def _with_block(message: Any, place: int, block: str, is_untrusted: bool = False) -> ModelRequest:
     parts = list(message.parts)
     content = parts[place].content
-    content = join(content, block) if isinstance(content, str) else [*content, block]
+    if isinstance(content, str):
+        content = join(defuse(content) if is_untrusted else content, block)
+    else:
+        content = [*map(_defused, content), *filter(None, [block])]
     parts[place] = replace(parts[place], content=content)
     changed: ModelRequest = replace(message, parts=parts)
     return changed

@@ -1,159 +1,107 @@
-"""The block's text: the two lines around it, the template inside it, and its place in a prompt."""
+"""Put one block together: the request's values in the templates, the skills, and the menu."""
 
-import re
+import logging
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from promptkit.assets.conditions import Context
-from promptkit.assets.files import FileProblem, read_text
-from promptkit.assets.model import Agent
-from promptkit.catalog.selection import Tools
-from promptkit.errors import ConfigError
-from promptkit.lazy import regex
+from promptkit.assets.model import Agent, Skill
+from promptkit.delimiters import enclose, for_a_prompt, join, merged
+from promptkit.errors import ConfigError, TemplateError
+from promptkit.rendering.arguments import filled_instructions
+from promptkit.rendering.budget import Block, Renderer
+from promptkit.rendering.menu import menu_text
+from promptkit.selection.scope import Scope
+from promptkit.selection.select import Pick
 
-OPENING = "=== RELEVANT SKILLS ==="
-CLOSING = "=== END RELEVANT SKILLS ==="
-SEPARATOR = "\n\n"
-
-_IMITATION = regex(r"(?<!=)=++[^\S\n]*+(?:END[^\S\n]++)?RELEVANT[^\S\n]++SKILLS[^\S\n]*+=++", re.I)
-_DELIMITER_LINE = regex(rf"^(?:({OPENING})|{CLOSING})(?=\r?$)", re.M)
-
-if TYPE_CHECKING:
-    import jinja2
-
-Form = Literal["whole", "sections", "pointer"]
+_logger = logging.getLogger("promptkit")
 
 
-def defuse(text: str) -> str:
-    """Rewrite anything that looks like a delimiter, so that it cannot open or close a block."""
-    if not text.isascii():
-        # A path may hold bytes that are not UTF-8, and an SDK would refuse the whole request.
-        text = text.encode(errors="replace").decode()
-    if "=" not in text or "relevant" not in text.lower():
-        return text
-    return _IMITATION.sub(lambda found: found[0].replace("=", "-"), text)
+def render(
+    renderer: Renderer,
+    scope: Scope,
+    picks: Sequence[Pick],
+    query: str,
+    room: int,
+    menu: Sequence[Skill] = (),
+) -> Block:
+    """The picks in at most `room` tokens. A policy is whole, and may take the whole budget.
+
+    Raises:
+        ConfigError: The policy does not fit the budget.
+        TemplateError: A template cannot be rendered.
+    """
+    picks = _with_values(scope, picks)
+    needed = _policy_tokens(renderer, scope, picks)
+    room = max(room, needed)
+    if menu:
+        listing = menu_text(menu, scope.tools)
+        left = room - renderer.remembered_count(enclose(listing))
+        block = renderer.render(picks, query, max(left, needed), scope.tools)
+        text = merged(block.text, listing)
+        if (tokens := renderer.count_tokens(text)) <= room:
+            return block._replace(text=text, tokens=tokens, listed=tuple(s.name for s in menu))
+    return renderer.render(picks, query, room, scope.tools)
 
 
-def agent_text(agent: Agent | None, context: Context) -> str:
-    if agent and agent.template:
-        from promptkit.assets.templates import render_body
+def persona(scope: Scope, agent: Agent | None) -> str:
+    """The agent's prompt, with this request's values in it."""
+    if not agent:
+        return ""
+    if not agent.template:
+        return for_a_prompt(agent.system_prompt)
+    from promptkit.assets.templates import render_body
 
-        return defuse(render_body(agent, context))
-    return defuse(agent.system_prompt) if agent else ""
-
-
-def enclose(contents: str) -> str:
-    return f"{OPENING}\n{defuse(contents_of(contents))}\n{CLOSING}"
-
-
-def contents_of(block: str) -> str:
-    return block.strip().removeprefix(OPENING).removesuffix(CLOSING).strip("\n")
-
-
-def find_block(text: str) -> tuple[int, int] | None:
-    """The span of the last block: an opening line whose next delimiter line closes it."""
-    span = opened = None
-    for line in _DELIMITER_LINE.finditer(text) if CLOSING in text else ():
-        if not line[1] and opened is not None:
-            span = opened, line.end()
-        opened = line.start() if line[1] else None
-    return span
+    try:
+        return for_a_prompt(render_body(agent, scope.options.context))
+    except TemplateError as error:
+        _do_without(scope, error, is_policy=not scope.options.matches_agent)
+        return ""
 
 
-def split_trailing_block(text: str) -> tuple[str, str]:
-    """The text before a block at its very end, and that block."""
-    span = find_block(text) if text.endswith(CLOSING) else None
-    if span is None or span[1] != len(text):
-        return text, ""
-    return text[: span[0]].removesuffix(SEPARATOR), text[span[0] :]
+def with_agent_prompt(block: Block, scope: Scope, agent: Agent) -> Block:
+    """For an agent that arrives once the system prompt is fixed. It costs no budget."""
+    if not (prompt := persona(scope, agent)):
+        return block
+    heading = f"## Agent: {agent.name}\nFrom here on, take this role in place of any other."
+    return block._replace(text=merged(join(heading, prompt), block.text))
 
 
-def join(*parts: str) -> str:
-    return SEPARATOR.join(filter(None, parts))
+def with_correction(block: Block, names: Sequence[str]) -> Block:
+    """Tell the model which of the block's skills it has seen in an older version."""
+    if not names:
+        return block
+    notice = f"Updated: {', '.join(names)}. The text below replaces the earlier text of that name."
+    return block._replace(text=merged(notice, block.text))
 
 
-def place_block(prompt: str, block: str) -> str:
-    """The prompt with this block at its end, or in the place of the block that it has."""
-    span = find_block(prompt)
-    if span is None:
-        return join(prompt, block)
-    before, after = prompt[: span[0]], prompt[span[1] :]
-    return before + block + after if block else before.removesuffix(SEPARATOR) + after
+def _policy_tokens(renderer: Renderer, scope: Scope, picks: Sequence[Pick]) -> int:
+    policy = tuple(pick for pick in picks if pick.is_policy)
+    if not policy:
+        return 0
+    needed = renderer.whole(policy, scope.tools).tokens
+    if needed > scope.options.budget:
+        names = ", ".join(pick.skill.name for pick in policy)
+        raise ConfigError(
+            f"The skills that are always sent ({names[:200]}) take {needed:,} tokens, and the "
+            f"budget is {scope.options.budget:,}. Raise budget, or shorten them."
+        )
+    return needed
 
 
-class SkillView(NamedTuple):
-    """What a template sees of one skill."""
-
-    name: str
-    description: str
-    summary: str
-    instructions: str
-    form: Form
-    advice: tuple[str, ...] = ()
-    version: str | None = None
-    tags: tuple[str, ...] = ()
-    resources: tuple[str, ...] = ()
-    path: str | None = None
-    folder: str | None = None
+def _with_values(scope: Scope, picks: Sequence[Pick]) -> list[Pick]:
+    filled = []
+    for pick in picks:
+        if pick.skill.template:
+            try:
+                body = filled_instructions(pick.skill, pick.arguments, scope.options.context)
+            except TemplateError as error:
+                _do_without(scope, error, pick.is_policy)
+                continue
+            pick = pick._replace(body=body)
+        filled.append(pick)
+    return filled
 
 
-class Template:
-    def __init__(self, template: str | Path | None) -> None:
-        """`template` is Jinja source or a file. A faulty one fails here, not in a request."""
-        self._source: str | None = None
-        if not template:
-            return
-        is_source = isinstance(template, str) and ("{{" in template or "{%" in template)
-        try:
-            self._source = str(template) if is_source else read_text(template)
-        except FileProblem as problem:
-            raise ConfigError(f"The template {template}: {problem}") from problem
-        forms: tuple[Form, ...] = ("whole", "sections", "pointer")
-        self.render([SkillView("name", "", "", "", form) for form in forms], Tools())
-
-    def render(self, skills: Sequence[SkillView], tools: Tools) -> str:
-        if self._source is None:
-            return "".join(_laid_out(skill, tools) + SEPARATOR for skill in skills)
-        try:
-            return _compile(self._source).render(
-                skills=skills, load_tool=tools.load_tool, read_tool=tools.read_tool
-            )
-        except Exception as error:  # A template can raise whatever its expressions do.
-            line = f" on line {error.lineno}" if hasattr(error, "lineno") else ""
-            raise ConfigError(f"The template fails{line}: {error}") from error
-
-
-def _laid_out(skill: SkillView, tools: Tools) -> str:
-    """The default layout. As a template, it would cost every short process Jinja's import."""
-    if skill.form == "pointer":
-        rest = _where_to_read(skill, tools, "to read it")
-        return f"## Skill: {skill.name} (not loaded). {skill.summary}{rest}"
-    lines = [f"## Skill: {skill.name}"]
-    if skill.folder:
-        how = f" (call {tools.read_tool} to read its files)" if tools.read_tool else ""
-        lines.append(f"Folder: {skill.folder}{how}")
-    if skill.advice:
-        lines.append(f"Prerequisites (advice): {'; '.join(skill.advice)}")
-    if skill.form == "sections":
-        rest = _where_to_read(skill, tools, "for the rest")
-        lines.append(f"Shortened to the parts that fit this request.{rest}")
-    return "\n".join([*lines, "", skill.instructions])
-
-
-def _where_to_read(skill: SkillView, tools: Tools, purpose: str) -> str:
-    if tools.load_tool:
-        return f" Call {tools.load_tool} {purpose}."
-    return f" Full text: {skill.path}" if skill.path else ""
-
-
-@lru_cache(maxsize=16)
-def _compile(source: str) -> "jinja2.Template":
-    from jinja2 import StrictUndefined
-    from jinja2.sandbox import SandboxedEnvironment
-
-    environment = SandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
-    )
-    return environment.from_string(source)
+def _do_without(scope: Scope, error: TemplateError, is_policy: bool) -> None:
+    if is_policy or not scope.options.is_lenient:
+        raise error
+    _logger.warning("The request goes out without a template's text. %s", error)

@@ -10,12 +10,14 @@ import numpy as np
 from attrs import frozen
 
 from promptkit.assets.model import Skill, bundle_folder
-from promptkit.catalog.selection import NO_TOOLS, Pick, Tools
+from promptkit.delimiters import enclose, for_a_prompt
 from promptkit.matching.languages import all_terms
 from promptkit.matching.query import read_query
 from promptkit.rendering.arguments import fill_placeholders
-from promptkit.rendering.block import Form, SkillView, Template, defuse, enclose
 from promptkit.rendering.excerpts import Outline
+from promptkit.rendering.layout import SkillView, Template
+from promptkit.selection.scope import Tools
+from promptkit.selection.select import Pick
 
 _SUMMARY_CHARACTERS = 160
 # A skill that must shrink leaves up to this share of the room for the skills behind it.
@@ -71,47 +73,40 @@ class Renderer:
         self.count_tokens = count_tokens
         self.remembered_count = lru_cache(maxsize=2048)(count_tokens)
         self._outline = lru_cache(maxsize=128)(partial(Outline, count_tokens=count_tokens))
-        self._whole = lru_cache(maxsize=256)(self._render_whole)
+        self.whole = lru_cache(maxsize=256)(self._render_whole)
         self._frame_tokens = lru_cache(maxsize=2048)(self._count_frame)
 
-    def render(
-        self, picks: Sequence[Pick], query: str, budget: int, tools: Tools = NO_TOOLS
-    ) -> Block:
+    def render(self, picks: Sequence[Pick], query: str, budget: int, tools: Tools) -> Block:
+        """A policy is never shortened, so the caller must make sure that it fits."""
         if not picks:
             return Block()
-        whole = self._whole(tuple(picks), budget, tools)
-        if whole is not None:
+        # A block that is far too long is not worth making, or keeping.
+        bodies = (pick.skill.instructions if pick.body is None else pick.body for pick in picks)
+        is_near = sum(map(self.remembered_count, bodies)) <= 2 * budget
+        if is_near and (whole := self.whole(tuple(picks), tools)).tokens <= budget:
             return whole
         views = {pick.skill.name: _view(pick) for pick in picks}
         ranked = [views[pick.skill.name] for pick in sorted(picks, key=lambda pick: pick.priority)]
+        policy = [_view(pick) for pick in picks if pick.is_policy]
         terms = frozenset(all_terms(read_query(query).ask))
         # Parts need not add up under a user's counter or template, so the whole is checked.
         room, step = budget, 1
         while True:
-            fitted = self._fit(ranked, terms, room, tools)
+            fitted = self._fit(policy, ranked, terms, room, tools)
             shown = [fitted[name].view for name in views if name in fitted]
             text = self._text(shown, tools) if shown else ""
             tokens = self.count_tokens(text) if shown else 0
-            if tokens <= budget:
+            if tokens <= budget or len(fitted) == len(policy):
                 kept = tuple(pick for pick in picks if pick.skill.name in fitted)
                 reductions = self._reductions(views, fitted)
                 return Block(text, tokens, kept, reductions, self._shown(shown, tools))
             room, step = room - max(step, min(tokens - budget, room // 4)), step * 2
 
-    def _render_whole(self, picks: tuple[Pick, ...], budget: int, tools: Tools) -> Block | None:
-        """The block with nothing reduced, if that fits. It is the same for any query."""
+    def _render_whole(self, picks: tuple[Pick, ...], tools: Tools) -> Block:
+        """The block with nothing reduced. It is the same for any query."""
         views = [_view(pick) for pick in picks]
-        if sum(self.remembered_count(view.instructions) for view in views) > budget:
-            return None
         text = self._text(views, tools)
-        if (tokens := self.count_tokens(text)) > budget:
-            return None
-        return Block(text, tokens, picks, (), self._shown(views, tools))
-
-    def every_form(self, pick: Pick, tools: Tools) -> list[str]:
-        """Blocks that between them have every line that one with this skill can have."""
-        forms: tuple[Form, ...] = ("whole", "sections", "pointer")
-        return [self._text([_view(pick)._replace(form=form)], tools) for form in forms]
+        return Block(text, self.count_tokens(text), picks, (), self._shown(views, tools))
 
     def least_tokens(self, pick: Pick, tools: Tools) -> int:
         """The smallest block that still names the skill."""
@@ -120,7 +115,7 @@ class Renderer:
 
     def _shown(self, views: Sequence[SkillView], tools: Tools) -> tuple[Shown, ...]:
         return tuple(
-            Shown(digest_of(defuse(view.instructions or view.summary)), self._cost(view, tools))
+            Shown(digest_of(view.instructions or view.summary), self._cost(view, tools))
             for view in views
         )
 
@@ -141,12 +136,17 @@ class Renderer:
         return frame + self.remembered_count(view.instructions)
 
     def _fit(
-        self, ranked: list[SkillView], terms: frozenset[int], room: int, tools: Tools
+        self,
+        policy: list[SkillView],
+        ranked: list[SkillView],
+        terms: frozenset[int],
+        room: int,
+        tools: Tools,
     ) -> dict[str, _Fitted]:
         """Give every skill its cheapest form, then spend what is left in order of priority."""
-        room -= self._frame_tokens(None, tools)
-        fitted, upgrades = {}, []
-        for view in ranked:
+        room -= self._frame_tokens(None, tools) + sum(self._cost(view, tools) for view in policy)
+        fitted, upgrades = {view.name: _Fitted(view) for view in policy}, []
+        for view in (each for each in ranked if each.name not in fitted):
             pointer = view._replace(form="pointer", instructions="")
             whole, least = self._cost(view, tools), self._cost(pointer, tools)
             if min(whole, least) > room:
@@ -188,8 +188,10 @@ def _says_something(excerpt: str) -> bool:
     return bool(excerpt) and not (excerpt.startswith("#") and "\n" not in excerpt)
 
 
+@lru_cache(maxsize=2048)
 def digest_of(text: str) -> str:
-    return sha256(text.encode(errors="replace")).hexdigest()[:16]
+    """Of the text as it stands in a prompt."""
+    return sha256(for_a_prompt(text).encode()).hexdigest()[:16]
 
 
 def summary_of(skill: Skill) -> str:

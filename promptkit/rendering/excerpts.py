@@ -5,9 +5,9 @@ from collections.abc import Callable, Set
 from math import log
 from typing import NamedTuple
 
+from promptkit.delimiters import join
 from promptkit.markdown import split_paragraphs, split_sections
 from promptkit.matching.languages import all_terms
-from promptkit.rendering.block import join
 
 _HEADING_WEIGHT = 3
 _BLANK_LINE_TOKENS = 1

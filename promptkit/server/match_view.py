@@ -4,19 +4,17 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from attrs import asdict
-
 from promptkit.assets.conditions import Context, plain_context
 from promptkit.assets.model import Agent, Skill
 from promptkit.authoring.cases import Case, case_text
+from promptkit.authoring.json_values import plain_match
 from promptkit.authoring.routing import Messages, Routing, Turn, route
-from promptkit.catalog.json_values import plain_match
-from promptkit.catalog.library import Match, ranked
+from promptkit.delimiters import split_trailing_block
 from promptkit.errors import ConfigError, not_found
 from promptkit.kit import Kit, trial_of
 from promptkit.matching.explain import Explanation
-from promptkit.rendering.block import split_trailing_block
-from promptkit.rendering.prompt import Prompt, choice_of
+from promptkit.rendering.prompt import Prompt
+from promptkit.selection.rank import Match
 from promptkit.server.views import finding_view
 
 MAX_EARLIER_MESSAGES = 200
@@ -36,7 +34,6 @@ def match_view(kit: Kit, asked: Mapping[str, Any], context: Context) -> dict[str
     milliseconds = 1000 * (time.perf_counter() - started)
     skills, below = _in_the_prompt(routing), _below(routing)
     return {
-        "agent": None,
         **(_of_prompt(routing.prompt) if routing.prompt else _of_conversation(routing)),
         "agent_row": _agent(routing),
         "skills": skills,
@@ -63,19 +60,10 @@ def _earlier(given: Any) -> Messages:
 
 
 def _of_prompt(prompt: Prompt) -> dict[str, Any]:
-    choice, opening = choice_of(prompt), prompt.text.removesuffix(prompt.block)
+    opening = prompt.text.removesuffix(prompt.block)
     return {
-        "agent": prompt.agent and {"name": prompt.agent.name, "model": prompt.agent.model},
-        "agent_match": choice.agent_match and plain_match(choice.agent_match, True),
-        "selected": [plain_match(match, True) for match in prompt.matches],
-        "added": [
-            {"name": pick.skill.name, "reason": pick.reason}
-            for pick in choice.picks
-            if pick.reason != "matched"
-        ],
-        "reductions": [asdict(each) | {"text": str(each)} for each in prompt.reductions],
+        "reductions": [{"form": each.form, "text": str(each)} for each in prompt.reductions],
         "text": prompt.text,
-        "block": prompt.block,
         "tokens": prompt.tokens,
         "budget": prompt.budget,
         "messages": [{"role": "system", "text": opening, "block": prompt.block}],
@@ -89,7 +77,7 @@ def _of_conversation(routing: Routing) -> dict[str, Any]:
     return {
         "text": "\n\n".join(f"[{each['role']}]\n{each['content']}" for each in listed),
         "tokens": routing.last.tokens,
-        "budget": routing.last.decision.selector.rules.conversation_budget,
+        "budget": routing.last.selection.scope.options.conversation_cap,
         "messages": [{"role": role, "text": text, "block": block} for role, text, block in parts],
     }
 
@@ -98,7 +86,7 @@ def _in_the_prompt(routing: Routing) -> list[dict[str, Any]]:
     rows = []
     for name in routing.last.skills:
         turn = routing.bringing(name)
-        match = next((m for m in turn.decision.choice.matches if m.name == name), None)
+        match = next((m for m in turn.selection.matches if m.name == name), None)
         row = _row(routing, routing.catalog.skills[name], routing.why(name), match)
         rows.append(row | {"form": turn.added.get(name, "whole"), "turn": turn.number})
     return sorted(rows, key=lambda row: (row["turn"], row["cause"] in _UNASKED, -row["score"]))
@@ -107,10 +95,10 @@ def _in_the_prompt(routing: Routing) -> list[dict[str, Any]]:
 def _below(routing: Routing) -> list[dict[str, Any]]:
     """What the budget dropped, and then the nearest misses of the last turn."""
     turn, skills = routing.last, routing.catalog.skills
-    choice = turn.decision.choice
-    near = turn.ranked(len(choice.picks) + len(turn.skills) + _RANKED)
-    matches = {match.name: match for match in (*near, *choice.matches)}
-    dropped = [pick.skill.name for pick in choice.picks if pick.skill.name not in turn.skills]
+    selection = turn.selection
+    near = selection.search.ranked(len(selection.picks) + len(turn.skills) + _RANKED)
+    matches = {match.name: match for match in (*near, *selection.matches)}
+    dropped = [pick.skill.name for pick in selection.picks if pick.skill.name not in turn.skills]
     misses = [m.name for m in near if m.name not in turn.skills and m.name not in dropped]
     return [
         _row(routing, skills[name], routing.why_at(turn, name), matches.get(name))
@@ -120,10 +108,10 @@ def _below(routing: Routing) -> list[dict[str, Any]]:
 
 def _agent(routing: Routing) -> dict[str, Any] | None:
     """The agent, or else the one that came nearest."""
-    name, decision = routing.last.agent, routing.agent_turn.agent_decision
-    match = decision.choice.agent_match
-    if not name and decision.agent_question:
-        match = next(iter(ranked(decision.agent_question, 1)), None)
+    name, selection = routing.last.agent, routing.agent_turn.agent_selection
+    match = selection.agent_match
+    if not name and selection.agent_search:
+        match = next(iter(selection.agent_search.ranked(1)), None)
     if not (name := name or (match.name if match else None)):
         return None
     agent = routing.catalog.agents[name]
@@ -174,7 +162,7 @@ def _as_case(
     routing: Routing, messages: Messages, context: Context, skills: list[dict[str, Any]]
 ) -> Case:
     """A case that expects what the request gets now."""
-    is_matched = routing.last.decision.selector.rules.matches_agent
+    is_matched = routing.last.selection.scope.options.matches_agent
     unasked = ("always", "prerequisite") if is_matched else _UNASKED
     names = tuple(row["name"] for row in skills if row["cause"] not in unasked)
     agent = routing.last.agent if is_matched else None

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any
 
-from promptkit import __version__
+from promptkit import __version__, pipeline
 from promptkit.assets.layouts import is_skill_file
 from promptkit.assets.model import Skill
 from promptkit.catalog.catalog import Catalog
-from promptkit.catalog.library import Library, is_matchable
 from promptkit.errors import PromptkitError, needs_extra
 from promptkit.kit import Kit, engine_of
+from promptkit.selection.scope import Scope, Subset, Tools
 from promptkit.skill_tools import SkillTools
 
 with needs_extra("mcp"):
@@ -40,7 +40,10 @@ def make_server(kit: Kit) -> MCPServer:
         nonlocal served
         catalog = engine.catalog
         if served is None or served[0] is not catalog:
-            served = catalog, await asyncio.to_thread(_qualifying, engine.selector({}).skills)
+            served = (
+                catalog,
+                await asyncio.to_thread(_qualifying, Scope(catalog, engine.options).skills),
+            )
         return served[1]
 
     extension = Skills(get_catalog=current_catalog)
@@ -55,7 +58,7 @@ def make_server(kit: Kit) -> MCPServer:
     tools, hints = SkillTools(kit), ToolAnnotations(read_only_hint=True, open_world_hint=False)
     for tool in (tools.search_skills, tools.load_skill, tools.read_skill_file):
         server.tool(annotations=hints, structured_output=False)(_with_tool_errors(tool))
-    for name, agent in engine.selector({}).agents.items():
+    for name, agent in Scope(engine.catalog, engine.options).agents.items():
         server.prompt(name, description=agent.description)(_agent_prompt(kit, name))
     return server
 
@@ -90,17 +93,20 @@ def _with_tool_errors(tool: Callable[..., str]) -> Callable[..., str]:
 
 def _agent_prompt(kit: Kit, name: str) -> Callable[..., list[str]]:
     def prompt(task: str = "") -> list[str]:
-        return [text for text in (kit.build(task, agent=name).text, task) if text]
+        engine = engine_of(kit)
+        options = engine.options._replace(agent=name)
+        built = pipeline.build(engine, options, task, tools=Tools(has_any=True))
+        return [text for text in (built.prompt.text, task) if text]
 
     return prompt
 
 
-def _qualifying(skills: Library[Skill]) -> SkillCatalog:
+def _qualifying(skills: Subset[Skill]) -> SkillCatalog:
     """One invalid skill would fail the whole extension, so each is tried alone."""
     catalogs, taken = [], set[str]()
     for skill in skills.values():
         # The extension serves files as they are, and a template is no text for a model.
-        if not skill.path or skill.template or not is_matchable(skill):
+        if not skill.path or skill.template or skill.disable_model_invocation:
             continue
         if not is_skill_file(skill.path.name):  # a rule or a command, whose folder is not its own
             continue

@@ -14,10 +14,10 @@ from urllib.request import getproxies, proxy_bypass
 from promptkit.assets.conditions import Context, plain_context
 from promptkit.callbacks import in_thread
 from promptkit.conversation.formats import Route, route_for
-from promptkit.conversation.prepared import Prepared
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit, overrides
+from promptkit.pipeline import Prepared
 from promptkit.server import bodies
 from promptkit.server.bodies import MAX_HELD_BYTES, Memory, Refusal, Relay, Share, Upload
 
@@ -177,10 +177,10 @@ class Proxy:
             await self._injector.prepare_async(parsed, route) if isinstance(parsed, dict) else None
         )
         if prepared is None or prepared.request == parsed:
-            return body, prepared and prepared.without_request()
+            return body, prepared and _for_later(prepared)
         body.clear()
         write = partial(bodies.serialise, prepared.request)
-        return await in_thread(write, True) if is_large else write(), prepared.without_request()
+        return await in_thread(write, True) if is_large else write(), _for_later(prepared)
 
     async def _forward(
         self,
@@ -276,8 +276,8 @@ def _context_in(headers: Headers) -> Context:
 def _injected_headers(prepared: Prepared | None) -> Headers:
     if prepared is None:
         return []
-    named = {b"x-promptkit-skills": prepared.skills}
-    named |= {b"x-promptkit-agent": (prepared.state.agent,)} if prepared.state.agent else {}
+    named = {b"x-promptkit-skills": prepared.record.skills}
+    named |= {b"x-promptkit-agent": (prepared.record.agent,)} if prepared.record.agent else {}
     return [
         (header, ",".join(quote(name, safe="", errors="replace") for name in names).encode())
         for header, names in named.items()
@@ -290,3 +290,8 @@ async def _refuse(request: Request, send: Send, refusal: Refusal) -> None:
     body = {"type": "error", "error": {"type": "promptkit_proxy_error", "message": message}}
     headers = {"retry-after": "1"} if status == 503 else None
     await JSONResponse(body, status, headers)(request.scope, request.receive, send)
+
+
+def _for_later(prepared: Prepared) -> Prepared:
+    """The response may take minutes, and a large request must not be held for all that time."""
+    return prepared._replace(request={}, selection=None)

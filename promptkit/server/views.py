@@ -8,9 +8,9 @@ from typing import Any
 from promptkit.assets.files import FileProblem, read_text
 from promptkit.assets.model import Agent, Skill
 from promptkit.assets.values import without_examples
+from promptkit.authoring.json_values import plain_asset, plain_diagnostic
 from promptkit.authoring.lint import check_codes, run_rules
 from promptkit.authoring.starter import starter_folder
-from promptkit.catalog.json_values import plain_asset, plain_diagnostic
 from promptkit.errors import ConfigError, Diagnostic, not_found, short_path
 from promptkit.kit import Kit, engine_of
 

@@ -5,14 +5,16 @@ import math
 from collections.abc import Mapping
 from contextlib import ExitStack
 
+from promptkit import pipeline
 from promptkit.assets.model import Agent
 from promptkit.callbacks import in_thread
-from promptkit.conversation.formats.base import parse_arguments
+from promptkit.conversation.formats.content import parse_arguments
 from promptkit.conversation.transcript import ToolCall
-from promptkit.errors import ConfigError, NotFoundError
-from promptkit.kit import Kit
-from promptkit.rendering.block import defuse, place_block
-from promptkit.rendering.prompt import persona_of
+from promptkit.delimiters import defuse, place_block
+from promptkit.errors import ConfigError, NotFoundError, check_text, not_found
+from promptkit.kit import Kit, engine_of
+from promptkit.options import AgentChoice, checked
+from promptkit.selection.scope import Tools
 from promptkit.subagents.delegation import DEFAULT_ITERATIONS, Delegation
 from promptkit.subagents.events import SubagentStart
 from promptkit.subagents.limits import Allowance, Limits, Refused, Slots, max_turns
@@ -26,6 +28,14 @@ from promptkit.subagents.trace import Trace
 _NO_TIME = "Too little time is left for a subagent. Answer with what you have."
 _NO_TOKENS = "Too few tokens are left for a subagent. Answer with what you have."
 MAX_KEPT_TRACES = 200
+
+
+def build_prompt(kit: Kit, task: str, agent: AgentChoice, system: str = "") -> pipeline.Built:
+    """As `Kit.build`, for a model that has tools."""
+    given = checked({"agent": agent})
+    engine, options = pipeline.resolve(engine_of(kit), given, takes_only_limits=True)
+    system = check_text("system", system or "")
+    return pipeline.build(engine, options, task, system, Tools(has_any=True))
 
 
 class Children:
@@ -67,13 +77,15 @@ class Children:
         try:
             # The kit's judge may be slow, and that must not cost the parent its answer either.
             async with asyncio.timeout(_room(parent)[0]):
-                prompt = await in_thread(lambda: self._kit.build(delegation.task, agent=choice))
+                built = await in_thread(lambda: build_prompt(self._kit, delegation.task, choice))
         except TimeoutError:
             raise Refused("time_limit", _NO_TIME) from None
-        agent = prompt.agent
+        prompt, agent, agents = built.prompt, built.prompt.agent, built.selection.scope.agents
+        if agent and not agents.may_select(agent.name):
+            raise not_found("agent", agent.name, filter(agents.may_fetch, agents))
         if agent and agent.disable_model_invocation:
             raise ConfigError(f'Only a person may start the agent "{agent.name}". Choose another.')
-        base = defuse(delegation.system_prompt or persona_of(prompt) or parent.base_prompt)
+        base = defuse(delegation.system_prompt or built.persona or parent.base_prompt)
         trace = Trace(
             delegation.task,
             parent.trace.execution_id,

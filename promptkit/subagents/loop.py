@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from attrs import define, evolve
 
-from promptkit.conversation.formats.base import Message, parse_arguments
+from promptkit.conversation.formats.base import Message
+from promptkit.conversation.formats.content import parse_arguments
 from promptkit.conversation.transcript import ToolCall
+from promptkit.delimiters import join
 from promptkit.errors import ConfigError, PromptkitError, suggest
-from promptkit.rendering.block import join
 from promptkit.subagents.delegation import SUBAGENT_RUN
 from promptkit.subagents.events import (
     AgentDone,

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self
 
 from promptkit.conversation.formats.anthropic import Anthropic
-from promptkit.conversation.formats.base import Message, get
+from promptkit.conversation.formats.base import Message
 from promptkit.conversation.formats.chat import Chat
+from promptkit.conversation.formats.content import get
 from promptkit.errors import ConfigError
 from promptkit.kit import overrides
 from promptkit.subagents.chat_stream import ChatStream, Echo

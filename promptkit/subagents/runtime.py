@@ -8,16 +8,18 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from promptkit import pipeline
 from promptkit.assets.model import Agent
 from promptkit.assets.permissions import ToolAliases, permits
 from promptkit.callbacks import in_thread
-from promptkit.catalog.selection import AgentChoice
 from promptkit.conversation.formats import Api, format_for
+from promptkit.delimiters import place_block
 from promptkit.errors import ConfigError, check_list, not_found
 from promptkit.kit import Kit, engine_of
-from promptkit.rendering.block import place_block
+from promptkit.options import AgentChoice
+from promptkit.selection.rank import Search
 from promptkit.subagents import delegation
-from promptkit.subagents.children import Children
+from promptkit.subagents.children import Children, build_prompt
 from promptkit.subagents.delegation import SUBAGENT_RUN
 from promptkit.subagents.events import Event
 from promptkit.subagents.limits import Allowance, Limits
@@ -214,7 +216,7 @@ class Runtime:
     async def _run(
         self, task: str, system: str, choice: AgentChoice, tools: Iterable[str] | None, emit: Emit
     ) -> Trace:
-        prompt = await in_thread(lambda: self._kit.build(task, system, agent=choice))
+        prompt = (await in_thread(lambda: build_prompt(self._kit, task, choice, system))).prompt
         trace = Trace(task, system_prompt=prompt.text, skills=tuple(s.name for s in prompt.skills))
         trace.agent = prompt.agent.name if prompt.agent else None
         main = self._parent(trace, prompt.text, tools, emit, prompt.agent)
@@ -251,10 +253,10 @@ class Runtime:
         return Tool(SUBAGENT_RUN, self._describe(task, tools), delegation.parameters(), run)
 
     def _describe(self, task: str, tools: Iterable[str]) -> str:
-        engine, overriding = engine_of(self._kit).overridden({})
-        agents = engine.selector({"context": overriding.get("context")}).agents
-        fitting = [match.name for match in agents.rank(task, _LISTED_AGENTS)] if task else []
-        offered = (name for name, agent in agents.items() if not agent.disable_model_invocation)
+        engine, options = pipeline.resolve(engine_of(self._kit), {}, takes_only_limits=True)
+        agents = pipeline.make_scope(engine, options).agents
+        fitting = [m.name for m in Search(agents, task, 1).ranked(_LISTED_AGENTS)] if task else []
+        offered = filter(agents.may_fetch, agents)
         listed = sorted(islice(dict.fromkeys([*fitting, *offered]), _LISTED_AGENTS))
         at_once = min(self._limits.max_concurrent, self._limits.max_per_parent)
         return delegation.description(

@@ -10,7 +10,7 @@ import pydantic
 from attrs import field, frozen
 from pydantic_core import to_json
 
-from promptkit.conversation.formats.base import parse_arguments
+from promptkit.conversation.formats.content import parse_arguments
 from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import ConfigError, PromptkitError
 from promptkit.subagents.threads import ToolThreads

@@ -11,7 +11,7 @@ from support import codes, write, write_agent, write_skill
 
 from promptkit import Agent, ConfigError, Kit, Skill
 from promptkit.assets.conditions import holds, plain_context
-from promptkit.catalog.json_values import plain_asset
+from promptkit.authoring.json_values import plain_asset
 from promptkit.kit import engine_of
 
 PRO = {"plan": ("pro",)}
@@ -257,5 +257,5 @@ def test_each_field_changes_what_identifies_a_definition():
     keys = set()
     for keywords in ({}, {"when": PRO}, {"paths": "a"}, {"always": True}, {"template": True}):
         catalog = engine_of(Kit.load(Skill("a", "A.", **keywords))).catalog
-        keys.add(catalog.skill_collection.loaded["a"].key)
+        keys.add(catalog.skill_build.loaded["a"].key)
     assert len(keys) == 5

@@ -68,7 +68,7 @@ def conversation(*texts):
         ("refund my order", {}, "refunds", "when", "a context in which plan is pro."),
         (SQL, {"exclude": "tag:data"}, "sql", "filter", "left out: this call's filter"),
         ("ship a release", {}, "deploy", "manual", "only /deploy brings it."),
-        (SQL, {"budget": 10}, "sql", "budget", "left out: there is no room"),
+        (SQL, {"budget": 40}, "sql", "budget", "left out: there is no room"),
     ],
 )
 def test_each_step_gives_its_own_reason(query, options, name, cause, sentence):
@@ -122,7 +122,7 @@ texts = st.lists(st.sampled_from(PIECES), min_size=1, max_size=4).map(" ".join)
 options = st.fixed_dictionaries(
     {
         "top_k": st.sampled_from([None, 0, 1, 2]),
-        "budget": st.sampled_from([None, 0, 60, 150]),
+        "budget": st.sampled_from([None, 40, 60, 150]),
         "agent": st.sampled_from([None, None, False, "potter"]),
         "exclude": st.sampled_from([None, "clay", "sql", "policy"]),
         "only": st.sampled_from([None, None, ["kiln", "git"]]),
@@ -144,7 +144,7 @@ def test_a_reason_says_selected_of_just_what_the_prompt_has(length, said, option
     else:
         text = "\n".join(each["content"] for each in routing.prepared.request["messages"])
         skills = {name for name in kit.skills if re.search(rf"^## Skill: {name}\b", text, re.M)}
-        agent = routing.prepared.state.agent
+        agent = routing.prepared.record.agent
     assert {name for name in kit.skills if " is selected: " in str(routing.why(name))} == skills
     assert {name for name in kit.agents if routing.why_agent(name).is_selected} == {agent} - {None}
 

@@ -4,7 +4,7 @@ import pytest
 from support import assistant, names, user, write, write_skill
 
 from promptkit import Kit, Skill
-from promptkit.catalog.calls import MAX_CALLS
+from promptkit.selection.commands import MAX_CALLS
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from support import (
 )
 
 from promptkit import Agent, Kit, NotFoundError, Skill, SkillTools, TemplateError, overrides, wrap
-from promptkit.rendering.block import CLOSING
+from promptkit.delimiters import CLOSING
 
 PRO, FREE = {"plan": "pro"}, {"plan": "free"}
 PAID = Skill("sql", SQL, "PAID-BODY", when={"plan": ["pro", "team"]})

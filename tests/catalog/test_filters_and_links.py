@@ -7,7 +7,7 @@ import pytest
 from support import codes, names, user, write, write_agent, write_skill
 
 from promptkit import Agent, Kit, NotFoundError, Skill, SkillTools
-from promptkit.catalog.selection import MAX_ARGUMENT_CHARACTERS
+from promptkit.selection.commands import MAX_ARGUMENT_CHARACTERS
 
 TEA = "brew oolong tea"
 
@@ -62,7 +62,7 @@ def test_get_returns_the_default_for_an_unknown_name(kit):
 
 def test_an_unknown_agent_is_refused_before_any_turn_needs_it(kit):
     with pytest.raises(NotFoundError, match=r'agent.*"absent"'):
-        kit.prepare({"messages": [user("hello")]}, agent="absent", only="git", enabled=False)
+        kit.prepare({"messages": [user("hello")]}, agent="absent", only="git")
 
 
 def test_a_model_cannot_load_a_skill_outside_only(kit):

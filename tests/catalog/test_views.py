@@ -201,7 +201,7 @@ def test_one_client_serves_each_task_with_its_own_view_or_kit(kit, provider):
     assert sent == {"whole": (1, 0), "guest": (0, 0), "other": (0, 1)}
 
 
-def test_an_override_replaces_a_clients_exclude_but_not_its_view(kit, provider):
+def test_an_override_lifts_neither_a_clients_exclude_nor_its_view(kit, provider):
     clients = (
         wrap(openai.OpenAI(), kit, exclude="sql"),
         wrap(openai.OpenAI(), kit.view(exclude="sql")),
@@ -209,7 +209,7 @@ def test_an_override_replaces_a_clients_exclude_but_not_its_view(kit, provider):
     with overrides(exclude="git", kit=kit):
         for client in clients:
             client.chat.completions.create(model="m", messages=[user(SQL)])
-    assert [times("SQL-BODY", request) for request in provider.requests] == [1, 0]
+    assert [times("SQL-BODY", request) for request in provider.requests] == [0, 0]
 
 
 @pytest.mark.parametrize("option", [{"exclude": "sqll"}, {"exclude": ["git", "tag:dada"]}])

@@ -116,7 +116,7 @@ def test_a_compaction_frees_the_cap_but_for_the_system_prompt():
         Skill(name, "Covers it.", f"{name}-BODY " + "word " * 200, triggers=[f"topic {name}x"])
         for name in "abcd"
     ]
-    kit = Kit.load(skills, count_tokens=lambda text: len(text.split()), conversation_budget=900)
+    kit = Kit.load(skills, count_tokens=lambda text: len(text.split()), conversation_budget=690)
     a, b, c, d = (user(f"topic {name}x") for name in "abcd")
     prepared = kit.prepare(
         {"messages": [a, assistant(), b, COMPACTION, c, assistant(), d]}, "anthropic"

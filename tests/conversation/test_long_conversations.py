@@ -52,12 +52,12 @@ class Talk:
         return last
 
 
-def test_the_fiftieth_subject_gets_its_skill_inside_the_cap_with_one_warning(caplog):
+def test_the_fiftieth_subject_is_still_named_inside_the_cap_with_one_warning(caplog):
     talk = Talk(TOPICS, top_k=1)
     for number in range(50):
         talk.say(f"topic {number}")
         assert talk.records[-1].added == (f"s{number}",)
-    assert (talk.broke, times("BODY-49.", talk.sent)) == ([], 1)
+    assert (talk.broke, times("Skill: s49", talk.sent)) == ([], 1)
     assert talk.records[-1].tokens <= 24_000
     assert caplog.text.count("later ones are shortened") == 1
 

@@ -6,7 +6,7 @@ import pytest
 import redis
 from support import SQL, assistant, times, user, write_skill
 
-from promptkit import Kit, Skill
+from promptkit import ConfigError, Kit, Skill
 
 OPENING = {"messages": [user(SQL)]}
 LATER = {"messages": [user(SQL), assistant(), user("go on")]}
@@ -17,30 +17,23 @@ def kit_at(folder, body, store, **settings):
     return Kit.load(folder, store=store, **settings)
 
 
+def test_a_kit_of_files_is_refused_without_a_namespace(store, tmp_path):
+    with pytest.raises(ConfigError, match="needs a namespace"):
+        kit_at(tmp_path, "BODY", store)
+
+
 @pytest.mark.parametrize("options", [{}, {"conversation": "1"}])
-def test_two_apps_are_apart_by_default_and_are_warned(store, tmp_path, options, caplog):
-    kit_at(tmp_path / "a", "A-BODY", store).prepare(OPENING, **options)
+def test_kits_defined_in_code_are_kept_apart_by_their_text(store, options):
     Kit.load(Skill("sql", SQL, "A-BODY"), store=store).prepare(OPENING, **options)
-    others = (
-        kit_at(tmp_path / "b", "B-BODY", store),
-        Kit.load(Skill("sql", SQL, "B-BODY"), store=store),
-    )
-    assert [times("B-BODY", kit.prepare(LATER, **options)) for kit in others] == [1, 1]
-    assert "has no namespace" in caplog.text
+    later = Kit.load(Skill("sql", SQL, "B-BODY"), store=store).prepare(LATER, **options)
+    assert (times("A-BODY", later), times("B-BODY", later)) == (0, 1)
 
 
-def test_a_deploy_of_edited_skills_keeps_running_conversations(store, tmp_path):
-    kit_at(tmp_path / "a", "OLD-BODY", store).prepare(OPENING)
-    deployed = kit_at(tmp_path / "a", "NEW-BODY", store)
-    assert times("OLD-BODY", deployed.prepare(LATER)) == 1
-    assert times("NEW-BODY", deployed.prepare(OPENING)) == 1
-
-
-@pytest.mark.parametrize(("namespace", "body"), [("shop", "OLD-BODY"), ("shop:2", "NEW-BODY")])
-def test_a_namespace_decides_wherever_the_files_are(store, tmp_path, namespace, body, caplog):
+@pytest.mark.parametrize(("namespace", "count"), [("shop", 1), ("shop:2", 0)])
+def test_a_namespace_decides_wherever_the_files_are(store, tmp_path, namespace, count):
     kit_at(tmp_path / "a", "OLD-BODY", store, namespace="shop").prepare(OPENING)
     moved = kit_at(tmp_path / "b", "NEW-BODY", store, namespace=namespace)
-    assert (times(body, moved.prepare(LATER)), caplog.text) == (1, "")
+    assert times("OLD-BODY", moved.prepare(LATER)) == count
 
 
 @pytest.fixture
@@ -62,14 +55,6 @@ def released(store, tmp_path):
 def continued(kit):
     request = {"input": "go on", "previous_response_id": "resp_1"}
     return kit.prepare(request, "responses", conversation="7")
-
-
-@pytest.mark.parametrize(("body", "count"), [("OLD-BODY", 1), ("ANOTHER-BODY", 0)])
-def test_a_record_without_a_namespace_is_adopted_by_the_kit_whose_text_it_has(
-    released, tmp_path, body, count
-):
-    kit = kit_at(tmp_path / "skills", body, released, namespace="shop")
-    assert times("OLD-BODY", continued(kit)) == count
 
 
 def test_migrate_adopts_them_all_and_keeps_their_expiry(released, tmp_path, cli):

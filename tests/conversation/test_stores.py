@@ -36,7 +36,7 @@ def send(kit, *texts, **options):
 
 
 def test_memory_forgets_the_conversation_that_was_used_least_recently(release, monkeypatch):
-    monkeypatch.setattr(stores, "MAX_REMEMBERED_STATES", 6)
+    monkeypatch.setattr(stores, "MAX_REMEMBERED_RECORDS", 6)
     kit = Kit.load("skills")
     for name in ("busy", "idle", "other"):
         send(kit, "/notes", conversation=name)
@@ -78,9 +78,9 @@ def test_an_opening_with_its_reply_is_a_running_conversation(release):
 
 
 def test_a_replica_prefers_a_later_record_in_redis_to_its_own(release, store):
-    old = Kit.load("skills", store=store)
+    old = Kit.load("skills", namespace="shop", store=store)
     release("NEW")
-    new = Kit.load("skills", store=store)
+    new = Kit.load("skills", namespace="shop", store=store)
     send(old, "/notes")
     second = send(new, "/notes", "/plans")
     assert (times("OLD-notes", second), times("NEW-plans", second)) == (1, 1)
@@ -88,7 +88,7 @@ def test_a_replica_prefers_a_later_record_in_redis_to_its_own(release, store):
 
 
 def test_a_replica_prefers_its_own_later_record_to_one_in_redis(release, store, server):
-    kit = Kit.load("skills", store=store)
+    kit = Kit.load("skills", namespace="shop", store=store)
     send(kit, "/notes")
     opening = set(server.keys())
     second = send(kit, "/notes", "/plans")
@@ -99,7 +99,7 @@ def test_a_replica_prefers_its_own_later_record_to_one_in_redis(release, store, 
 
 
 def test_a_record_expires_and_reading_it_renews_it(release, store, server):
-    kit = Kit.load("skills", store=store, store_expiry=EXPIRY)
+    kit = Kit.load("skills", namespace="shop", store=store, store_expiry=EXPIRY)
     send(kit, "/notes")
     [key] = server.keys()
     assert EXPIRY / 2 < server.ttl(key) <= EXPIRY
@@ -121,7 +121,7 @@ def test_memory_carries_on_while_redis_is_left_alone(release, store, server, mon
 
 def test_redis_is_used_again_after_a_failure(release, store, server, monkeypatch):
     monkeypatch.setattr(redis_connection, "RETRY_SECONDS", 0)
-    kit = Kit.load("skills", store=store)
+    kit = Kit.load("skills", namespace="shop", store=store)
     server.execute_command("ACL", "SETUSER", "default", "-set", "-getex")
     send(kit, "/notes")
     assert server.dbsize() == 0
@@ -132,7 +132,9 @@ def test_redis_is_used_again_after_a_failure(release, store, server, monkeypatch
 
 def test_a_server_that_never_answers_does_not_hang_a_request(release, caplog):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        kit = Kit.load("skills", store=f"redis://127.0.0.1:{silent.getsockname()[1]}/0")
+        kit = Kit.load(
+            "skills", namespace="shop", store=f"redis://127.0.0.1:{silent.getsockname()[1]}/0"
+        )
         assert times("OLD-notes", send(kit, "/notes", "yes")) == 1
     assert "Redis is not available" in caplog.text
 

@@ -128,8 +128,8 @@ def test_each_call_is_injected_once_keeps_the_prefix_and_changes_nothing_of_the_
 
     asyncio.run(talk())
     first, second, plain = map(in_order, provider.requests)
-    assert (second[:2], len(seen)) == (first, 2)
-    assert ([times("-BODY", each) for each in second], times("-BODY", plain)) == ([1, 0, 0, 1], 0)
+    assert (second[: len(first)], len(seen)) == (first, 2)
+    assert [times("-BODY", each) for each in (second[0], second[-1], second, plain)] == [1, 1, 2, 0]
     assert times("OTHER-BODY", second) == 0
 
 

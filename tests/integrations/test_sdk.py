@@ -8,8 +8,7 @@ import pydantic
 import pytest
 from support import DOCKER, SQL, three_skills, times, user, write_skill
 
-from promptkit import ConfigError, Kit, NotFoundError, overrides, wrap
-from promptkit.engine import Engine
+from promptkit import ConfigError, Kit, NotFoundError, overrides, pipeline, wrap
 
 CHAT = {"model": "m", "messages": [user(SQL)]}
 RESPONSES = {"model": "m", "input": SQL}
@@ -228,10 +227,13 @@ def test_a_filter_outlives_the_skill_that_it_names(provider, tmp_path, caplog):
     ],
 )
 def test_much_text_is_matched_beside_the_event_loop(provider, kit, history, is_beside, monkeypatch):
-    threads, prepare = [], Engine.prepare
-    monkeypatch.setattr(
-        Engine, "prepare", lambda *a: threads.append(threading.current_thread()) or prepare(*a)
-    )
+    threads, prepare = [], pipeline.prepare
+
+    def noting(*arguments, **keywords):
+        threads.append(threading.current_thread())
+        return prepare(*arguments, **keywords)
+
+    monkeypatch.setattr(pipeline, "prepare", noting)
     asyncio.run(
         wrap(openai.AsyncOpenAI(), kit).chat.completions.create(model="m", messages=history)
     )

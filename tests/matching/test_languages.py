@@ -95,7 +95,7 @@ def test_a_description_shows_its_language(code):
 
 
 @pytest.mark.parametrize(
-    "text", ["AI, CI, OS, ES", "State machine skill: state sync", "Data quality, data lineage"]
+    "text", ["AI, CI, OS, ES", "Record machine skill: state sync", "Data quality, data lineage"]
 )
 def test_terse_english_is_not_another_language(text):
     assert detect(text).code == "en"

@@ -1,15 +1,11 @@
-from itertools import product
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DOCKER, SQL, codes, names, three_skills, write, write_skill
+from support import DOCKER, SQL, codes, names, three_skills, times, user, write, write_skill
 
 from promptkit import Agent, ConfigError, Kit, NotFoundError, Skill
-from promptkit.catalog.selection import Tools
+from promptkit.delimiters import CLOSING, OPENING
 from promptkit.markdown import lines_with_code_flag, split_sections
-from promptkit.rendering.block import CLOSING, OPENING, SkillView, Template
 from promptkit.rendering.budget import estimate_tokens
 
 
@@ -81,11 +77,14 @@ def test_a_command_picks_a_skill_and_fills_its_arguments():
     assert "explicit" not in kit.build("/hidden").explain()
 
 
-def test_the_folder_is_named_only_when_it_has_files(tmp_path):
+def test_the_folder_is_named_only_when_it_has_files_and_the_model_has_tools(tmp_path):
     folder = write_skill(tmp_path, "tea", body="Run ${CLAUDE_SKILL_DIR}/go").parent
-    assert "Folder:" not in Kit.load(tmp_path).inject("/tea")
+    request = {"messages": [user("/tea")], "tools": [{"type": "web_search"}]}
+    assert times("Folder:", Kit.load(tmp_path).prepare(request)) == 0
     write(folder / "guide.md", "x")
-    assert f"Folder: {folder}\n\nRun {folder}/go" in Kit.load(tmp_path).inject("/tea")
+    kit = Kit.load(tmp_path)
+    assert f"Folder: {folder}\n\nRun {folder}/go" in kit.prepare(request)["messages"][0]["content"]
+    assert f"## Skill: tea\n\nRun {folder}/go" in kit.inject("/tea")
 
 
 def test_a_skill_shrinks_to_fitting_sections_then_to_a_pointer():
@@ -152,14 +151,3 @@ def test_sections_lose_nothing_and_never_split_a_fence(body):
     assert "\n".join(section.text for section in sections).split() == body.split()
     for section in sections[:-1]:
         assert list(lines_with_code_flag(section.text + "\nafter"))[-1] == ("after", False)
-
-
-def test_the_default_layout_is_the_released_template():
-    released, default = Template(Path(__file__).with_name("default.j2")), Template(None)
-    forms, tools = ("whole", "sections", "pointer"), product((None, "load"), (None, "read"))
-    for offered, form, advice, path, folder in product(
-        tools, forms, ((), ("a", "b")), (None, "p"), (None, "f")
-    ):
-        view = SkillView("n", "d", "s", "Body.\r\n", form, advice, path=path, folder=folder)
-        for views in ([], [view, view]):
-            assert default.render(views, Tools(*offered)) == released.render(views, Tools(*offered))

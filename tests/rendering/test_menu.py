@@ -48,7 +48,9 @@ def test_a_large_library_lists_the_nearest_misses():
 def test_a_line_says_how_to_fetch_its_skill(tmp_path):
     path = write_skill(tmp_path, "tea")
     kit = Kit.load(tmp_path, menu=True)
-    assert f"- tea: Does things. ({path})" in kit.inject("hello")
+    assert "- tea: Does things.\n" in kit.inject("hello")
+    with_a_shell = {"messages": [user("hello")], "tools": [{"type": "shell"}]}
+    assert f"- tea: Does things. ({path})" in kit.prepare(with_a_shell)["messages"][0]["content"]
     request = {"messages": [user("hello")], "tools": SkillTools(kit).schemas()}
     system = kit.prepare(request)["messages"][0]["content"]
     assert ("call load_skill" in system, str(path) in system) == (True, False)

@@ -23,7 +23,7 @@ from support import (
 )
 
 from promptkit import Kit
-from promptkit.conversation.state import State
+from promptkit.conversation.record import Record
 
 CHAT = {"model": "m", "messages": [user(SQL)]}
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n3\r\none\r\n"
@@ -185,6 +185,6 @@ def test_a_record_that_cannot_be_read_is_replayed(redis_server, record):
     expected = Kit.discover(store=redis_server[0]).prepare(request)
     client = redis.Redis.from_url(redis_server[0])
     [key] = client.keys()
-    assert State.from_json(client.get(key)).to_json().encode() == client.get(key)
+    assert Record.from_json(client.get(key)).to_json().encode() == client.get(key)
     client.set(key, record)
     assert Kit.discover(store=redis_server[0]).prepare(request) == expected

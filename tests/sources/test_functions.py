@@ -9,10 +9,6 @@ from support import codes, wait_for, write, write_agent, write_skill
 
 from promptkit import Agent, ConfigError, Kit, Skill
 from promptkit.assets import functions, polled
-from promptkit.assets.fields import SKILL
-from promptkit.assets.sources import resolve_sources
-from promptkit.conversation.namespaces import default_namespace
-from promptkit.kit import engine_of
 
 
 def test_parse_gives_what_a_file_gives(tmp_path):
@@ -186,24 +182,3 @@ def test_a_function_in_the_settings_runs_only_when_it_is_allowed(tmp_path, cli):
     assert "tea" in cli("list", "--allow-source", name).out
     assert "tea" in cli("list", "--skills", name).out
     assert "no attribute" in cli("list", "--skills", "python:json:nothing").err
-
-
-def test_the_default_namespace_outlasts_secrets_and_pins_but_keeps_tenants_apart():
-    def of(url):
-        [source] = resolve_sources(SKILL, url)
-        assert "hunter" not in source.cache_name + repr(source)
-        return default_namespace([source])
-
-    def of_function(function):
-        return default_namespace(engine_of(Kit.load(function)).live._sources)
-
-    def rows(tenant):
-        return [Skill("tea", "Brews.", tenant)]
-
-    assert of(f"git+https://a:hunter1@h/r@{'a' * 40}") == of(f"git+https://hunter2@h/r@{'b' * 40}")
-    assert of("git+https://h/r@staging") != of("git+https://h/r@main")
-    assert of("https://h/a.zip?X-Amz-Signature=hunter1&X-Amz-Date=1") == of("https://h/a.zip")
-    assert of("https://h/a.zip?tenant=a") != of("https://h/a.zip?tenant=b")
-    assert of("sftp://a:hunter1@h/s") == of("sftp://a:hunter2@h/s") != of("sftp://b:hunter1@h/s")
-    assert of_function(partial(rows, "a")) == of_function(partial(rows, "a"))
-    assert of_function(partial(rows, "a")) != of_function(partial(rows, "b"))

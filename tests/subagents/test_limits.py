@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import write
 
-from promptkit import Agent, ConfigError, Kit
+from promptkit import Agent, ConfigError, Kit, pipeline
 from promptkit.conversation.transcript import ToolCall
 from promptkit.subagents import (
     Limits,
@@ -147,7 +147,7 @@ def test_no_child_starts_in_the_time_that_is_kept_for_the_parent():
 
 
 def test_a_slow_choice_of_skills_does_not_use_the_parents_time(monkeypatch):
-    released, build = threading.Event(), Kit.build
+    released, build = threading.Event(), pipeline.build
 
     async def first(request):
         loop = asyncio.get_running_loop()
@@ -157,7 +157,7 @@ def test_a_slow_choice_of_skills_does_not_use_the_parents_time(monkeypatch):
             released.wait()
             return build(*arguments, **options)
 
-        monkeypatch.setattr(Kit, "build", stall)
+        monkeypatch.setattr(pipeline, "build", stall)
         return delegate()
 
     try:
@@ -257,7 +257,7 @@ def test_hung_tools_hold_up_no_other_tool_and_are_bounded(monkeypatch):
 def test_a_hung_tool_does_not_keep_the_process_alive():
     program = """
 import asyncio, threading
-from promptkit import Kit
+from promptkit import pipeline, Kit
 from promptkit.subagents import Runtime, ScriptedModel
 
 async def main():

@@ -7,7 +7,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from support import DOCKER, SQL, assistant, three_skills, user, write, write_skill
+from support import DOCKER, SQL, assistant, three_skills, tool_round, user, write, write_skill
 
 from promptkit import Kit, UsageLog
 
@@ -74,7 +74,7 @@ def test_the_version_and_hash_are_those_of_the_text_that_was_sent(tmp_path, monk
     kit.prepare({"messages": [user(SQL)]}, conversation="c7")
     write_skill(tmp_path / "skills", "sql", SQL, "NEW-BODY", "version: 2.0")
     kit.reload()
-    kit.prepare({"messages": [user(SQL), assistant(), user("go on")]}, conversation="c7")
+    kit.prepare({"messages": [user(SQL), *tool_round("chat", "rows")]}, conversation="c7")
     prompt = kit.build(SQL)
     old, new = (sha256(body).hexdigest()[:16] for body in (b"OLD-BODY", b"NEW-BODY"))
     _, running, fresh = rows(tmp_path / "log")

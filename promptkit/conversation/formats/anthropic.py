@@ -3,15 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from promptkit.conversation.formats.base import (
-    Format,
-    Message,
-    Request,
-    call_of,
-    get,
-    identifier,
-    parts_of,
-)
+from promptkit.assets.permissions import ToolLimit
+from promptkit.conversation.formats.base import Format, Message, Request
+from promptkit.conversation.formats.content import call_of, get, identifier, parts_of
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
 
 
@@ -35,6 +29,15 @@ class Anthropic(Format):
         # The server refuses a system prompt once a thread exists.
         if not _continues_thread(request):
             request["system"] = extend(request.get("system"))
+
+    def remove_tools(self, request: Request, limit: ToolLimit) -> None:
+        super().remove_tools(request, limit)
+        # The API refuses a server that no toolset refers to.
+        if servers := self._kept_tools(request.pop("mcp_servers", None), limit):
+            request["mcp_servers"] = servers
+
+    def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
+        return super().offered_tools(request).union(self._tool_names(request.get("mcp_servers")))
 
     def will_be_held(self, request: Mapping[str, Any]) -> bool:
         return bool(request.get("thread"))

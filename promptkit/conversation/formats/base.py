@@ -3,8 +3,6 @@
 Messages and their parts may be dicts or an SDK's objects. Content is a string or a list of parts.
 """
 
-import copy
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -12,6 +10,17 @@ from typing import Any, ClassVar, Literal
 
 from attrs import field, frozen
 
+from promptkit.assets.permissions import ToolLimit
+from promptkit.conversation.formats.content import (
+    LISTS,
+    defused,
+    get,
+    identifier,
+    listed,
+    parts_of,
+    replaced,
+    sampled,
+)
 from promptkit.conversation.transcript import (
     Activity,
     Round,
@@ -20,14 +29,13 @@ from promptkit.conversation.transcript import (
     Transcript,
     Turn,
 )
+from promptkit.delimiters import join, split_trailing_block, without_blocks
 from promptkit.errors import ConfigError
-from promptkit.rendering.block import join, split_trailing_block
 
 Request = dict[str, Any]
 SYSTEM_ROLES = ("system", "developer")
 _REPLY_CHARACTERS = 500
 _TEXT_PARTS = ("text", "input_text", "output_text")
-_LISTS = (list, tuple)
 
 
 @frozen
@@ -76,9 +84,14 @@ class Format(ABC):
         """False for a request on this format's route that is no conversation."""
         return True
 
+    def with_lists(self, request: Mapping[str, Any]) -> Request:
+        """The request with a list in the place of each generator, deque or other iterable."""
+        keys = request.keys() & {self.history_key, "system", "tools", "functions"}
+        return {**request, **{key: listed(request[key], ("content", "tools")) for key in keys}}
+
     def history(self, request: Mapping[str, Any]) -> list[Any]:
         items = request.get(self.history_key)
-        if not isinstance(items, _LISTS):
+        if not isinstance(items, LISTS):
             raise ConfigError(
                 f'A request for api="{self.name}" needs "{self.history_key}" to be a list, '
                 f"not {type(items).__name__}."
@@ -101,7 +114,7 @@ class Format(ABC):
             elif role in self.user_roles:
                 text = self.text_of(content)
                 if type(content) is str or not self._has_only_results(content, text):
-                    turns.append(Turn(index, text, None, compacted))
+                    turns.append(Turn(index, without_blocks(text), None, compacted))
                     compacted = False
             elif role not in SYSTEM_ROLES:
                 compacted |= any(map(_is_compaction, [item, *parts_of(content)]))
@@ -121,14 +134,13 @@ class Format(ABC):
         for index, item in enumerate(items[start : None if end is None else end + 1], start):
             text = self.text_of(get(item, self.content_key_of(item)))
             if results := self.results_in(item):
-                rounds += [] if rounds else [Round()]
-                # A block that an earlier `prepare` attached is no part of the tool's output.
-                output, block = split_trailing_block(results[-1].text)
-                rounds[-1].results += [*results[:-1], results[-1]._replace(text=output)]
-                rounds[-1].block = block or split_trailing_block(text)[1]
+                if not rounds:
+                    rounds.append(Round())
+                rounds[-1].results += [r._replace(text=without_blocks(r.text)) for r in results]
                 rounds[-1].index = None if index == end else index
             elif calls := self.calls_in(item):
-                rounds += [] if rounds and not rounds[-1].results else [Round()]
+                if not rounds or rounds[-1].results:
+                    rounds.append(Round())
                 rounds[-1].calls += calls
             if text and get(item, "role") == self.model_role:
                 activity.said = text
@@ -150,8 +162,16 @@ class Format(ABC):
         """A new request, with `attached` blocks by the index of their message."""
         prepared = dict(request)
         items = self.history(request)
+        for index, item in enumerate(items):
+            # A user or a tool must not be able to write what looks like one of our blocks.
+            if get(item, "role") not in (self.model_role, *SYSTEM_ROLES):
+                key = self.content_key_of(item)
+                content = get(item, key)
+                if (safe := defused(content, attached.get(index, ""))) is not content:
+                    items[index] = replaced(item, key, safe)
         for index, text in attached.items():
-            items[index] = self.attach(items[index], text)
+            if not self._ends_with(items[index], text):
+                items[index] = self.attach(items[index], text)
         prepared[self.history_key] = items
         if persona or block:
             self.write_system(prepared, lambda content: self._extended(content, persona, block))
@@ -206,30 +226,53 @@ class Format(ABC):
     def tool_result(self, call_id: str, text: str, is_error: bool, name: str = "") -> Request: ...
 
     def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
-        return frozenset(map(self.tool_name, parts_of(request.get("tools"))))
+        """The names of the tools, and of their groups, wherever the request declares them."""
+        return frozenset(self._tool_names(request.get("tools")))
 
     def tool_name(self, tool: Any) -> str:
         """Built-in tools such as web search have only a type."""
         named = get(tool, "function") or get(tool, "custom") or tool
-        return str(get(named, "name") or get(tool, "server_label") or get(tool, "type"))
+        server = get(tool, "server_label") or get(tool, "mcp_server_name")
+        return str(get(named, "name") or server or get(tool, "type"))
 
-    def keep_tools(self, request: Request, is_kept: Callable[[str], bool]) -> None:
+    def keep_tools(self, request: Request, limit: ToolLimit) -> None:
         """Remove the other tools, and any setting that a provider would refuse without them."""
-        if not request.get("tools"):
-            return
-        offered = parts_of(request["tools"])
-        removed = {name for name in map(self.tool_name, offered) if not is_kept(name)}
-        kept = [tool for tool in offered if self.tool_name(tool) not in removed]
-        request["tools"] = kept
-        if removed and not isinstance(request.get("tool_choice"), str | None):
-            request["tool_choice"] = self._choice_without(request["tool_choice"], removed)
+        before = self.offered_tools(request)
+        self.remove_tools(request, limit)
+        left = self.offered_tools(request)
+        if before != left and not isinstance(request.get("tool_choice"), str | None):
+            request["tool_choice"] = self._choice_without(request["tool_choice"], before - left)
             if not request["tool_choice"]:
                 del request["tool_choice"]
-        if not kept:
-            for key in ("tools", "tool_choice", "parallel_tool_calls"):
-                request.pop(key, None)
+        if not request.get("tools"):
+            request.pop("tools", None)
+        if not left:
+            request.pop("tool_choice", None)
+            request.pop("parallel_tool_calls", None)
 
-    def _choice_without(self, choice: Any, removed: set[str]) -> Any:
+    def remove_tools(self, request: Request, limit: ToolLimit) -> None:
+        request["tools"] = self._kept_tools(request.get("tools"), limit)
+
+    def _tool_names(self, tools: Any) -> list[str]:
+        names = []
+        for tool in parts_of(tools):
+            names.append(self.tool_name(tool))
+            if get(tool, "type") == "namespace":
+                names += self._tool_names(get(tool, "tools"))
+        return names
+
+    def _kept_tools(self, tools: Any, limit: ToolLimit, group: str = "") -> list[Any]:
+        kept = []
+        for tool in parts_of(tools):
+            name = self.tool_name(tool)
+            if get(tool, "type") != "namespace":
+                if limit.permits(name, group):
+                    kept.append(tool)
+            elif members := self._kept_tools(get(tool, "tools"), limit, name):
+                kept.append(replaced(tool, "tools", members))
+        return kept
+
+    def _choice_without(self, choice: Any, removed: frozenset[str]) -> Any:
         """A `tool_choice` less the tools that are gone, or None when nothing of it is left."""
         if get(choice, "type") != "allowed_tools":
             return None if self._chosen_name(choice) in removed else choice
@@ -247,6 +290,12 @@ class Format(ABC):
         """A choice of one tool on an MCP server names both, and the request lists the server."""
         return str(get(choice, "server_label") or self.tool_name(choice))
 
+    def _ends_with(self, item: Any, block: str) -> bool:
+        """As it does when a request is prepared twice."""
+        texts = [self.text_of(get(item, self.content_key_of(item)))]
+        texts += [result.text for result in self.results_in(item)[-1:]]
+        return any(text.endswith(block) for text in texts)
+
     def _call_id(self, item: Any) -> str:
         """What tells apart two replies that have no text."""
         if self.has_only_parts:
@@ -258,7 +307,7 @@ class Format(ABC):
         return next(filter(None, ids), "")
 
     def _has_only_results(self, content: Any, text: str) -> bool:
-        is_blank = not text or not split_trailing_block(text)[0]
+        is_blank = not without_blocks(text)
         return is_blank and any(map(self.is_tool_result, parts_of(content)))
 
     def _said(self, content: Any) -> str:
@@ -286,41 +335,14 @@ class Format(ABC):
 
     def _appended(self, content: Any, text: str, as_part: bool = False) -> Any:
         """The content with the text after it. Its parts stay as they are, markers and all."""
-        if not isinstance(content, _LISTS):
-            existing = content if isinstance(content, str) else ""
+        if not isinstance(content, LISTS):
+            if not isinstance(content, str | None):
+                raise ConfigError(f"The request has a {type(content).__name__} in place of text.")
+            existing = content or ""
             if not (self.has_only_parts or (as_part and existing)):
                 return join(existing, text)
             content = [self.text_part(existing)] if existing else []
         return [*content, self.text_part(text)]
-
-
-def get(item: Any, key: str) -> Any:
-    if type(item) is dict or isinstance(item, Mapping):
-        return item.get(key)
-    return getattr(item, key, None)
-
-
-def an_object(item: Any) -> Any:
-    if not (isinstance(item, Mapping) or hasattr(item, "__dict__") or hasattr(item, "__slots__")):
-        raise ConfigError(f"The request has a {type(item).__name__} where an object belongs.")
-    return item
-
-
-def replaced(item: Any, key: str, value: Any) -> Any:
-    if type(item) is dict or isinstance(item, Mapping):
-        return {**item, key: value}
-    item = copy.copy(an_object(item))
-    setattr(item, key, value)
-    return item
-
-
-def parts_of(content: Any) -> list[Any]:
-    return list(content) if isinstance(content, _LISTS) else []
-
-
-def sampled(items: Any) -> list[Any]:
-    """The two ends of a history, which are enough to tell its format by."""
-    return [*items[:2], *items[2:][-3:]] if isinstance(items, _LISTS) else []
 
 
 def marks_of(request: Mapping[str, Any]) -> set[str]:
@@ -338,38 +360,6 @@ def marks_of(request: Mapping[str, Any]) -> set[str]:
     for tool in sampled(request.get("tools")):
         marks.update(f"tool {key}" for key in ("function", "input_schema") if get(tool, key))
     return marks
-
-
-def text_in(value: Any) -> str:
-    """The strings in a tool's JSON result, in their order."""
-    texts, pending = [], [value]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, str):
-            texts.append(value)
-        else:
-            pending += parts_of([*value.values()] if isinstance(value, Mapping) else value)[::-1]
-    return join(*texts)
-
-
-def identifier(value: Any) -> str | None:
-    return value if value and isinstance(value, str) else None
-
-
-def call_of(call_id: Any, name: Any, arguments: Any) -> ToolCall:
-    """For a call in a history, whose fields may be missing."""
-    return ToolCall(str(call_id or ""), str(name or ""), arguments)
-
-
-def parse_arguments(arguments: Any) -> dict[str, Any]:
-    """A tool call's arguments. The error is worded for the model that wrote them."""
-    try:
-        parsed = json.loads(arguments.strip() or "{}") if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"The arguments are not valid JSON: {error}") from error
-    if not isinstance(parsed, Mapping | None):
-        raise ConfigError("The arguments must be a JSON object.")
-    return dict(parsed or {})
 
 
 def _is_compaction(item: Any) -> bool:

@@ -1,19 +1,12 @@
 """OpenAI's Chat Completions, which most other servers speak too."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from promptkit.conversation.formats.base import (
-    SYSTEM_ROLES,
-    Format,
-    Message,
-    Request,
-    call_of,
-    get,
-    parts_of,
-    replaced,
-)
+from promptkit.assets.permissions import ToolLimit
+from promptkit.conversation.formats.base import SYSTEM_ROLES, Format, Message, Request
+from promptkit.conversation.formats.content import call_of, get, parts_of, replaced
 from promptkit.conversation.transcript import ToolCall, ToolResult
 
 
@@ -28,6 +21,17 @@ class Chat(Format):
         items = request[self.history_key]
         if not extend_leading_system(items, extend):
             items.insert(0, {"role": "system", "content": extend(None)})
+
+    def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
+        return super().offered_tools(request).union(self._tool_names(request.get("functions")))
+
+    def remove_tools(self, request: Request, limit: ToolLimit) -> None:
+        super().remove_tools(request, limit)
+        if functions := self._kept_tools(request.pop("functions", None), limit):
+            request["functions"] = functions
+        forced = get(request.get("function_call"), "name")
+        if not functions or (forced and not limit.permits(str(forced))):
+            request.pop("function_call", None)
 
     def calls_in(self, item: Any) -> list[ToolCall]:
         calls = []

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from promptkit.conversation.formats.base import (
-    Format,
-    Request,
+from promptkit.assets.permissions import ToolLimit
+from promptkit.conversation.formats.base import Format, Request
+from promptkit.conversation.formats.content import (
     call_of,
     get,
     parts_of,
@@ -14,8 +14,8 @@ from promptkit.conversation.formats.base import (
     text_in,
 )
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
+from promptkit.delimiters import join
 from promptkit.errors import ConfigError
-from promptkit.rendering.block import join
 
 BLOCKS = frozenset(f"block {key}" for key in ("text", "toolUse", "toolResult", "guardContent"))
 
@@ -49,7 +49,10 @@ class Converse(Format):
     ) -> Request:
         if "messages" not in request:
             return dict(request)
-        return super().write(request, persona, block, attached)
+        prepared = super().write(request, persona, block, attached)
+        if attached and request.get("guardrailConfig"):
+            prepared["messages"] = _guarded(prepared["messages"], attached)
+        return prepared
 
     def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
         request["system"] = extend(request.get("system"))
@@ -106,22 +109,52 @@ class Converse(Format):
         return str(get(get(tool, "toolSpec") or get(tool, "systemTool"), "name") or "")
 
     def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
-        return frozenset(map(self.tool_name, parts_of(get(request.get("toolConfig"), "tools"))))
+        tools = parts_of(get(request.get("toolConfig"), "tools"))
+        return frozenset(filter(None, map(self.tool_name, tools)))
 
-    def keep_tools(self, request: Request, is_kept: Callable[[str], bool]) -> None:
+    def keep_tools(self, request: Request, limit: ToolLimit) -> None:
         if not isinstance(config := request.get("toolConfig"), Mapping):
             return
         kept = [
             tool
             for tool in parts_of(config.get("tools"))
-            if get(tool, "cachePoint") or is_kept(self.tool_name(tool))
+            if get(tool, "cachePoint") or limit.permits(self.tool_name(tool))
         ]
         request["toolConfig"] = {**config, "tools": kept}
         forced = get(get(config.get("toolChoice"), "tool"), "name")
-        if forced and not is_kept(str(forced)):
+        if forced and not limit.permits(str(forced)):
             del request["toolConfig"]["toolChoice"]
         if not any(map(self.tool_name, kept)):
             del request["toolConfig"]
+            # Bedrock refuses a history with tool calls unless the request has some tool.
+            if any(map(self.calls_in, self.history(request))):
+                nothing = self.tool_schema("no_tool", "Never call this.", {"type": "object"})
+                request["toolConfig"] = {"tools": [nothing]}
+
+
+def _guarded(messages: list[Any], attached: Mapping[int, str]) -> list[Any]:
+    """Mark what the user wrote for the guardrail, which would otherwise assess our blocks too."""
+    if any(
+        get(part, "guardContent") for each in messages for part in parts_of(get(each, "content"))
+    ):
+        return messages
+    guarded = []
+    for index, message in enumerate(messages):
+        if get(message, "role") == "user":
+            parts = parts_of(get(message, "content"))
+            parts = [_for_a_guardrail(part, attached.get(index)) for part in parts]
+            message = replaced(message, "content", parts)
+        guarded.append(message)
+    return guarded
+
+
+def _for_a_guardrail(part: Any, own_block: str | None) -> Any:
+    text, image = get(part, "text"), get(part, "image")
+    if text and text != own_block:
+        return {"guardContent": {"text": {"text": text}}}
+    if get(image, "format") in ("png", "jpeg") and get(get(image, "source"), "bytes"):
+        return {"guardContent": {"image": image}}
+    return part
 
 
 def _names_a_prompt(request: Mapping[str, Any]) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar
 
-from promptkit.conversation.formats.base import (
-    Format,
-    Request,
+from promptkit.assets.permissions import ToolLimit
+from promptkit.conversation.formats.base import Format, Request
+from promptkit.conversation.formats.content import (
     an_object,
     call_of,
     get,
@@ -17,11 +17,12 @@ from promptkit.conversation.formats.base import (
     text_in,
 )
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
+from promptkit.delimiters import join
 from promptkit.errors import ConfigError
-from promptkit.rendering.block import join
 
 # Where a block goes in a function's response. Vertex refuses a text part beside one.
 _BLOCK_KEY = "relevant_skills"
+_DECLARATIONS = ("functionDeclarations", "function_declarations")
 
 
 class Gemini(Format):
@@ -114,13 +115,11 @@ class Gemini(Format):
         return {"functionResponse": {"id": call_id, **result} if call_id else result}
 
     def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
-        declared = (_field(tool, "functionDeclarations") for tool in _listed(request.get("tools")))
-        return frozenset(str(get(each, "name")) for group in declared for each in _listed(group))
+        keys = {key for tool in _listed(request.get("tools")) for key in _members(tool)}
+        return frozenset(keys.difference(_DECLARATIONS).union(_functions(request)))
 
-    def keep_tools(self, request: Request, is_kept: Callable[[str], bool]) -> None:
-        if not request.get("tools"):
-            return
-        tools = (_narrowed(tool, is_kept) for tool in _listed(request["tools"]))
+    def keep_tools(self, request: Request, limit: ToolLimit) -> None:
+        tools = (_narrowed(tool, limit.permits) for tool in _listed(request.get("tools")))
         request["tools"] = [tool for tool in tools if tool]
         key = _spelling(request, "toolConfig")
         inner = _spelling(request.get(key), "functionCallingConfig")
@@ -128,10 +127,10 @@ class Gemini(Format):
         if not request["tools"]:
             del request["tools"]
             request.pop(key, None)
-        elif calling and not self.offered_tools(request):
+        elif calling and not _functions(request):
             request[key] = replaced(request[key], inner, {"mode": "NONE"})
         elif allowed := get(calling, names := _spelling(calling, "allowedFunctionNames")):
-            kept = [name for name in _listed(allowed) if is_kept(str(name))]
+            kept = [name for name in _listed(allowed) if limit.permits(str(name))]
             # An empty list would allow the functions that the app left off it.
             narrowed = replaced(calling, names, kept) if kept else {"mode": "NONE"}
             request[key] = replaced(request[key], inner, narrowed)
@@ -158,12 +157,23 @@ class GeminiCount(Gemini):
         return super().write(request, persona, block, attached)
 
 
+def _functions(request: Mapping[str, Any]) -> list[str]:
+    declared = (_field(tool, "functionDeclarations") for tool in _listed(request.get("tools")))
+    return [str(get(each, "name")) for group in declared for each in _listed(group)]
+
+
+def _members(tool: Any) -> Request:
+    members = tool if isinstance(tool, Mapping) else getattr(tool, "__dict__", {})
+    return {key: value for key, value in members.items() if value is not None}
+
+
 def _narrowed(tool: Any, is_kept: Callable[[str], bool]) -> Request:
     """One entry of `tools` may declare functions and switch on built-in tools, each by its key."""
     kept: Request = {}
-    for key, value in (tool if isinstance(tool, Mapping) else vars(an_object(tool))).items():
-        if key not in ("functionDeclarations", "function_declarations"):
-            kept |= {key: value} if value is not None and is_kept(key) else {}
+    for key, value in _members(an_object(tool)).items():
+        if key not in _DECLARATIONS:
+            if is_kept(key):
+                kept[key] = value
         elif functions := [each for each in _listed(value) if is_kept(str(get(each, "name")))]:
             kept[key] = functions
     return kept

@@ -1,10 +1,15 @@
-"""Ollama's own routes. A request with nothing to answer only loads a model, and must stay so."""
+"""Ollama's own routes.
+
+A request with nothing to answer only loads a model, and must stay so. One with no system prompt
+gets that of its Modelfile, which ours would replace, so the skills then go on the user's turn.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from promptkit.conversation.formats.base import Request
-from promptkit.conversation.formats.chat import Chat
+from promptkit.conversation.formats.chat import Chat, leading_system_count
+from promptkit.conversation.transcript import Transcript
 
 
 class OllamaChat(Chat):
@@ -12,6 +17,11 @@ class OllamaChat(Chat):
 
     def is_for_a_model(self, request: Mapping[str, Any]) -> bool:
         return bool(request.get("messages"))
+
+    def read(self, request: Mapping[str, Any]) -> Transcript:
+        transcript = super().read(request)
+        transcript.takes_system = leading_system_count(self.history(request)) > 0
+        return transcript
 
 
 class OllamaGenerate(Chat):
@@ -26,6 +36,11 @@ class OllamaGenerate(Chat):
 
     def history(self, request: Mapping[str, Any]) -> list[Any]:
         return [{"role": "user", "content": request.get("prompt")}]
+
+    def read(self, request: Mapping[str, Any]) -> Transcript:
+        transcript = super().read(request)
+        transcript.takes_system = bool(request.get("system"))
+        return transcript
 
     def write(
         self, request: Mapping[str, Any], persona: str, block: str, attached: Mapping[int, str]

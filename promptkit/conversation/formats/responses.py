@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from promptkit.conversation.formats.base import Format, Request, call_of, get, identifier
+from promptkit.assets.permissions import ToolLimit
+from promptkit.conversation.formats.base import Format, Request
 from promptkit.conversation.formats.chat import extend_leading_system, leading_system_count
+from promptkit.conversation.formats.content import call_of, get, identifier, parts_of, replaced
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
 
 # The other tools' outputs have fixed shapes, with no place for a block.
@@ -58,6 +60,23 @@ class Responses(Format):
         is_continued = request.get("previous_response_id") or request.get("conversation")
         return bool(is_continued) or not leading_system_count(self.history(request))
 
+    def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
+        declared = (
+            get(item, "tools") for item in parts_of(request.get("input")) if _declares(item)
+        )
+        return super().offered_tools(request).union(*map(self._tool_names, declared))
+
+    def remove_tools(self, request: Request, limit: ToolLimit) -> None:
+        super().remove_tools(request, limit)
+        items = []
+        for item in parts_of(request.get("input")):
+            if _declares(item):
+                item = replaced(item, "tools", self._kept_tools(get(item, "tools"), limit))
+            if get(item, "type") != "additional_tools" or get(item, "tools"):
+                items.append(item)
+        if items:
+            request["input"] = items
+
     def will_be_held(self, request: Mapping[str, Any]) -> bool:
         return request.get("store") is not False
 
@@ -90,3 +109,8 @@ class Responses(Format):
 
     def tool_result(self, call_id: str, text: str, is_error: bool, name: str = "") -> Request:
         return {"type": "function_call_output", "call_id": call_id, "output": text}
+
+
+def _declares(item: Any) -> bool:
+    """Whether an item adds tools. An MCP server's listing is only a report of its own."""
+    return bool(get(item, "tools")) and get(item, "type") != "mcp_list_tools"

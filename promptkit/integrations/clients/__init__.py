@@ -4,11 +4,11 @@ import inspect
 from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
-from promptkit.conversation.options import RequestOptions
 from promptkit.errors import ConfigError
-from promptkit.integrations.clients.copies import original_of
+from promptkit.integrations.clients.copies import original_of, replaced_method
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit
+from promptkit.options import RequestOptions
 
 Client = TypeVar("Client")
 # By the module that defines the client, or one of its base classes.
@@ -38,7 +38,7 @@ def wrap(
             `completion` and `responses` functions, or a `Router`. It is never changed.
         kit: The skills and agents to choose from.
         strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
-            warning, and the request goes out unchanged.
+            warning and the request goes out unchanged, unless that would lose a policy.
         **options: The options of `Kit.prepare`, as defaults for every call. `overrides` changes
             them for the calls inside it.
 
@@ -58,6 +58,12 @@ def wrap(
             "wrap takes a client of openai, anthropic, google-genai, ollama or boto3's Bedrock "
             f"runtime, or litellm, not {getattr(client, '__name__', type(client).__name__)}. "
             "For any other, pass each request through kit.prepare."
+        )
+    # LiteLLM's functions are called as they are, so a replacement of one stays in use.
+    if name != "litellm" and (method := replaced_method(client)):
+        raise ConfigError(
+            f"This client's {method} has been replaced, and would send its requests past "
+            "promptkit. Call wrap first, and give the other library the wrapped client."
         )
     module = import_module(f"{__name__}.{name}")
     wrapped: Client = module.wrapped(client, Injector(kit, strict, options))

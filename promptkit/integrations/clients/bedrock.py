@@ -7,7 +7,8 @@ events would serve too, but a copy shares them with its original, and of two han
 from typing import Any
 
 from promptkit.conversation.formats import FORMATS, Route
-from promptkit.conversation.formats.base import Request, get
+from promptkit.conversation.formats.base import Request
+from promptkit.conversation.formats.content import get
 from promptkit.errors import ConfigError
 from promptkit.integrations.clients.copies import copy_of
 from promptkit.integrations.injector import Injector
@@ -30,14 +31,10 @@ def wrapped(client: Any, injector: Injector) -> Any:
 
 def _prepared(injector: Injector, operation: str, parameters: Request) -> Request:
     if operation in ("Converse", "ConverseStream"):
-        prepared = injector.prepare(parameters, Route(_CONVERSE))
-        return prepared.request if prepared else parameters
+        return injector.prepare(parameters, Route(_CONVERSE)).request
     counted = get(parameters.get("input"), "converse") if operation == "CountTokens" else None
     if isinstance(counted, dict):
         request = {**counted, "modelId": parameters.get("modelId")}
-        if prepared := injector.prepare(request, Route(_CONVERSE, only_counts=True)):
-            return {
-                "modelId": prepared.request.pop("modelId"),
-                "input": {"converse": prepared.request},
-            }
+        prepared = injector.prepare(request, Route(_CONVERSE, only_counts=True)).request
+        return {"modelId": prepared.pop("modelId"), "input": {"converse": prepared}}
     return parameters

@@ -1,5 +1,6 @@
 """Copies of an SDK's objects that differ in a few members."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,18 @@ def copy_of(client: Any, members: Mapping[str, Any]) -> Any:
 
 def original_of(client: Any) -> Any:
     return getattr(client, "__dict__", {}).get(ORIGINAL, client)
+
+
+def replaced_method(holder: Any, depth: int = 4) -> str | None:
+    """The path of a method that was replaced on this one client, as tracing libraries do."""
+    package = {kind.__module__.partition(".")[0] for kind in type(holder).__mro__} - {"builtins"}
+    for name, member in getattr(holder, "__dict__", {}).items():
+        if not name.startswith("_") and inspect.isfunction(getattr(type(holder), name, None)):
+            return str(name)
+        is_part = type(member).__module__.partition(".")[0] in package
+        if depth and is_part and (path := replaced_method(member, depth - 1)):
+            return f"{name.lstrip('_')}.{path}"
+    return None
 
 
 class StandIn:

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from google.genai import _common, types
 
 from promptkit.conversation.formats import Route, route_for
-from promptkit.conversation.formats.base import Request, get
-from promptkit.conversation.prepared import Prepared
+from promptkit.conversation.formats.base import Request
+from promptkit.conversation.formats.content import get
 from promptkit.integrations.clients.copies import StandIn, copy_of
 from promptkit.integrations.injector import Injector
+from promptkit.pipeline import Prepared
 
 
 class _Call(NamedTuple):

@@ -6,11 +6,12 @@ from functools import wraps
 from typing import Any
 
 from promptkit.conversation.formats import FORMATS, Route
-from promptkit.conversation.formats.base import Request, get
-from promptkit.conversation.prepared import Prepared
+from promptkit.conversation.formats.base import Request
+from promptkit.conversation.formats.content import get
 from promptkit.errors import ConfigError
 from promptkit.integrations.clients.copies import ORIGINAL, StandIn, subclass
 from promptkit.integrations.injector import Injector
+from promptkit.pipeline import Prepared
 
 _CHAT, _RESPONSES = Route(FORMATS["chat"]), Route(FORMATS["responses"])
 _ROUTES = {
@@ -41,8 +42,6 @@ def _wrapped(name: str, function: Callable[..., Any], injector: Injector) -> Cal
     @wraps(function)
     def call(*arguments: Any, **named: Any) -> Any:
         prepared = injector.prepare(by_name(arguments, named), route)
-        if prepared is None:
-            return function(*arguments, **named)
         result = function(**prepared.request)
         if prepared.will_be_held and hasattr(result, "__next__"):
             _watch(result, prepared)
@@ -53,8 +52,6 @@ def _wrapped(name: str, function: Callable[..., Any], injector: Injector) -> Cal
     @wraps(function)
     async def call_async(*arguments: Any, **named: Any) -> Any:
         prepared = await injector.prepare_async(by_name(arguments, named), route)
-        if prepared is None:
-            return await function(*arguments, **named)
         result = await function(**prepared.request)
         if prepared.will_be_held and hasattr(result, "__anext__"):
             _watch_async(result, prepared, injector)

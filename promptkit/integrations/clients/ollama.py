@@ -4,9 +4,9 @@ import inspect
 from typing import Any
 
 from promptkit.conversation.formats import Route, route_for
-from promptkit.conversation.prepared import Prepared
 from promptkit.integrations.clients.copies import StandIn, copy_of
 from promptkit.integrations.injector import Injector
+from promptkit.pipeline import Prepared
 
 
 def wrapped(client: Any, injector: Injector) -> Any:

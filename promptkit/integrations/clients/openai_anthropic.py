@@ -11,9 +11,11 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any
 
 from promptkit.conversation.formats import Route, route_for
-from promptkit.conversation.prepared import Prepared
 from promptkit.integrations.clients.copies import subclass
 from promptkit.integrations.injector import Injector
+from promptkit.pipeline import Prepared
+
+_RESPONSE_VIEWS = ("with_raw_response", "with_streaming_response")
 
 
 def wrapped(client: Any, injector: Injector) -> Any:
@@ -21,8 +23,13 @@ def wrapped(client: Any, injector: Injector) -> Any:
     base: Any = vars(type(client)).get("_promptkit_base", type(client))
     is_async = inspect.iscoroutinefunction(inspect.unwrap(base.request))
     request = (_async_request if is_async else _sync_request)(base, injector)
-    copied = base.copy(client)
-    copied.__class__ = subclass(base, {"request": request, "_promptkit_base": base})
+    # The SDK's own `copy` would lose what a subclass keeps, and fail on its constructor.
+    copied = object.__new__(subclass(base, {"request": request, "_promptkit_base": base}))
+    vars(copied).update(vars(client))
+    for name, member in vars(client).items():
+        # These send through the client that they were made for.
+        if name in _RESPONSE_VIEWS or getattr(member, "__dict__", {}).get("_client") is client:
+            setattr(copied, name, type(member)(copied))
     return copied
 
 

@@ -3,29 +3,27 @@
 import re
 from collections.abc import Iterator
 
-from promptkit.assets.conditions import paths_in_call
 from promptkit.assets.model import Skill
-from promptkit.catalog.library import Library, masks_of
-from promptkit.conversation.formats.base import parse_arguments
+from promptkit.assets.named_paths import paths_in_call
+from promptkit.conversation.formats.content import parse_arguments
 from promptkit.conversation.transcript import Round, ToolCall
 from promptkit.errors import ConfigError
 from promptkit.lazy import regex
+from promptkit.selection.scope import LOAD_TOOL, SKILL_TOOLS, Subset
 
-SEARCH_TOOL, LOAD_TOOL, READ_TOOL = "search_skills", "load_skill", "read_skill_file"
-SKILL_TOOLS = (SEARCH_TOOL, LOAD_TOOL, READ_TOOL)
 # Claude Code's own tool, and any name that a host gives to ours as an MCP server's.
 _LOADS = regex(rf"Skill|(?:.*[\W_])?{LOAD_TOOL}")
 _WRITES = regex(r"write|edit|patch|create|delete|remove|replace", re.I)
 _PREREQUISITES = regex(r"Prerequisites: .*\n\n")
 
 
-def loaded_in(round_: Round, skills: Library[Skill]) -> tuple[str, ...]:
+def loaded_in(round_: Round, skills: Subset[Skill]) -> tuple[str, ...]:
     failed = {r.call_id for r in round_.results if r.is_error or r.text.startswith("Error")}
     names = [name for call in round_.calls if call.id not in failed for name in _of(call, skills)]
     if not round_.calls:
         # The server holds the calls, so only a result's text can tell.
         texts = (_PREREQUISITES.sub("", result.text, count=1) for result in round_.results)
-        names = [name for text in texts for name in masks_of(skills).with_body(text)]
+        names = [name for text in texts for name in skills.collection.with_body(text)]
     return tuple(dict.fromkeys(skills[name].name for name in names if name in skills))
 
 
@@ -38,7 +36,7 @@ def is_skill_tool(call: ToolCall) -> bool:
     return call.name.endswith(SKILL_TOOLS)
 
 
-def _of(call: ToolCall, skills: Library[Skill]) -> Iterator[str]:
+def _of(call: ToolCall, skills: Subset[Skill]) -> Iterator[str]:
     if _LOADS.fullmatch(call.name):
         try:
             arguments = parse_arguments(call.arguments)
@@ -49,4 +47,4 @@ def _of(call: ToolCall, skills: Library[Skill]) -> Iterator[str]:
             yield name if name in skills else name.rpartition(":")[2]
     elif "SKILL.md" in str(call.arguments) and not _WRITES.search(call.name):
         for path in paths_in_call(call.arguments):
-            yield from masks_of(skills).with_file(path)
+            yield from skills.collection.with_file(path)

@@ -7,13 +7,14 @@ from contextvars import ContextVar
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from attrs import define, field, frozen
+from attrs import field, frozen
 
 from promptkit.assets.model import Agent, Asset, Skill
 from promptkit.callbacks import call_within
-from promptkit.catalog.library import Match, Question, as_document, is_sure, nearest
+from promptkit.catalog.collection import as_document
 from promptkit.matching.query import without_host_text
 from promptkit.matching.replies import is_small_talk
+from promptkit.selection.rank import Match, Search
 
 SHORTLIST = 30
 # True inside a judge, whose own requests must go out as they are.
@@ -47,57 +48,55 @@ class Ruling(NamedTuple):
     verdict: tuple[str, ...]
 
 
-@define(eq=False, repr=False)
-class JudgeStep:
+class Hearing:
     """One request's dealings with the judge."""
 
-    judge: Judge
-    always: bool
-    timeout: float
-    # The verdicts in the conversation's record, and those that this request has used.
-    recorded: dict[str, tuple[str, ...]] = field(factory=dict)
-    used: dict[str, tuple[str, ...]] = field(factory=dict)
-    # The kinds that it decided in this request, and how long all the asking took.
-    decided: list[str] = field(factory=list)
-    milliseconds: float = 0.0
-    # By kind and query, for explanations.
-    rulings: dict[tuple[str, str], Ruling] = field(factory=dict)
-    _asked: set[str] = field(factory=set)
+    def __init__(self, judge: Judge, is_always_asked: bool, timeout: float) -> None:
+        self._judge, self._is_always_asked, self._timeout = judge, is_always_asked, timeout
+        # The verdicts in the conversation's record, and those that this request has used.
+        self.recorded: dict[str, tuple[str, ...]] = {}
+        self.used: dict[str, tuple[str, ...]] = {}
+        # The kinds that the judge decided in this request, and how long all the asking took.
+        self.decided: list[str] = []
+        self.milliseconds = 0.0
+        # By kind and query, for explanations.
+        self.rulings: dict[tuple[str, str], Ruling] = {}
+        self._asked: set[str] = set()
 
-    def __call__(self, question: Question[Asset], chosen: list[Match[Asset]]) -> list[Match[Asset]]:
-        if not (question.top_k and (question.is_new or self.recorded)):
+    def review(
+        self, search: Search[Asset], chosen: list[Match[Asset]], may_ask: bool
+    ) -> list[Match[Asset]]:
+        """The judge's choice in place of the matcher's, where there is a verdict."""
+        if not (search.top_k and (may_ask or self.recorded)):
             return chosen
-        query = without_host_text(question.query).strip()
-        if is_small_talk(query) or (not self.always and is_sure(question)):
+        query = without_host_text(search.query).strip()
+        if is_small_talk(query):
             return chosen
-        near = nearest(question, SHORTLIST, fill=True)
-        shortlist: dict[str, Match[Any]] = {match.name: match for match in near}
-        # A second subject's skill may rank low for the request as a whole.
-        picked = {match.name: match for match in chosen if match.name not in question.given}
-        spare = [name for name in reversed(shortlist) if name not in picked]
-        for name in spare[: len(picked.keys() - shortlist.keys())]:
-            del shortlist[name]
-        shortlist |= picked
-        verdict = self._verdict(question, query, [*shortlist.values()]) if shortlist else None
+        if not self._is_always_asked and search.matcher.is_sure(search.ranking):
+            return chosen
+        shortlist = _shortlist(search, chosen)
+        if not shortlist:
+            return chosen
+        verdict = self._verdict(search.kind, query, shortlist.values(), may_ask)
         if verdict is None:
             return chosen
-        self.rulings[question.kind, question.query] = Ruling(tuple(shortlist), verdict)
-        return [shortlist[name] for name in verdict if name in shortlist][: question.top_k]
+        self.rulings[search.kind, search.query] = Ruling(tuple(shortlist), verdict)
+        return [shortlist[name] for name in verdict if name in shortlist][: search.top_k]
 
     def _verdict(
-        self, question: Question[Asset], query: str, shortlist: list[Match[Asset]]
+        self, kind: str, query: str, shortlist: Iterable[Match[Asset]], may_ask: bool
     ) -> tuple[str, ...] | None:
         candidates = [
             Candidate(m.name, as_document(m.asset).description, max(m.score, 0.0), m.asset)
             for m in shortlist
         ]
         shown = sorted((each.name, each.description) for each in candidates)
-        key = sha256(repr((question.kind, query, shown)).encode(errors="replace")).hexdigest()[:16]
+        key = sha256(repr((kind, query, shown)).encode(errors="replace")).hexdigest()[:16]
         verdict = self.used.get(key, self.recorded.get(key))
-        if verdict is None and question.is_new and question.kind not in self._asked:
-            self._asked.add(question.kind)
+        if verdict is None and may_ask and kind not in self._asked:
+            self._asked.add(kind)
             if (verdict := self._ask(query, candidates)) is not None:
-                self.decided.append(question.kind)
+                self.decided.append(kind)
         if verdict is not None:
             self.used[key] = verdict
         return verdict
@@ -105,7 +104,7 @@ class JudgeStep:
     def _ask(self, query: str, candidates: list[Candidate]) -> tuple[str, ...] | None:
         started, listed = time.perf_counter(), {each.name for each in candidates}
         try:
-            answer = call_within(self.timeout, lambda: self.judge(query, candidates), is_judging)
+            answer = call_within(self._timeout, lambda: self._judge(query, candidates), is_judging)
             return _names_among(listed, answer)
         except Exception as error:  # The app's function can raise anything.
             cause = f"{type(error).__name__}: {str(error)[:300]}"
@@ -113,6 +112,16 @@ class JudgeStep:
             return None
         finally:
             self.milliseconds += 1000 * (time.perf_counter() - started)
+
+
+def _shortlist(search: Search[Asset], chosen: list[Match[Asset]]) -> dict[str, Match[Asset]]:
+    shortlist = {match.name: match for match in search.nearest(SHORTLIST, with_unscored=True)}
+    # A second subject's skill may rank low for the request as a whole.
+    picked = {match.name: match for match in chosen if match.name not in search.always}
+    spare = [name for name in reversed(shortlist) if name not in picked]
+    for name in spare[: len(picked.keys() - shortlist.keys())]:
+        del shortlist[name]
+    return shortlist | picked
 
 
 def _names_among(listed: set[str], answer: Any) -> tuple[str, ...]:

@@ -5,8 +5,8 @@ from typing import Any
 from attrs import asdict
 
 from promptkit.assets.model import Agent, Skill
-from promptkit.catalog.library import Match
 from promptkit.errors import Diagnostic
+from promptkit.selection.rank import Match
 
 
 def plain_asset(asset: Skill | Agent, with_body: bool = True) -> dict[str, Any]:

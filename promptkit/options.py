@@ -1,0 +1,207 @@
+"""The options of one request, and how those of a kit, a view, a client and a call combine."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from promptkit.assets.conditions import Context, plain_context
+from promptkit.assets.model import Agent
+from promptkit.assets.permissions import ToolAliases
+from promptkit.errors import ConfigError, check_count, check_text, suggest
+
+Names = str | Iterable[str] | None
+# Sorted names, and tags written as "tag:NAME".
+Selectors = tuple[str, ...]
+# None or True picks the agent that fits, if any does; False uses none.
+AgentChoice = str | Agent | bool | None
+Placement = Literal["append", "rewrite", "user"]
+
+PLACEMENTS = ("append", "rewrite", "user")
+_BUDGETS_IN_A_CONVERSATION = 3
+_NO_CONTEXT = plain_context(None)
+
+
+class View(NamedTuple):
+    """The limits of `Kit.view`. Unlike a call's `only`, its `only` hides what it leaves out."""
+
+    # One entry for each view on the way here. A skill or an agent must be in all of them.
+    only: tuple[Selectors, ...] = ()
+    exclude: Selectors = ()
+    always: Selectors = ()
+    context: Context = _NO_CONTEXT
+
+    def narrowed(self, inner: "View") -> "View":
+        """Both views at once. Where their contexts differ, this one's value stands."""
+        return View(
+            only=tuple(dict.fromkeys(self.only + inner.only)),
+            exclude=_united(self.exclude, inner.exclude),
+            always=_united(self.always, inner.always),
+            context={**inner.context, **self.context},
+        )
+
+
+class Options(NamedTuple):
+    """All that decides what one request gets. `Kit.prepare` documents each option."""
+
+    enabled: bool = True
+    agent: AgentChoice = None
+    placement: Placement = "append"
+    conversation: object = None
+    query: str | None = None
+    models: Mapping[str, str] | None = None
+    tools: ToolAliases | None = None
+
+    view: View = View()
+    # One entry for each client, call and override that gave any.
+    only: tuple[Selectors, ...] = ()
+    exclude: Selectors | None = None
+    context: Context = _NO_CONTEXT
+    # The names in `only` and `exclude` that have not yet been checked for typing errors.
+    unchecked: Selectors = ()
+
+    always: Selectors = ()
+    # None leaves it to the kit's setting.
+    top_k: int | None = None
+    budget: int = 8000
+    conversation_budget: int | None = None
+    menu: bool = False
+    forget_after: int | None = None
+    switch_agent: bool = False
+    match_tool_results: bool = False
+    # Whether a template that fails, and is no policy, costs only its own text.
+    is_lenient: bool = False
+
+    def narrowed(self, given: Mapping[str, Any]) -> "Options":
+        """These options under the `checked` keywords of a client, a call or `overrides`.
+
+        A limit only narrows. Any other option replaces the earlier value.
+        """
+        changes = dict(given)
+        if "only" in given:
+            changes["only"] = tuple(dict.fromkeys([*self.only, given["only"]]))
+        if "exclude" in given and self.exclude:
+            changes["exclude"] = _united(self.exclude, given["exclude"])
+        if "context" in given and self.context:
+            changes["context"] = {**self.context, **given["context"], **self.view.context}
+        if "tools" in given and self.tools:
+            changes["tools"] = {**self.tools, **given["tools"]}
+        if "only" in given or "exclude" in given:
+            changes["unchecked"] = self.unchecked + given.get("only", ()) + given.get("exclude", ())
+        return self._replace(**changes) if changes else self
+
+    def within(self, view: View) -> "Options":
+        """A kit's own options, for a view of it."""
+        return self._replace(view=view, context=view.context)
+
+    @property
+    def matches_agent(self) -> bool:
+        return self.agent is None or self.agent is True
+
+    @property
+    def conversation_cap(self) -> int:
+        """The most tokens that all of a conversation's skills may take."""
+        if self.conversation_budget is None:
+            return _BUDGETS_IN_A_CONVERSATION * self.budget
+        return self.conversation_budget
+
+
+class RequestOptions(TypedDict, total=False):
+    """The keywords that users may pass, for their type checkers."""
+
+    enabled: bool
+    agent: AgentChoice
+    placement: Placement
+    conversation: str | int | None
+    query: str | None
+    models: Mapping[str, str] | None
+    tools: ToolAliases | None
+    only: Names
+    exclude: Names
+    context: Context | None
+    top_k: int | None
+    budget: int | None
+    menu: bool | None
+    forget_after: int | None
+    switch_agent: bool | None
+    match_tool_results: bool | None
+
+
+def checked(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that say anything, with their values in the form that `Options` holds."""
+    given = {}
+    for name, value in keywords.items():
+        if name not in _CHECKS:
+            raise ConfigError(f'Unknown option "{name}".{suggest(name, _CHECKS)}')
+        # For these two, None is a choice: the best agent, and no id.
+        if value is not None or name in ("agent", "conversation"):
+            given[name] = _CHECKS[name](name, value)
+    return given
+
+
+def as_selectors(option: str, given: object) -> Selectors:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(each, str) for each in listed):
+        raise ConfigError(f'{option} must be a name, "tag:NAME" or a list of them, not {given!r}.')
+    return tuple(sorted(map(str, listed)))
+
+
+def check_switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ConfigError(f"{name} must be true or false, not {value!r}.")
+    return value
+
+
+def _united(first: Selectors, second: Selectors) -> Selectors:
+    return tuple(sorted({*first, *second}))
+
+
+def _agent(name: str, value: object) -> AgentChoice:
+    if not isinstance(value, str | Agent | bool | None):
+        raise ConfigError(f"agent must be a name, an Agent or False, not {value!r}.")
+    return value
+
+
+def _placement(name: str, value: object) -> object:
+    if value not in PLACEMENTS:
+        raise ConfigError(f'placement must be "append", "rewrite" or "user", not {value!r}.')
+    return value
+
+
+def _conversation(name: str, value: object) -> object:
+    # A UUID or a database's own kind of id will do, as long as it prints as its value.
+    is_opaque = type(value).__repr__ is object.__repr__
+    if is_opaque or isinstance(value, bool | Mapping | list):
+        raise ConfigError(f"conversation must be your id for it, not {type(value).__name__}.")
+    # Every user without an id would otherwise be in the conversation "".
+    return None if value == "" else value
+
+
+def _models(name: str, value: object) -> object:
+    if not isinstance(value, Mapping) or not all(isinstance(v, str) for v in value.values()):
+        raise ConfigError("models must map the names in agent files to your app's names.")
+    return value
+
+
+def _tools(name: str, value: object) -> ToolAliases:
+    if not isinstance(value, Mapping):
+        raise ConfigError("tools must map the names in agent files to your app's names.")
+    return {key: as_selectors(f'tools["{key}"]', names) for key, names in value.items()}
+
+
+_CHECKS: Mapping[str, Callable[[str, Any], object]] = {
+    "enabled": check_switch,
+    "agent": _agent,
+    "placement": _placement,
+    "conversation": _conversation,
+    "query": check_text,
+    "models": _models,
+    "tools": _tools,
+    "only": as_selectors,
+    "exclude": as_selectors,
+    "context": lambda name, value: plain_context(value),
+    "top_k": check_count,
+    "budget": check_count,
+    "menu": check_switch,
+    "forget_after": check_count,
+    "switch_agent": check_switch,
+    "match_tool_results": check_switch,
+}

@@ -1,0 +1,281 @@
+"""The path of one request, in six stages.
+
+1. `resolve` the settings, the view, the client, the call and `overrides` into one `Options`.
+2. `read` the request into a `Transcript`, which is the same for every API.
+3. `make_scope`: what this request may see of the `Catalog`. No later stage looks anywhere else.
+4. `recall` the `Record` of what the conversation was sent, less what the scope no longer allows.
+5. `advance` it: for each new turn, make a `Selection` and add its `Block` to the record.
+6. `write` the record into a copy of the request, and tell the observers.
+
+`prepare` runs stages 2 to 6. `build` has no request and no conversation, so it runs 3 and 5.
+"""
+
+import time
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from promptkit.assets.permissions import ToolLimit
+from promptkit.conversation.formats.base import Format, Request
+from promptkit.conversation.keys import link_key
+from promptkit.conversation.record import IN_SYSTEM, Record, addition_of
+from promptkit.conversation.replay import Replay
+from promptkit.conversation.retract import retract
+from promptkit.conversation.stores import Store
+from promptkit.conversation.transcript import Transcript
+from promptkit.conversation.turns import Turns
+from promptkit.engine import Engine
+from promptkit.errors import ConfigError
+from promptkit.options import Options
+from promptkit.rendering.block import persona, render
+from promptkit.rendering.menu import choose_menu
+from promptkit.rendering.prompt import Prompt, make_prompt
+from promptkit.selection.judge import Hearing, is_judging
+from promptkit.selection.scope import NO_TOOLS, SKILL_TOOLS, Scope, Tools
+from promptkit.selection.select import Selection, select
+from promptkit.usage.record import Usage
+
+
+class Override(NamedTuple):
+    """One `with overrides(...)` block."""
+
+    engine: Engine | None
+    given: Mapping[str, Any]
+
+
+# The blocks that this thread or task is inside, from the outermost in.
+active_overrides: ContextVar[tuple[Override, ...]] = ContextVar("promptkit", default=())
+_LIMITS = ("only", "exclude", "context")
+
+
+class Built(NamedTuple):
+    prompt: Prompt
+    selection: Selection
+    # The agent's prompt alone.
+    persona: str
+
+
+class Prepared(NamedTuple):
+    """A prepared request, with what its caller needs to follow it up."""
+
+    request: Request
+    form: Format
+    store: Store
+    record: Record = Record()
+    # Of the last turn that was new to the record.
+    selection: Selection | None = None
+    # Whether the server will hold the exchange, so that its id is worth remembering.
+    will_be_held: bool = False
+    held_as: str | None = None
+    keeps_system: bool = False
+
+    def remember(self, response_id: str | None) -> None:
+        """Call with the response's id, so that a request which continues it can be followed."""
+        name = self.held_as or response_id
+        if name and self.record.started:
+            with self.store.session() as session:
+                session.put(link_key(name), self.record.as_held(self.keeps_system))
+
+
+def prepare(
+    engine: Engine,
+    options: Options,
+    request: Mapping[str, Any],
+    form: Format,
+    *,
+    only_counts: bool = False,
+) -> Prepared:
+    """A copy of the request, with the agent and skills that its conversation needs.
+
+    A request that `only_counts` tokens gets the same text, but is neither reported nor linked.
+    """
+    started = time.perf_counter()
+    if not options.enabled or is_judging.get() or not form.is_for_a_model(request):
+        return Prepared(dict(request), form, engine.store)
+    transcript = read(request, form, options)
+    scope = make_scope(engine, options, Tools.among(transcript.tools))
+    turns = Turns(transcript, scope, engine.renderer, engine.new_hearing())
+    with engine.store.session() as session:
+        replay = Replay(session, scope, transcript, turns.hearing)
+        if options.placement == "rewrite" and (rewritten := rewrite(replay, turns)):
+            record, selection = rewritten
+        else:
+            record, selection = advance(recall(replay, turns), turns)
+            record = replay.save(record)
+        if options.conversation is not None and form.can_hold and not only_counts:
+            replay.link(record)
+    prepared = write(request, form, record, transcript, scope)
+    if engine.observers and not only_counts:
+        query, added = transcript.latest_words, record.added_by(transcript)
+        report(engine, options, form.name, query, record, added, turns.hearing, started)
+    return Prepared(
+        prepared,
+        form,
+        engine.store,
+        record,
+        selection,
+        will_be_held=not only_counts and form.will_be_held(request),
+        held_as=transcript.held_as,
+        keeps_system=transcript.keeps_system,
+    )
+
+
+def build(
+    engine: Engine, options: Options, query: str, system: str = "", tools: Tools = NO_TOOLS
+) -> Built:
+    """A system prompt for one message."""
+    started, renderer, hearing = time.perf_counter(), engine.renderer, engine.new_hearing()
+    scope = make_scope(engine, options, tools)
+    selection = select(scope, query, options.agent, "new", hearing)
+    picked = {pick.skill.name for pick in selection.picks}
+    menu = choose_menu(scope, query, picked, options.budget, renderer.remembered_count)
+    block = render(renderer, scope, selection.picks, query, options.budget, menu)
+    agent_prompt = persona(scope, selection.agent)
+    if engine.observers:
+        addition = addition_of(block, selection.picks, selection.matches, IN_SYSTEM)
+        record = Record(additions=(addition,)).with_agent(selection.agent)
+        report(engine, options, "build", query, record, record.skills, hearing, started)
+    return Built(make_prompt(system, agent_prompt, block, selection), selection, agent_prompt)
+
+
+def resolve(
+    engine: Engine,
+    given: Mapping[str, Any],
+    *,
+    takes_any_kit: bool = False,
+    takes_only_limits: bool = False,
+) -> tuple[Engine, Options]:
+    """Stage 1. `given` holds the checked keywords of a client or a call.
+
+    `overrides(kit=...)` swaps the kit of a client, but a call on a kit follows only a view of it.
+    Either way, the limits of every view on the way still hold.
+    """
+    overrides, options = active_overrides.get(), engine.options
+    for other, _ in overrides:
+        if other and (takes_any_kit or other.live is engine.live):
+            engine, options = other, other.options.within(options.view.narrowed(other.options.view))
+    options = options.narrowed(given)
+    if takes_any_kit and options.unchecked:
+        # A client's own names were checked when it was made, and another kit may lack them.
+        options = options._replace(unchecked=())
+    for _, layer in overrides:
+        if takes_only_limits:
+            layer = {name: layer[name] for name in _LIMITS if name in layer}
+        options = options.narrowed(layer)
+    return engine, options
+
+
+def read(request: Mapping[str, Any], form: Format, options: Options) -> Transcript:
+    """Stage 2."""
+    transcript = form.read(request)
+    if options.placement == "user":
+        transcript.takes_system = False
+    if not transcript.takes_system:
+        # A server that holds a user's turn holds the block on it too.
+        transcript.keeps_system = True
+    if transcript.turns and options.query is not None:
+        transcript.turns[transcript.latest].query = options.query
+    return transcript
+
+
+def make_scope(engine: Engine, options: Options, tools: Tools = NO_TOOLS) -> Scope:
+    """Stage 3. Raises for a filter or a policy that names nothing."""
+    scope = Scope(engine.catalog, options, tools)
+    scope.check()
+    return scope
+
+
+def recall(replay: Replay, turns: Turns) -> Record:
+    """Stage 4. Access outranks the provider's cache, so what is no longer allowed is taken back."""
+    record = replay.find()
+    return retract(record, turns.scope, turns.renderer, turns.transcript, replay.may_be_anothers)
+
+
+def advance(record: Record, turns: Turns) -> tuple[Record, Selection | None]:
+    """Stage 5. Blocks are only ever added, since providers cache a prompt by its beginning."""
+    transcript, selection = turns.transcript, None
+    if not record.started and (transcript.is_held or not transcript.turns):
+        # The conversation's opening is not in this request.
+        record = turns.open()
+    for number in range(record.turns, len(transcript.turns)):
+        is_a_hosts_note = transcript.turns[number].is_from_host and number < transcript.latest
+        if record.started or not is_a_hosts_note:
+            record = turns.reach(record, number)
+            selection = turns.select(record, number)
+            record = turns.add(record, number, selection)
+    return turns.finish(record), selection
+
+
+def rewrite(replay: Replay, turns: Turns) -> tuple[Record, Selection | None] | None:
+    """Stages 4 and 5 for `placement="rewrite"`: a fresh system prompt for the latest topic.
+
+    None where the system prompt cannot be rewritten, or the server holds the topic.
+    """
+    transcript = turns.transcript
+    if not transcript.takes_system or (transcript.is_held and transcript.keeps_system):
+        return None
+    replay.recall_verdicts()
+    topic = turns.latest_topic()
+    replay.save_verdicts()
+    if topic is None:
+        return None if transcript.is_held else (turns.open(), None)
+    number, selection = topic
+    return turns.open(selection, number), selection
+
+
+def write(
+    request: Mapping[str, Any], form: Format, record: Record, transcript: Transcript, scope: Scope
+) -> Request:
+    """Stage 6."""
+    options = scope.options
+    has_place = transcript.takes_system or transcript.turns or transcript.is_held
+    if not has_place and (scope.always or record.persona):
+        raise ConfigError(
+            "The request takes no system prompt and has no message from the user, so there is "
+            "no place for the agent's prompt or for the skills that are always sent."
+        )
+    opening = (record.persona, record.system_block) if transcript.takes_system else ("", "")
+    prepared = form.write(request, *opening, record.blocks_in(transcript))
+    if record.agent:
+        # The agent's file may have been corrected since the record was made.
+        if agent := record.agent_in(scope):
+            record = record.with_agent(agent)
+        if options.models and record.agent_model in options.models:
+            prepared[form.model_key] = options.models[record.agent_model or ""]
+        # The skill tools only read skills, and the block may already have pointed to them.
+        limit = ToolLimit(record.agent_tools, record.agent_denied, options.tools, SKILL_TOOLS)
+        if applied := limit.among(transcript.tools):
+            form.keep_tools(prepared, applied)
+    return prepared
+
+
+def report(
+    engine: Engine,
+    options: Options,
+    source: str,
+    query: str,
+    record: Record,
+    added: tuple[str, ...],
+    hearing: Hearing | None,
+    started: float,
+) -> None:
+    latest = {sent.name: sent for sent in record.sent}
+    usage = Usage(
+        source=source,
+        query=query,
+        agent=record.agent,
+        skills=record.skills,
+        added=added,
+        scores={name: sent.score for name, sent in latest.items() if sent.score is not None},
+        reductions={name: sent.form for name, sent in latest.items() if sent.form != "whole"},
+        tokens=record.tokens,
+        duration_ms=round(1000 * (time.perf_counter() - started), 3),
+        conversation=None if options.conversation is None else str(options.conversation),
+        listed=tuple(record.listed),
+        versions={name: s.version for name, s in latest.items() if s.version and s.digest},
+        hashes={name: sent.digest for name, sent in latest.items() if sent.digest},
+        judged=tuple(hearing.decided) if hearing else (),
+        judge_ms=round(hearing.milliseconds, 3) if hearing else 0.0,
+        context=options.context,
+    )
+    engine.observers.notify(usage)

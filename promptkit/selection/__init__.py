@@ -1,0 +1,1 @@
+"""Which agent and skills a request may see, which it gets, and why."""
