@@ -4,15 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from promptkit.errors import check_list
 from promptkit.matching.languages import terms
 from promptkit.subagents.trace import Trace
 
 CRITICAL = 90
-# The share of the shorter message's words that the other must have.
-_SAME_FINDING = 0.7
 # "- [95] path/to/file.py:42 - What is wrong", give or take a model's Markdown.
 _SCORE = re.compile(r"\s*+(?:[-*•]|#++|\d++[.)])?\s*+\**+\[(100|\d\d?)%?\]\**+\s*+(.+)")
 _PLACE = re.compile(r"[`*]*+([^`*:]{1,300}?)(?::(\d{1,9})(?:[-–:]\d++)?)?[`*]*+(?: [-–—]|:) (.+)")
@@ -29,6 +27,7 @@ class Finding:
         line: The line in that file, or `None` if the report names none.
         message: What is wrong.
         reviewers: How many reported findings were joined into this one.
+        also: The other reviewers' words for it, where they differ from `message`.
     """
 
     confidence: int
@@ -36,10 +35,12 @@ class Finding:
     line: int | None
     message: str
     reviewers: int = 1
+    also: tuple[str, ...] = field(default=(), eq=False)
 
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}" if self.line else self.path
-        return f"- [{self.confidence}] " + (f"{place} - " if place else "") + self.message
+        text = f"{self.message} (also: {'; '.join(self.also)})" if self.also else self.message
+        return f"- [{self.confidence}] " + (f"{place} - " if place else "") + text
 
 
 @frozen
@@ -73,8 +74,8 @@ def merge_findings(
     """Merge the reports of several reviewers into one.
 
     A finding is a line such as `- [95] path/to/file.py:42 - What is wrong`, in which the place is
-    optional. Findings from different reports that have the same place and similar words are joined,
-    and keep the message and confidence of the surest.
+    optional. Findings from different reports are joined when they have the same place, and one has
+    every significant word of the other. The surest gives the message and the confidence.
 
     Args:
         reports: One item for each reviewer: its text, its `Trace`, or its `Finding` values.
@@ -105,15 +106,22 @@ def merge_findings(
 
 
 def _joins(known: list[Finding], finding: Finding) -> bool:
-    # One line can have two faults, so the words must agree too; with no line, agree closely.
-    needed, words = _SAME_FINDING if finding.line else 0.9, set(terms(finding.message))
     for number, other in enumerate(known):
-        others = set(terms(other.message))
-        if len(words & others) >= needed * max(min(len(words), len(others)), 1):
+        wordings = (other.message, *other.also)
+        if all(_says_the_same(finding.message, wording) for wording in wordings):
             surer = max(other, finding, key=lambda each: each.confidence)
-            known[number] = evolve(surer, reviewers=other.reviewers + finding.reviewers)
+            # Words cannot prove that two findings are one, so no reviewer's text is dropped.
+            every = dict.fromkeys((*wordings, finding.message, *finding.also))
+            also = tuple(wording for wording in every if wording != surer.message)
+            known[number] = evolve(surer, reviewers=other.reviewers + finding.reviewers, also=also)
             return True
     return False
+
+
+def _says_the_same(first: str, second: str) -> bool:
+    """When each has a word that the other lacks, they may name two faults of one line."""
+    fewer, more = sorted((set(terms(first)), set(terms(second))), key=len)
+    return bool(fewer) and fewer <= more
 
 
 def _parse(text: str, unscored: list[str]) -> list[Finding]:

@@ -36,3 +36,15 @@ def test_nothing_is_lost_in_a_merge():
     assert len(merge_findings([f"{logged}\n{logged} twice"]).critical) == 2
     failed = Trace("x", role="second", status="failed", error="Timed out.")
     assert "second did not finish. Timed out." in str(merge_findings([failed]))
+
+
+def test_findings_that_differ_in_one_word_stay_apart():
+    reports = [f"- [95] a.py:3 - The {name} header is not checked" for name in ("Host", "Origin")]
+    assert len(merge_findings(reports).critical) == 2
+
+
+def test_a_joined_finding_keeps_what_each_reviewer_said():
+    reports = ["- [95] a.py:3 - The key is logged", "- [85] a.py:3 - The key and PIN are logged"]
+    merged = merge_findings(reports)
+    assert [finding.reviewers for finding in merged.critical] == [2]
+    assert "The key is logged (also: The key and PIN are logged)" in str(merged)
