@@ -39,7 +39,9 @@ _COLOURS = {"running": "yellow", "completed": "green", "stopped": "magenta", "fa
     help="Stop once the agent and its children have used this many tokens.",
 )
 @click.option(
-    "--confine-children", is_flag=True, help="Give children only tools that the agent has."
+    "--confine-children/--no-confine-children",
+    default=True,
+    help="Give children only tools that the agent has. [default: confine]",
 )
 @with_options([*model_options, *agent_options])
 @selecting_options

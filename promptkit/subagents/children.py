@@ -11,7 +11,7 @@ from promptkit.conversation.formats.base import parse_arguments
 from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import ConfigError, NotFoundError
 from promptkit.kit import Kit
-from promptkit.rendering.block import defuse, place_block
+from promptkit.rendering.block import defuse, join, place_block
 from promptkit.rendering.prompt import persona_of
 from promptkit.subagents.delegation import DEFAULT_ITERATIONS, Delegation
 from promptkit.subagents.events import SubagentStart
@@ -73,7 +73,10 @@ class Children:
         agent = prompt.agent
         if agent and agent.disable_model_invocation:
             raise ConfigError(f'Only a person may start the agent "{agent.name}". Choose another.')
-        base = defuse(delegation.system_prompt or persona_of(prompt) or parent.base_prompt)
+        # A model may add to the instructions that people wrote, but never take them away.
+        base = defuse(
+            join(persona_of(prompt) or parent.base_prompt, delegation.system_prompt or "")
+        )
         trace = Trace(
             delegation.task,
             parent.trace.execution_id,
@@ -83,6 +86,10 @@ class Children:
             system_prompt=place_block(base, prompt.block),
             withheld=self._selector.ceilings(delegation, agent, list(parent.tools)),
         )
+
+        def may_use(name: str) -> bool:
+            return not self._selector.why_withheld(name, delegation, agent, parent.may_use(name))
+
         return Execution(
             trace,
             parent.model if delegation.inherit_parent_llm else self._own_model(agent, parent.model),
@@ -90,6 +97,7 @@ class Children:
             base_prompt=base,
             allowance=self._allowance(parent, delegation, agent),
             emit=parent.emit,
+            may_use=may_use,
             parent=parent,
         )
 

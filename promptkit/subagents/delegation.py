@@ -54,7 +54,7 @@ class Delegation(_Arguments):
     parent_execution_id: str = Field(description='Filled in for you; pass "self".')
     agent: str | None = Field(None, description="An agent's name. Default: the best fit, if any.")
     role: str | None = Field(None, description="A short label to show people.")
-    system_prompt: str | None = Field(None, description="Replaces the agent's prompt, or yours.")
+    system_prompt: str | None = Field(None, description="Added to the agent's prompt, or yours.")
     tool_config: ToolConfig = Field(default_factory=lambda: ToolConfig.model_validate({}))
     max_iterations: int | None = Field(
         None,
@@ -63,7 +63,7 @@ class Delegation(_Arguments):
     )
     timeout_secs: float | None = Field(None, gt=0, description="Default: most of your time.")
     inherit_parent_llm: bool = Field(True, description="False uses the agent file's model.")
-    inherit_parent_tools: bool = Field(False, description="True gives your tools, not all tools.")
+    inherit_parent_tools: bool = Field(False, description="True gives only tools that you have.")
 
 
 def parameters() -> dict[str, Any]:

@@ -26,7 +26,7 @@ from promptkit.subagents.events import (
     ToolCallStart,
 )
 from promptkit.subagents.limits import Allowance
-from promptkit.subagents.models import Model
+from promptkit.subagents.models import Model, ToolFilter, provider_tool_filter
 from promptkit.subagents.replies import Ending, Reply, as_message, ending_of, stop_reason_of
 from promptkit.subagents.tokens import estimate
 from promptkit.subagents.tools import Outcome, Tool
@@ -45,6 +45,8 @@ class Execution:
     base_prompt: str
     allowance: Allowance
     emit: Emit
+    # For the tools that the provider runs, which are in no pool.
+    may_use: ToolFilter
     parent: "Execution | None" = None
     # On the event loop's clock. None for an app's own loop, whose limits are not ours to know.
     started: float | None = None
@@ -176,7 +178,11 @@ class Execution:
         tools: Sequence[Tool],
         on_text: Callable[[str], None],
     ) -> Message:
-        reply = await self.model.respond(system, history, tools, on_text)
+        before = provider_tool_filter.set(self.may_use)
+        try:
+            reply = await self.model.respond(system, history, tools, on_text)
+        finally:
+            provider_tool_filter.reset(before)
         if reply.text is None or reply.calls is None:
             # An app's own model may pass on its SDK's None.
             reply = evolve(reply, text=reply.text or "", calls=reply.calls or ())

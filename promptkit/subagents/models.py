@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, Protocol, Self
 
 from promptkit.conversation.formats.anthropic import Anthropic
@@ -15,7 +16,13 @@ from promptkit.subagents.tokens import TokenUsage, reported
 from promptkit.subagents.tools import Tool
 
 OnText = Callable[[str], None]
+ToolFilter = Callable[[str], bool]
 _THINKING = ("thinking", "redacted_thinking")
+# These keys of a request switch on a provider's tool without an entry in `tools`.
+_TOOL_PARAMETERS = {"web_search_options": "web_search", "mcp_servers": "mcp_toolset"}
+# Which of the provider's own tools the asking agent may use. As a context variable, it also
+# reaches a model that the app has wrapped in one of its own.
+provider_tool_filter: ContextVar[ToolFilter] = ContextVar("filter", default=lambda name: True)
 
 
 class Model(Protocol):
@@ -63,11 +70,16 @@ class _SdkModel:
             **self._parameters,
             **self._form.conversation(system, history),
         }
-        if tools:
-            schema = self._form.tool_schema
-            ours = [schema(t.name, t.description, t.parameters) for t in tools]
-            # The app's own are those that the provider runs, such as web search.
-            request["tools"] = [*(request.get("tools") or ()), *ours]
+        may_use, form = provider_tool_filter.get(), self._form
+        for key, name in _TOOL_PARAMETERS.items():
+            if not may_use(name):
+                request.pop(key, None)
+        # The app's own are those that the provider runs, such as web search.
+        ours = [form.tool_schema(t.name, t.description, t.parameters) for t in tools]
+        if offered := [*(request.get("tools") or ()), *ours]:
+            request["tools"] = offered
+        own_names = {tool.name for tool in tools}
+        form.keep_tools(request, lambda name: name in own_names or may_use(name))
         # The prompt has its skills already, and the client may be a wrapped one.
         with overrides(enabled=False):
             return await self._stream(request, history, on_text)
@@ -128,7 +140,7 @@ class AnthropicModel(_SdkModel):
         client: An `anthropic.AsyncAnthropic`.
         name: The model's name.
         **parameters: Further keys for every request, such as `max_tokens` (by default 8,192).
-            Server tools in `tools` go to every agent, whatever its file allows.
+            Server tools in `tools` go to each agent whose file allows them.
 
     Raises:
         ConfigError: The client is not async.

@@ -49,7 +49,7 @@ class Runtime:
         abilities: Named groups of the pool's tools, for the `Ability` selection strategy.
         on_event: A plain function that is called with each `Event`. An exception in it is logged
             and does not end the run.
-        confine_children: Whether a child can have only tools that its parent has. By default a
+        confine_children: Whether a child can have only tools that its parent has. With `False`, a
             parent with few tools can reach the whole pool through a child.
 
     Raises:
@@ -69,7 +69,7 @@ class Runtime:
         tool_aliases: ToolAliases | None = None,
         abilities: Mapping[str, Sequence[str]] | None = None,
         on_event: Callable[[Event], object] | None = None,
-        confine_children: bool = False,
+        confine_children: bool = True,
     ) -> None:
         if not hasattr(model, "respond"):
             raise ConfigError("Pass the client in a model: OpenAIModel(client, name), for example.")
@@ -105,7 +105,7 @@ class Runtime:
             system: Your own system prompt, which the agent's prompt and the skills follow.
             agent: A name, an `Agent`, `False` for none, or `None` for the best fit.
             tools: The names of the pool's tools that the main agent gets, as far as its agent file
-                allows. `None` means all. By default children still draw on the whole pool.
+                allows. `None` means all. Its children get no others.
 
         Returns:
             The main agent's trace. A failure of the model or a timeout is in its `error`, and is
@@ -133,7 +133,7 @@ class Runtime:
             system: Your own system prompt, which the agent's prompt and the skills follow.
             agent: A name, an `Agent`, `False` for none, or `None` for the best fit.
             tools: The names of the pool's tools that the main agent gets, as far as its agent file
-                allows. `None` means all. By default children still draw on the whole pool.
+                allows. `None` means all. Its children get no others.
 
         Yields:
             The events of the main agent and its children, ending in `AgentDone` or `AgentError`.
@@ -180,6 +180,7 @@ class Runtime:
         *,
         parent_execution_id: str,
         system: str = "",
+        agent: str | Agent | None = None,
         tools: Iterable[str] | None = None,
     ) -> dict[str, Any]:
         """Run the child that a `subagent_run` call in your own loop asks for.
@@ -190,8 +191,9 @@ class Runtime:
             parent_execution_id: Your id for the calling agent. Events carry it, and
                 `Limits.max_per_parent` counts by it.
             system: The calling agent's system prompt, for a child that gets no other.
-            tools: The names of the pool's tools that the calling agent has, for a child that
-                inherits them or is confined to them. `None` means all.
+            agent: The calling agent, if it has a file. Its limits on tools hold for the child.
+            tools: The names of the pool's tools that the calling agent has. The child gets no
+                others. `None` means all.
 
         Returns:
             The tool result in that format: a message, an input item or a content block. Bad
@@ -199,16 +201,16 @@ class Runtime:
 
         Raises:
             ConfigError: `api` is unknown, or the call is of another tool.
-            NotFoundError: A name in `tools` is not in the pool.
+            NotFoundError: `agent` names no loaded agent, or a name in `tools` is not in the pool.
         """
         form = format_for(api)
         asked = form.tool_call(call)
         identifier, name, _ = asked
         if name != SUBAGENT_RUN:
             raise ConfigError(f'answer() takes calls of "{SUBAGENT_RUN}", not of "{name}".')
-        parent = self._parent(
-            Trace("", execution_id=parent_execution_id), system, tools, self._emit
-        )
+        caller = self._kit.agents[agent] if isinstance(agent, str) else agent
+        trace = Trace("", execution_id=parent_execution_id)
+        parent = self._parent(trace, system, tools, self._emit, caller)
         return form.tool_result(identifier, *await self._children.delegate(parent, asked), name)
 
     async def _run(
@@ -218,9 +220,7 @@ class Runtime:
         trace = Trace(task, system_prompt=prompt.text, skills=tuple(s.name for s in prompt.skills))
         trace.agent = prompt.agent.name if prompt.agent else None
         main = self._parent(trace, prompt.text, tools, emit, prompt.agent)
-        agent, selector = prompt.agent, self._selector
-        own = {name: tool for name, tool in main.tools.items() if selector.allows(agent, name)}
-        trace.withheld = dict.fromkeys(main.tools.keys() - own, "not allowed by the agent's file")
+        agent, selector, own = prompt.agent, self._selector, dict(main.tools)
         if permits(SUBAGENT_RUN, None, agent.disallowed_tools if agent else (), selector.aliases):
             reach = list(own if selector.confines else selector.pool)
             own[SUBAGENT_RUN] = await in_thread(lambda: self._delegating(main, task, reach))
@@ -235,16 +235,18 @@ class Runtime:
         system: str,
         names: Iterable[str] | None,
         emit: Emit,
-        agent: Agent | None = None,
+        agent: Agent | None,
     ) -> Execution:
         pool = self._selector.pool
         wanted = [name for name in (pool if names is None else names) if name != SUBAGENT_RUN]
         for name in wanted:
             if name not in pool:
                 raise not_found("tool in the pool", name, pool)
-        tools = {name: pool[name] for name in wanted}
-        allowance = Allowance.for_main(self._limits, agent)
-        return Execution(trace, self._model, tools, place_block(system, ""), allowance, emit)
+        may_use = partial(self._selector.allows, agent)
+        tools = {name: pool[name] for name in wanted if may_use(name)}
+        trace.withheld = dict.fromkeys(set(wanted) - set(tools), "not allowed by the agent's file")
+        allowance, base = Allowance.for_main(self._limits, agent), place_block(system, "")
+        return Execution(trace, self._model, tools, base, allowance, emit, may_use)
 
     def _delegating(self, parent: Execution, task: str, tools: Iterable[str]) -> Tool:
         run = partial(self._children.delegate, parent)

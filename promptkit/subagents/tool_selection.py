@@ -19,6 +19,8 @@ from promptkit.subagents.tools import Tool
 Ask = Callable[[str, str], Awaitable[Message]]
 DEFAULT_MAX_TOOLS = 5
 _SHORTLIST_FACTOR = 3
+# Agent files use Claude Code's names for the tools that a provider runs.
+_PROVIDER_NAMES = {"WebSearch": ("WebSearch", "web_search"), "WebFetch": ("WebFetch", "web_fetch")}
 _CHOOSER_PROMPT = (
     "Choose the tools that the user's task needs, at most {most}, from this list:\n{listing}\n\n"
     "Do not do the task. Answer with only a JSON array of tool names."
@@ -35,7 +37,8 @@ class ToolSelector:
         confines: bool,
     ) -> None:
         self.confines = confines
-        self.pool, self.abilities, self.aliases = pool, abilities, aliases
+        self.pool, self.abilities = pool, abilities
+        self.aliases: ToolAliases = {**_PROVIDER_NAMES, **(aliases or {})}
         for name in (name for group in abilities.values() for name in group):
             if name not in pool:
                 raise not_found("tool", name, pool)
@@ -59,15 +62,22 @@ class ToolSelector:
                 raise ConfigError(f'No ability is named "{group}". There are: {known}.')
         withheld = {n: "not in the app's pool" for n in config.fixed_tools if n not in self.pool}
         for name in self.pool:
-            if not config.enabled:
-                withheld[name] = "tools are not enabled"
-            elif not permits(name, None, config.disabled_tools, self.aliases):
-                withheld[name] = "in disabled_tools"
-            elif not self.allows(agent, name):
-                withheld[name] = "not allowed by the agent's file"
-            elif (self.confines or delegation.inherit_parent_tools) and name not in parent_tools:
-                withheld[name] = "not one of the parent's tools"
+            if reason := self.why_withheld(name, delegation, agent, name in parent_tools):
+                withheld[name] = reason
         return withheld | {SUBAGENT_RUN: "a child cannot delegate"}
+
+    def why_withheld(
+        self, name: str, delegation: Delegation, agent: Agent | None, parent_has_it: bool
+    ) -> str | None:
+        if not delegation.tool_config.enabled:
+            return "tools are not enabled"
+        if not permits(name, None, delegation.tool_config.disabled_tools, self.aliases):
+            return "in disabled_tools"
+        if not self.allows(agent, name):
+            return "not allowed by the agent's file"
+        if (self.confines or delegation.inherit_parent_tools) and not parent_has_it:
+            return "not one of the parent's tools"
+        return None
 
     async def choose(
         self, task: str, config: ToolConfig, withheld: Mapping[str, str], ask: Ask

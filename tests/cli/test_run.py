@@ -54,9 +54,14 @@ def test_the_token_limit_stops_a_run(cli, provider):
 
 
 @pytest.mark.parametrize(
-    ("flags", "tools"), [([], ["Read", "Grep", "Glob"]), (["--confine-children"], ["Glob"])]
+    ("flags", "tools"),
+    [
+        ([], ["Glob"]),
+        (["--confine-children"], ["Glob"]),
+        (["--no-confine-children"], ["Read", "Grep", "Glob"]),
+    ],
 )
-def test_children_can_be_confined(cli, provider, tmp_path, flags, tools):
+def test_children_are_confined_by_default(cli, provider, tmp_path, flags, tools):
     write(
         tmp_path / "a" / "lister.md", "---\nname: lister\ndescription: Knits.\ntools: Glob\n---\n"
     )

@@ -100,7 +100,8 @@ def test_a_delegation_through_the_real_sdks(provider, api):
     [
         ({}, "PARENT"),
         ({"agent": "plain"}, "PLAIN"),
-        ({"agent": "plain", "system_prompt": "X"}, "X"),
+        ({"agent": "plain", "system_prompt": "X"}, "PLAIN\n\nX"),
+        ({"system_prompt": "X"}, "PARENT\n\nX"),
     ],
 )
 def test_the_childs_prompt(arguments, prompt):
@@ -147,9 +148,11 @@ def test_tool_selection(config, answer, tools):
 
 
 def test_inherited_tools_and_the_reason_for_a_missing_one():
-    assert play(delegate(), main_tools=["add"])[0].children[0].tools == ALL
+    assert play(delegate(), main_tools=["add"])[0].children[0].tools == ("add",)
+    wide = {"main_tools": ["add"], "confine_children": False}
+    assert play(delegate(), **wide)[0].children[0].tools == ALL
     call = delegate(inherit_parent_tools=True, tool_config={"fixed_tools": ["send_mail"]})
-    trace, _ = play(call, [delegate("grandchild"), "Result."], main_tools=["add"])
+    trace, _ = play(call, [delegate("grandchild"), "Result."], **wide)
     assert trace.children[0].tools == ("add",)
     assert "send_mail (not one of the parent's tools)" in results(trace)[0][0]
     assert "not available" in results(trace.children[0])[0][0]
@@ -277,3 +280,30 @@ def test_a_main_agent_that_denies_everything_cannot_delegate():
     assert (
         asyncio.run(Runtime(KIT, ScriptedModel(["End."]), POOL).run("x", agent=agent)).tools == ()
     )
+
+
+def test_the_calling_agents_limits_hold_in_an_own_loop():
+    model = ScriptedModel(["Result."])
+    call = {"id": "1", "name": "subagent_run", "input": {"task": "x", "agent": "plain"}}
+    runtime = Runtime(KIT, model, POOL, tool_aliases={"Mail": "send_mail"})
+    asyncio.run(runtime.answer(call, "anthropic", parent_execution_id="mine", agent="dba"))
+    assert model.requests[0].tools == ("send_mail",)
+
+
+@pytest.mark.parametrize(
+    ("limit", "arguments", "searches"),
+    [
+        ({}, {}, [True, True, True]),
+        ({"tools": ["WebSearch"]}, {}, [True, True, True]),
+        ({"tools": ["add"]}, {}, [False, False, False]),
+        ({"disallowed_tools": ["WebSearch"]}, {"agent": "plain"}, [False, False, False]),
+        ({}, {"agent": "dba"}, [True, False, True]),
+        ({}, {"tool_config": {"enabled": False}}, [True, False, True]),
+    ],
+)
+def test_limits_hold_for_tools_that_the_provider_runs(provider, limit, arguments, searches):
+    client = anthropic.AsyncAnthropic(base_url=provider.url, api_key="dummy")
+    model = AnthropicModel(client, "m", tools=[{"type": "web_search_1", "name": "web_search"}])
+    provider.script += [[delegate(**arguments)]]
+    asyncio.run(Runtime(KIT, model, POOL).run("main", agent=Agent("a", "b", **limit)))
+    assert [bool(times("web_search", request)) for request in provider.requests] == searches
