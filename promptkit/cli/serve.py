@@ -35,6 +35,12 @@ def _address_options(port: int) -> list[Any]:
     return [
         click.option("--host", default="127.0.0.1", show_default=True),
         click.option("--port", type=click.IntRange(0, 65535), default=port, show_default=True),
+        click.option(
+            "--token",
+            envvar="PROMPTKIT_TOKEN",
+            show_envvar=True,
+            help="A secret that callers must give. Any host but loopback needs one.",
+        ),
     ]
 
 
@@ -45,6 +51,7 @@ def playground_command(
     flags: KitFlags,
     host: str,
     port: int,
+    token: str | None,
     model: str | None,
     api: str,
     base_url: str | None,
@@ -61,9 +68,11 @@ def playground_command(
 
         limits = Limits(timeout_secs=timeout)
         runtime = make_runtime(kit.view(context=flags.context), model, api, base_url, limits=limits)
-    port, url = free_address(host, port)
+    port, url = free_address(host, port, token)
     note(f"The playground is at {url}")
-    app = make_playground(kit, host, runtime, model, flags.context)
+    if token:
+        note("Log in with any name, and the token as password.")
+    app = make_playground(kit, token, runtime, model, flags.context)
     serve(app, host, port, timeout_graceful_shutdown=1)
 
 
@@ -101,7 +110,7 @@ def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **setting
         raise ConfigError("--namespace needs --store URL.")
     # Built here even when workers build their own, so that a mistake is one line and not a loop.
     app = _proxy(flags, settings)
-    port, url = free_address(host, port)
+    port, url = free_address(host, port, settings["token"])
     note(f"Forwarding {url} to {settings['upstream']}")
     run = partial(serve, host=host, port=port, date_header=False, timeout_graceful_shutdown=30)
     if workers == 1:
@@ -157,7 +166,8 @@ def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
     }
     injector, max_open = Injector(kit, False, options), settings["max_open"] or MAX_OPEN_REQUESTS
     max_held = settings["max_held"] * 2**20 if settings["max_held"] else MAX_HELD_BYTES
-    return Proxy(kit, injector, upstream, max_open, settings["context_header"], max_held)
+    takes_context, token = settings["context_header"], settings["token"]
+    return Proxy(kit, injector, upstream, max_open, takes_context, max_held, token)
 
 
 @click.command("mcp")

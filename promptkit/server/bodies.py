@@ -2,9 +2,9 @@
 
 import asyncio
 import json
+import zlib
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Any
 
 from attrs import define
@@ -26,6 +26,7 @@ STALL_SECONDS = 15.0
 # A larger body is parsed and written beside the event loop.
 LARGE_BYTES = 256 * 1024
 _PIECE_BYTES = 256 * 1024
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 # A number goes out as it came in: 1e999 is JSON, and as a float it is not.
 _DECODER = msgspec.json.Decoder(float_hook=msgspec.Raw)
 _ENCODER = msgspec.json.Encoder()
@@ -69,23 +70,51 @@ class Share:
 
 async def read_whole(request: Request, share: Share) -> bytearray:
     share.check(int(request.headers.get("content-length") or 0))
+    chunks: AsyncIterator[bytes] = request.stream()
+    encoding = ", ".join(request.headers.getlist("content-encoding")).lower()
+    if encoding in ("gzip", "x-gzip", "deflate"):
+        chunks = _unpacked(chunks)
+    elif encoding not in ("", "identity"):
+        raise Refusal(415, f'The proxy cannot unpack "{encoding}". Use gzip, or no compression.')
     body = bytearray()
-    async for chunk in request.stream():
+    async for chunk in chunks:
         share.check(len(chunk))
         share.add(len(chunk))
         body += chunk
     return body
 
 
+async def _unpacked(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A piece at a time, since a small body can unpack to a thousand times its size."""
+    unpacker = zlib.decompressobj(_GZIP_OR_ZLIB)
+    damaged = Refusal(400, "The request's body is not one whole gzip or deflate stream.")
+    try:
+        async for chunk in chunks:
+            while piece := unpacker.decompress(chunk, _PIECE_BYTES):
+                yield piece
+                chunk = unpacker.unconsumed_tail
+                await asyncio.sleep(0)
+            if unpacker.unused_data:
+                raise damaged
+    except zlib.error:
+        raise damaged from None
+    if not unpacker.eof:
+        raise damaged
+
+
 def parse(body: bytearray) -> Any:
     """None for what is no JSON. The upstream's own error is then the one that the app expects."""
-    with suppress(ValueError, RecursionError):
+    try:
         try:
             return _decoded(body) if len(body) > LARGE_BYTES else _DECODER.decode(body)
         except msgspec.DecodeError:
             # JavaScript cuts text inside an emoji, and Python writes NaN. Many servers take both.
             return json.loads(body, parse_float=msgspec.Raw, parse_constant=msgspec.Raw)
-    return None
+    except ValueError:
+        return None
+    except RecursionError:
+        # The upstream may well understand it, and would then answer without the skills.
+        raise Refusal(400, "The request's JSON is nested too deeply.") from None
 
 
 def _decoded(body: bytearray) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The playground's routes. The page is in static/, and every decision in it is the kit's."""
 
+from base64 import b64decode
 from collections.abc import Awaitable, Callable
-from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from promptkit.server.cases_view import Cases
 from promptkit.server.match_view import match_view
 from promptkit.server.project import Project
 from promptkit.server.run_routes import run_routes
-from promptkit.server.serving import TooLarge, json_response, read_json
+from promptkit.server.serving import TooLarge, is_local_url, is_token, json_response, read_json
 from promptkit.server.views import asset_view, file_view
 
 with needs_extra("server"):
@@ -38,7 +38,7 @@ _HEADERS = {
 
 def make_playground(
     kit: Kit,
-    host: str = "127.0.0.1",
+    token: str | None = None,
     runtime: "Runtime | None" = None,
     model: str | None = None,
     context: Context | None = None,
@@ -80,37 +80,49 @@ def make_playground(
         *run_routes(runtime),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
-    return _guarded(Starlette(routes=routes, exception_handlers={PromptkitError: _refusal}), host)
+    return _guarded(Starlette(routes=routes, exception_handlers={PromptkitError: _refusal}), token)
 
 
 def _refusal(_: Request, error: Exception) -> Response:
     return json_response({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
 
 
-def _guarded(app: ASGIApp, host: str) -> Callable[[Scope, Receive, Send], Awaitable[None]]:
+def _guarded(app: ASGIApp, token: str | None) -> Callable[[Scope, Receive, Send], Awaitable[None]]:
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        is_allowed = scope["type"] != "http" or _is_our_page(Request(scope), host)
-        refusal = PlainTextResponse("The playground answers only its own page.", 403)
-        await (app if is_allowed else refusal)(scope, receive, send_with_headers)
+        denial = _denial(Request(scope), token) if scope["type"] == "http" else None
+        await (denial or app)(scope, receive, send_with_headers)
 
     return guard
 
 
-def _is_our_page(request: Request, host: str) -> bool:
-    named = request.headers.get("host", "")
-    if request.headers.get("origin", f"http://{named}") != f"http://{named}":
+def _denial(request: Request, token: str | None) -> Response | None:
+    # Without a token, only the Host header tells our page from one whose name now leads here.
+    is_known_host = token or is_local_url(f"//{request.headers.get('host', '')}")
+    if not (is_known_host and _is_our_page(request)):
+        return PlainTextResponse("The playground answers only its own page.", 403)
+    if token and not is_token(_password(request), token):
+        # A browser keeps this login for one port, whereas it would send a cookie to all of them.
+        login = {"www-authenticate": 'Basic realm="promptkit", charset="UTF-8"'}
+        return PlainTextResponse("Log in with any name, and the token as password.", 401, login)
+    return None
+
+
+def _is_our_page(request: Request) -> bool:
+    host, origin = request.headers.get("host"), request.headers.get("origin")
+    if origin not in (None, f"http://{host}", f"https://{host}"):
         return False
     is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
-    if is_foreign and request.scope["path"].startswith("/api/"):
-        return False
-    name = named[1:].partition("]")[0] if named.startswith("[") else named.partition(":")[0]
+    return not (is_foreign and request.scope["path"].startswith("/api/"))
+
+
+def _password(request: Request) -> bytes:
     try:
-        # Another site can point its own name at this machine, but it cannot own an address.
-        return ip_address(name).is_loopback or host not in ("127.0.0.1", "::1", "localhost")
+        login = b64decode(request.headers.get("authorization", "").partition(" ")[2])
     except ValueError:
-        return name.lower() in ("localhost", host.lower())
+        return b""
+    return login.partition(b":")[2]

@@ -20,6 +20,7 @@ from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit, overrides
 from promptkit.server import bodies
 from promptkit.server.bodies import MAX_HELD_BYTES, Memory, Refusal, Relay, Share, Upload
+from promptkit.server.serving import is_local_url, is_token
 
 with needs_extra("server"):
     import aiohttp
@@ -41,6 +42,8 @@ _HOP_BY_HOP = frozenset(
     b"transfer-encoding upgrade host expect".split()
 )
 _CONTEXT_HEADER = b"x-promptkit-context"
+# Not Authorization, which carries the provider's key.
+_TOKEN_HEADER = b"x-promptkit-token"
 _logger = logging.getLogger("promptkit")
 
 Headers = list[tuple[bytes, bytes]]
@@ -57,7 +60,9 @@ class Proxy:
         max_open: int,
         takes_context: bool = False,
         max_held: int = MAX_HELD_BYTES,
+        token: str | None = None,
     ) -> None:
+        self._token = token
         self._takes_context, self._memory = takes_context, Memory(max_held)
         self._kit, self._injector, self._upstream = kit, injector, str(URL(upstream)).rstrip("/")
         self._max_open, self._open = max_open, 0
@@ -71,10 +76,11 @@ class Proxy:
         if scope["type"] == "lifespan":
             return await self._live(receive, send)
         request = Request(scope, receive)
-        if scope["path"] == HEALTH_PATH:
-            health = {"status": "ok", "skills": len(self._kit.skills), "open": self._open}
-            return await JSONResponse(health)(scope, receive, send)
         try:
+            self._check_caller(request)
+            if scope["path"] == HEALTH_PATH:
+                health = {"status": "ok", "skills": len(self._kit.skills), "open": self._open}
+                return await JSONResponse(health)(scope, receive, send)
             self._admit(scope)
         except Refusal as refusal:
             return await _refuse(request, send, refusal)
@@ -89,6 +95,15 @@ class Proxy:
         finally:
             self._open -= 1
             share.release()
+
+    def _check_caller(self, request: Request) -> None:
+        if self._token:
+            if not is_token(dict(request.headers.raw).get(_TOKEN_HEADER, b""), self._token):
+                raise Refusal(401, "Send the proxy's token in the header X-Promptkit-Token.")
+        elif not is_local_url(f"//{request.headers.get('host', 'localhost')}"):
+            raise Refusal(403, "Call the proxy as localhost or 127.0.0.1, or give it a token.")
+        elif _is_from_another_site(request):
+            raise Refusal(403, "The proxy does not answer pages of other web sites.")
 
     def _admit(self, scope: Scope) -> None:
         # Anything but a path could change the host once it is joined to the upstream.
@@ -128,7 +143,7 @@ class Proxy:
             has_started = True
             await send(message)
 
-        if route and "content-encoding" not in request.headers:
+        if route:
             work = self._forward_prepared(
                 request, noting, route, await bodies.read_whole(request, share), share
             )
@@ -160,7 +175,9 @@ class Proxy:
             body, prepared = await self._prepare(original, route)
         # The id of a response that may be continued is read from its first bytes.
         is_held = prepared is not None and prepared.will_be_held
-        dropped = (b"content-length", b"accept-encoding") if is_held else (b"content-length",)
+        dropped = [b"content-length", b"content-encoding"]
+        if is_held:
+            dropped.append(b"accept-encoding")
         headers = [pair for pair in _end_to_end(request.scope["headers"]) if pair[0] not in dropped]
         headers.append((b"content-length", b"%d" % len(body)))
         pieces = bodies.pieces_of(body, share)
@@ -249,6 +266,13 @@ async def _until_disconnected(request: Request, relay: Relay | None) -> None:
         pass
 
 
+def _is_from_another_site(request: Request) -> bool:
+    if origin := request.headers.get("origin"):
+        return not is_local_url(origin)
+    # A browser names no origin when it follows a link or loads an image.
+    return request.headers.get("sec-fetch-site") == "cross-site"
+
+
 def _with_control_byte(headers: Iterable[tuple[bytes, bytes]]) -> str | None:
     found = (name for name, value in headers if _CONTROL_BYTE.search(value))
     return next((name.decode("ascii", "replace") for name in found), None)
@@ -257,7 +281,7 @@ def _with_control_byte(headers: Iterable[tuple[bytes, bytes]]) -> str | None:
 def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
     lowered = [(name.lower(), value) for name, value in headers]
     listed = b",".join(value for name, value in lowered if name == b"connection").lower()
-    dropped = _HOP_BY_HOP | {_CONTEXT_HEADER} | {name.strip() for name in listed.split(b",")}
+    dropped = {*_HOP_BY_HOP, _CONTEXT_HEADER, _TOKEN_HEADER, *map(bytes.strip, listed.split(b","))}
     return [pair for pair in lowered if pair[0] not in dropped]
 
 

@@ -1,11 +1,14 @@
-"""What the two web servers share: listening, and reading and writing bodies."""
+"""What the two web servers share: listening, who may call, and reading and writing bodies."""
 
 import asyncio
 import json
 import logging
 import socket
 from contextlib import suppress
+from hmac import compare_digest
+from ipaddress import ip_address
 from typing import Any
+from urllib.parse import urlsplit
 
 from promptkit.errors import ConfigError, PromptkitError, needs_extra
 
@@ -64,8 +67,32 @@ def json_response(value: object, status: int = 200) -> Response:
     return Response(json.dumps(value), status, media_type="application/json")
 
 
-def free_address(host: str, port: int) -> tuple[int, str]:
+def is_loopback(host: str) -> bool:
+    """By its spelling alone, since any site can point a name of its own at this machine."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def is_local_url(url: str) -> bool:
+    try:
+        return is_loopback(urlsplit(url).hostname or "")
+    except ValueError:
+        return False
+
+
+def is_token(given: bytes, token: str) -> bool:
+    return compare_digest(given, token.encode())
+
+
+def free_address(host: str, port: int, token: str | None) -> tuple[int, str]:
     """The port, which is chosen here if it is 0, and the URL. Raises if it cannot be had."""
+    if not (token or is_loopback(host)):
+        raise ConfigError(
+            f'Other machines could reach --host "{host}", so it needs a token. '
+            "Set PROMPTKIT_TOKEN to a long random text."
+        )
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         with socket.create_server((host, port), family=family) as probe:

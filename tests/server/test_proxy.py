@@ -3,6 +3,7 @@ import http.client
 import json
 import socket
 import subprocess
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
@@ -188,3 +189,29 @@ def test_a_record_that_cannot_be_read_is_replayed(redis_server, record):
     assert State.from_json(client.get(key)).to_json().encode() == client.get(key)
     client.set(key, record)
     assert Kit.discover(store=redis_server[0]).prepare(request) == expected
+
+
+def test_the_token_stays_here_and_the_providers_key_goes_on(serve, upstream):
+    url = serve("proxy", "--upstream", address(upstream), "--token", "dummy-token")
+    headers = {"X-Promptkit-Token": "dummy-token", "authorization": "Bearer dummy-key"}
+    _, _, received = exchange(url, upstream, headers=headers)
+    assert (b"Bearer dummy-key" in received, b"dummy-token" in received) == (True, False)
+
+
+def test_a_compressed_request_gets_its_skills_or_is_refused(serve, provider):
+    url = f"{serve('proxy', '--upstream', provider.url, '--max-held', 2)}/v1/chat/completions"
+    data = json.dumps(CHAT).encode()
+    for encoding, body, status in [
+        ("gzip", gzip.compress(data), 200),
+        ("Deflate", zlib.compress(b" " * 2**20 + data), 200),
+        ("identity", data, 200),
+        ("gzip", gzip.compress(b" " * 2**22 + data), 413),
+        ("gzip", gzip.compress(data)[:-9], 400),
+        ("gzip", gzip.compress(data) * 2, 400),
+        ("gzip", data, 400),
+        ("br", data, 415),
+        ("identity", b'{"a": %s%s, %s' % (b"[" * 50_000, b"]" * 50_000, data[1:]), 400),
+    ]:
+        got = httpx2.post(url, content=body, headers={"content-encoding": encoding}, timeout=60)
+        assert got.status_code == status
+    assert [times("SQL-BODY", request) for request in provider.requests] == [1, 1, 1]
