@@ -1,8 +1,10 @@
 """Work out a Kit's arguments from a project's conventional folders and its settings."""
 
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +31,10 @@ from promptkit.assets.sources import (
     existing_path,
 )
 from promptkit.assets.walk import Found, Walk
+from promptkit.errors import ConfigError
 from promptkit.lazy import regex
 from promptkit.settings import read_project_settings
+from promptkit.trust import Trust
 
 _PROJECT_FOLDERS = {
     "skills": ("skills", ".claude/skills", ".agents/skills"),
@@ -60,6 +64,7 @@ _OTHER_USER_FOLDERS = {
         *(".config/opencode/agents", ".config/opencode/agent"),
     ),
 }
+_logger = logging.getLogger("promptkit")
 
 
 @frozen
@@ -87,6 +92,7 @@ class Fallback(Source):
     def _has_others(self, walk: Walk, usual: Mapping[str, tuple[str, ...]]) -> bool:
         kind = _OTHER_KIND[self.kind]
         probe = Walk(skills=kind == "skills")
+        probe.may_read = walk.may_read
         holds = _holds(
             kind, (e for name in usual[kind] for e in probe.below(str(self.base / name)))
         )
@@ -153,13 +159,17 @@ def discover_arguments(
     agents: AgentSources = None,
     *,
     search_up: bool = False,
+    trust: Trust | None = None,
 ) -> dict[str, Any]:
-    """For each kind the sources are three lists: the project's, the caller's and the user's.
+    """For each kind the sources are the boundary, the project's, the caller's and the user's.
 
     With `search_up`, the project is every folder up to the repository's root, the nearest first.
+    Without `trust` it is an app's own project, whose settings and links may lead anywhere.
     """
     project = existing_path(project_root, "project")
-    levels = _levels(project, search_up)
+    levels = _levels(project, search_up, trust)
+    if not (trust or levels[0][1] or _has_library(project)):
+        _report_empty(project, has_others=bool(skills or agents or enable_user))
     arguments = {key: value for _, table in reversed(levels) for key, value in table.items()}
     configured = arguments.pop("enable_user", False)
     home = None
@@ -181,20 +191,49 @@ def discover_arguments(
         if home:
             personal += [Folder(home / name, is_optional=True) for name in _USER_FOLDERS[kind]]
             personal += [Fallback(kind, home, True, needs_both)] if may_fall_back else []
-        arguments[kind] = [own, given, personal]
+        arguments[kind] = [trust and trust.boundary, own, given, personal]
     named = os.environ.get("CLAUDE_PROJECT_DIR") if search_up else None
-    arguments["skills"][1] = [skills, Project(Path(named).absolute() if named else levels[-1][0])]
+    arguments["skills"][2] = [skills, Project(Path(named).absolute() if named else levels[-1][0])]
     return arguments
 
 
-def _levels(project: Path, search_up: bool) -> list[tuple[Path, dict[str, Any]]]:
+def _levels(
+    project: Path, search_up: bool, trust: Trust | None
+) -> list[tuple[Path, dict[str, Any]]]:
     folders = up_to_repository(project) if search_up else [project]
-    return [(folder, read_project_settings(folder)) for folder in folders]
+    read = trust.read_settings if trust else read_project_settings
+    return [(folder, read(folder)) for folder in folders]
 
 
-def home_folder(kind: str) -> Path:
+def _has_library(folder: Path) -> bool:
+    for kind, names in _PROJECT_FOLDERS.items():
+        walk, archives = Walk(skills=kind == "skills"), list[str]()
+        usual = (found for name in names for found in walk.below(str(folder / name), archives))
+        if _holds(kind, usual) or archives or _holds(kind, Fallback(kind, folder).scan(walk)):
+            return True
+    return False
+
+
+def _report_empty(project: Path, has_others: bool) -> None:
+    """An app that was started in a subfolder must not run on without its policies.
+
+    The folder above is not loaded instead, since its skills may be meant for another program.
+    """
+    for below, folder in pairwise([project, *project.parents]):
+        if (below / ".git").exists() or str(folder) == os.path.expanduser("~"):
+            break
+        if read_project_settings(folder) or _has_library(folder):
+            raise ConfigError(
+                f"{project} has no skills or agents, but the project in {folder} has. "
+                f"Name it, as in Kit.discover({str(folder)!r}), or use Kit.load."
+            )
+    if not has_others:
+        _logger.warning("No skills or agents were found in %s.", project)
+
+
+def home_folder(kind: str, trust: Trust) -> Path:
     """Where this project keeps its "skills" or "agents", or would."""
-    for folder, table in _levels(Path.cwd(), search_up=True):
+    for folder, table in _levels(Path.cwd(), search_up=True, trust=trust):
         configured = [p for p in table.get(kind, []) if isinstance(p, Path) and not p.is_file()]
         names = _PROJECT_FOLDERS[kind] + _OTHER_PROJECT_FOLDERS[kind]
         if found := [*configured, *filter(Path.is_dir, (folder / name for name in names))]:
@@ -216,7 +255,9 @@ def unread_folders(project: Path, loaded: Iterable[Path | None]) -> dict[str, li
         elif holds_rules(folder, names):
             files["rules"][folder] = names
         elif folder.name in AGENT_FOLDERS:
-            agents = (name for name in names if _may_be_an_agent(folder / name))
+            # A link may lead out of the project.
+            own = (name for name in names if not (folder / name).is_symlink())
+            agents = (name for name in own if _may_be_an_agent(folder / name))
             files["agents"].setdefault(project.joinpath(*_top(parts)), []).extend(agents)
     return {
         kind: [top for top, paths in tops.items() if not known.issuperset(map(place_name, paths))]

@@ -59,17 +59,21 @@ class Engine:
 
     _snapshot: Catalog | None = None
 
-    def __init__(self, skills: SkillSources, agents: AgentSources, settings: Settings) -> None:
+    def __init__(
+        self, skills: SkillSources, agents: AgentSources, settings: Settings, is_hook: bool = False
+    ) -> None:
         self.settings, self.fence, self._filters = settings, Fence(), Filters()
         self._defaults = {name: getattr(settings, name) for name in _SET_RULES}
         skill_loader = Loader(SKILL, resolve_sources(SKILL, skills, settings.allow_sources))
         agent_loader = Loader(AGENT, resolve_sources(AGENT, agents, settings.allow_sources))
         self.renderer = Renderer(Template(settings.template), settings.count_tokens)
-        cache = _disk_cache(settings)
+        cache = _disk_cache(settings, is_brief=is_hook)
+        # The hook's host reads a skill's files after the hook has ended, whatever `cache` says.
+        copies = default_folder() if is_hook else None
         embedder = _embedder(settings, cache)
         tuning = Tuning(settings.eagerness, settings.trigger_weight, settings.tag_weight)
         self.live = LiveCatalog(
-            Builder(skill_loader, tuning, settings.top_k, cache, embedder, settings.copies),
+            Builder(skill_loader, tuning, settings.top_k, cache, embedder, copies),
             Builder(agent_loader, tuning._replace(prior=AGENT_PRIOR), 1, cache, embedder),
             watch=settings.reload,
             poll_interval=settings.poll_interval,
@@ -265,11 +269,11 @@ def _apply_agent(
         )
 
 
-def _disk_cache(settings: Settings) -> DiskCache | None:
+def _disk_cache(settings: Settings, is_brief: bool = False) -> DiskCache | None:
     if not settings.cache:
         return None
     folder = default_folder() if settings.cache is True else Path(settings.cache).expanduser()
-    return DiskCache(folder, settings.is_brief)
+    return DiskCache(folder, is_brief)
 
 
 def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:

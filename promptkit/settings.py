@@ -20,15 +20,7 @@ from promptkit.rendering.budget import estimate_tokens
 from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]
-_CODE_ONLY = (
-    "count_tokens",
-    "progress",
-    "observers",
-    "judge",
-    "allow_sources",
-    "copies",
-    "is_brief",
-)
+_CODE_ONLY = ("count_tokens", "progress", "observers", "judge", "allow_sources")
 _FILE_ONLY = ("skills", "agents", "enable_user")
 
 
@@ -165,10 +157,6 @@ class Settings:
         default=60.0, validator=_must_be("seconds above 0", lambda v: _is_number(v) and v > 0)
     )
     allow_sources: tuple[str, ...] = field(default=(), repr=False, converter=_as_sources)
-    # The hook's own: its host reads a skill's files after it has ended, whatever `cache` says.
-    copies: Path | None = None
-    # The hook's own too: the process ends in a moment. See `DiskCache`.
-    is_brief: bool = False
 
 
 def make_settings(options: Mapping[str, Any]) -> Settings:
@@ -201,9 +189,8 @@ def read_project_settings(project: Path) -> dict[str, Any]:
 
 
 def _source(text: str, project: Path) -> Path | Declared:
-    if is_url(text) or is_function(text):
-        return Declared(anchored(text, project))
-    return project / os.path.expanduser(text)
+    full = anchored(text, project)
+    return Declared(full) if is_url(text) or is_function(text) else Path(full)
 
 
 def _checked(table: object, project: Path) -> dict[str, Any]:
@@ -211,11 +198,13 @@ def _checked(table: object, project: Path) -> dict[str, Any]:
         raise ConfigError("tool.promptkit must be a table.")
     known = [name for name in [*fields_dict(Settings), *_FILE_ONLY] if name not in _CODE_ONLY]
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    for name in values:
+    for name, value in values.items():
         if name not in known:
             raise ConfigError(
                 f'unknown setting "{name}" in [tool.promptkit].{suggest(name, known)}'
             )
+        if any("\0" in str(each) for each in (value if isinstance(value, list) else [value])):
+            raise ConfigError(f"{name} holds a NUL character. Remove it.")
     make_settings({name: value for name, value in values.items() if name not in _FILE_ONLY})
     if not isinstance(values.get("enable_user", False), bool):
         raise ConfigError("enable_user must be true or false.")
@@ -225,7 +214,9 @@ def _checked(table: object, project: Path) -> dict[str, Any]:
             raise ConfigError(f"{name} must be a folder or a URL, or a list of them.")
         values[name] = [_source(text, project) for text in folders]
     for name in ("cache", "template", "semantic"):
-        if isinstance(value := values.get(name), str) and "{" not in value:
-            path = project / os.path.expanduser(value)
+        value = values.get(name)
+        is_jinja = name == "template" and ("{{" in str(value) or "{%" in str(value))
+        if isinstance(value, str) and not is_jinja:
+            path = Path(os.path.abspath(project / os.path.expanduser(value)))
             values[name] = path if name != "semantic" or path.is_dir() else value
     return values

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from support import wait_for, write, write_agent, write_skill
 
-from promptkit import Kit
+from promptkit import ConfigError, Kit
 from promptkit.assets.walk import stamp_of
 from promptkit.kit import engine_of
 
@@ -150,3 +150,21 @@ def test_the_watchers_quick_check_covers_every_file_that_decides(tmp_path, edite
     assert not live.stamps_differ(stamp_of)
     write(tmp_path / edited, "edited")
     assert live.stamps_differ(stamp_of)
+
+
+@pytest.mark.parametrize(
+    "file", ["skills/tea/SKILL.md", ".codex/skills/tea/SKILL.md", "agents/a.md"]
+)
+@pytest.mark.parametrize("is_repository", [False, True])
+def test_an_app_that_starts_below_its_project_is_stopped(tmp_path, file, is_repository):
+    write(tmp_path / file, "---\ndescription: Brews.\n---\n")
+    write(tmp_path / "src/app/agents/__init__.py", "")
+    if is_repository:
+        (tmp_path / ".git").mkdir()
+    with pytest.raises(ConfigError, match="but the project in"):
+        Kit.discover("src/app")
+
+
+def test_an_empty_project_loads_with_a_warning(web, caplog):
+    assert not Kit.discover().skills
+    assert "No skills or agents were found" in caplog.text

@@ -21,6 +21,7 @@ def test_project_settings_apply_and_keywords_beat_them(tmp_path):
         ('reload = "yes"', "reload must be"),
         ("eagerness = 2", "from 0 to 1"),
         ("skills = 3", "folder"),
+        ('cache = "/a\\u0000"', "NUL"),
         ('skills = "absent"', "does not exist"),
         ("skills = “x”", "straight quotes"),
     ],
@@ -39,3 +40,9 @@ def test_an_unknown_keyword_suggests_the_near_one():
 def test_the_library_never_falls_back_to_the_starter():
     kit = Kit.discover()
     assert (len(kit.skills), kit.build("review my pull request").text) == (0, "")
+
+
+@pytest.mark.parametrize("options", [{"is_brief": True}, {"copies": "folder"}])
+def test_the_hooks_short_cuts_are_no_settings(options):
+    with pytest.raises(ConfigError, match="Unknown setting"):
+        Kit.load(**options)

@@ -86,6 +86,7 @@ class Walk:
         self.roots: dict[Path, list[Found]] = {}
         self.named: list[Path] = []
         self.project: Path | None = None
+        self.may_read: Callable[[str], bool] = lambda path: True
         self._skills = skills
         self._seen: set[object] = set()
         self._repeats = 0
@@ -138,7 +139,8 @@ class Walk:
     def manifests(self, folder: str) -> Manifests:
         if folder not in self._manifests:
             names = {entry.name for entry in self.entries(folder)}
-            manifests = self._manifests[folder] = Manifests(folder, names, self._exists)
+            manifests = Manifests(folder, names, lambda p: self._exists(p) and self.may_read(p))
+            self._manifests[folder] = manifests
             self.diagnostics += manifests.diagnostics
             self._note_plugins(folder, manifests)
         return self._manifests[folder]
@@ -320,7 +322,7 @@ class Walk:
         self.stamps.setdefault(path, _stamp(status))
         # Some network file systems give every file the inode 0.
         identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
-        if identity in self._seen:
+        if identity in self._seen or not self.may_read(path):
             self._repeats += 1
             return None
         self._seen.add(identity)

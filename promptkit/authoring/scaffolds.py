@@ -10,15 +10,16 @@ from promptkit.authoring.starter import starter_folder
 from promptkit.discovery import discover_arguments
 from promptkit.errors import ConfigError, short_path
 from promptkit.kit import Kit
+from promptkit.trust import Trust
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _LONGEST_NAME = 64
 
 
-def copy_starter(project: Path) -> Iterator[tuple[Path, bool]]:
+def copy_starter(project: Path, trust: Trust) -> Iterator[tuple[Path, bool]]:
     """Each skill, agent and case file, and whether it was copied. Skills are never merged."""
     project.mkdir(parents=True, exist_ok=True)
-    found = discover_arguments(project)
+    found = discover_arguments(project, trust=trust)
     kit = Kit.load(found["skills"], found["agents"], cache=False)
     # A copy in skills/ or agents/ would shadow the project's own file of that name elsewhere.
     for kind, own in (("skills", kit.skills), ("agents", kit.agents)):

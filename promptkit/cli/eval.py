@@ -10,7 +10,7 @@ import click
 from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import compare, save_baseline
-from promptkit.authoring.cases import Case, read_cases
+from promptkit.authoring.cases import Case, case_files, read_cases
 from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.cli.options import KitFlags, json_option, selecting_options
@@ -52,7 +52,9 @@ def eval_command(
         raise click.UsageError(
             "--compare passes or fails nothing, so it takes no baseline or limit."
         )
-    kit = flags.load()
+    kit = flags.load(starter=False)
+    if not cases:
+        flags.boundary().check(case_files(kit))
     if not (listed := read_cases(kit, *cases)):
         raise ConfigError("No cases found. Name a file, or write evals/routing.yaml.")
     listed = [evolve(case, context={**flags.context, **case.context}) for case in listed]

@@ -29,21 +29,20 @@ _EVENT = "UserPromptSubmit"
 @click.option("--print-config", is_flag=True, help="Print the settings that install this hook.")
 @click.option(
     "--starter/--no-starter",
-    default=None,
-    help="Use the starter skills in a project that has none. --print-config turns this off.",
+    help="Use the starter skills in a project that has none. [default: no-starter]",
 )
 @with_options(filter_options)
 @partial(selecting_options, ignoring=("agents", "agents_json"))
 def hook_command(
     flags: KitFlags,
     print_config: bool,
-    starter: bool | None,
+    starter: bool,
     only: tuple[str, ...],
     exclude: tuple[str, ...],
 ) -> None:
     """Add skills to each prompt of Claude Code or Codex. Reads the event from standard input."""
     if print_config:
-        return _print_config(flags, bool(starter), only, exclude)
+        return _print_config(flags, starter, only, exclude)
     try:
         event = json.loads(text_argument("-"))
     except (ValueError, RecursionError) as error:
@@ -52,9 +51,7 @@ def hook_command(
         raise ConfigError(f'The hook\'s input has no "prompt". Register it for {_EVENT}.')
     # The agent may have changed into a subfolder; Claude Code also names the project's root.
     project = os.environ.get("CLAUDE_PROJECT_DIR") or str(event.get("cwd") or ".")
-    kit = flags.load_in_context(
-        project, starter=starter is not False, is_hook=True, agents=None, reload=False, store=None
-    )
+    kit = flags.load_in_context(project, starter=starter, is_hook=True, agents=None, reload=False)
     filters = {"only": only or None, "exclude": exclude or None}
     if context := hook_context(kit, event, filters, project):
         output = {"hookEventName": _EVENT, "additionalContext": context}
@@ -73,7 +70,7 @@ def _printable_source(text: str) -> str:
 def _print_config(
     flags: KitFlags, starter: bool, only: tuple[str, ...], exclude: tuple[str, ...]
 ) -> None:
-    flags.arguments(starter=False)
+    flags.arguments(starter=False, agents=None)
     # Full paths, because a host runs hooks with its own PATH and working folder.
     words = [sys.executable, "-P", "-m", "promptkit", "hook"]
     words.append("--starter" if starter else "--no-starter")
@@ -81,7 +78,7 @@ def _print_config(
         words.append("--user")
     values = [("skills", _printable_source(each)) for each in flags.skills]
     values += [("only", name) for name in only] + [("exclude", name) for name in exclude]
-    settings = dict(flags.settings)
+    settings = {name: value for name, value in flags.settings.items() if value is not None}
     values += [("allow-source", _printable_source(s)) for s in settings.pop("allow_sources", ())]
     values += [("always", name) for name in settings.pop("always", ())]
     values += [("context", json.dumps(flags.context))] if flags.context else []

@@ -23,11 +23,15 @@ from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import Fallback, discover_arguments, unread_folders
 from promptkit.errors import ConfigError, Diagnostic
-from promptkit.integrations.hook_sources import for_hook
+from promptkit.integrations.hook_sources import HookKit
 from promptkit.kit import Kit
+from promptkit.trust import OUTSIDE_PROJECT, Boundary, Trust
 
 Command = Callable[..., Any]
 MAX_INPUT_BYTES = 16 * 1024 * 1024
+# The warnings that explain a missing skill, which every command prints.
+SAID_AT_LOAD = ("empty-root", OUTSIDE_PROJECT)
+_INCOMPLETE = "What was skipped may hold a policy. Allow it, or take it out of the project."
 _NAMED_FOLDERS = 5
 _SETTINGS = ("top_k", "budget", "eagerness", "template", "semantic", "cache", "allow_sources")
 _SELECTING_SETTINGS = ("menu", "judge_always", "judge_timeout")
@@ -75,7 +79,7 @@ _KIT_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "cache": ("--cache/--no-cache", {"help": "Use the disk cache. [default: cache]"}),
     "allow_sources": (
         "--allow-source",
-        _each("SOURCE", "Trust this function, or in the hook this URL, if the settings name it."),
+        _each("SOURCE", "Let the project use this URL, function or outside path."),
     ),
 }
 # What a command that only loads has no use for.
@@ -119,47 +123,79 @@ class KitFlags:
     context: dict[str, Any] = field(factory=dict)
     judge: dict[str, str] = field(factory=dict)
 
-    def arguments(self, project: str = ".", starter: bool = True) -> dict[str, Any]:
-        """A folder flag replaces the project's folders of that kind."""
+    def boundary(self, project: str = ".") -> Boundary:
+        allowed = self.settings.get("allow_sources", ())
+        return Boundary.around(project, [*allowed, *self.skills, *self.agents])
+
+    def arguments(
+        self, project: str = ".", starter: bool = True, is_strict: bool = False, **overrides: Any
+    ) -> dict[str, Any]:
+        """A folder flag replaces the project's folders of that kind.
+
+        With `is_strict`, a skipped setting or a project with no files is an error.
+        """
+        flagged = {"skills": self.skills, "agents": self.agents, "enable_user": self.user}
+        replaced = [*self.settings, *overrides, *(name for name in flagged if flagged[name])]
+        trust = Trust(self.boundary(project), self.settings.get("allow_sources", ()), replaced)
         found = discover_arguments(
-            project, enable_user=self.user, agents=self._definitions(), search_up=True
+            project, enable_user=self.user, agents=self._definitions(), search_up=True, trust=trust
         )
+        for message in trust.skipped:
+            note(message)
         for kind, named in (("skills", self.skills), ("agents", self.agents)):
             if named:
-                found[kind][0] = [flagged_source(text, kind) for text in named]
+                found[kind][1] = [flagged_source(text, kind) for text in named]
         if self.skills:
-            found["agents"][0] = [e for e in found["agents"][0] if not isinstance(e, Fallback)]
-        if starter and not self.skills and not _has_files(found["skills"], skills=True):
-            note(
-                "No skills found here, so the starter library is in use. Name yours with --skills."
-            )
-            # The starter is about to replace the sources that could have said this.
-            for diagnostic in _scanned(found["skills"], skills=True)[1]:
-                note(str(diagnostic))
-            agents = _scanned(found["agents"], skills=False)[0]
-            _note_unread(self, agents, project, with_rules=True)
-            own = found["skills"]
-            found["skills"] = Starter.instead_of(own)
-            if not (self.agents or self.agents_json or _has_files(found["agents"], skills=False)):
-                found["agents"] = Starter.instead_of(own, found["agents"])
+            found["agents"][1] = [e for e in found["agents"][1] if not isinstance(e, Fallback)]
+        if is_strict and trust.skipped:
+            raise ConfigError(_INCOMPLETE)
+        if (starter or is_strict) and not _has_files(found["skills"], skills=True):
+            has_agents = self.agents_json or _has_files(found["agents"], skills=False)
+            if starter:
+                self._use_starter(found, project, bool(has_agents))
+            elif not has_agents:
+                raise ConfigError("No skills or agents found here. Name yours with --skills.")
         if self.judge:
             found["judge"] = self._judge()
-        return {**found, "progress": partial(show_progress, "Embedding"), **self.settings}
+        found["progress"] = partial(show_progress, "Embedding")
+        return found | self.settings | overrides
 
     def load(
-        self, project: str = ".", starter: bool = True, is_hook: bool = False, **overrides: Any
+        self,
+        project: str = ".",
+        starter: bool = True,
+        is_hook: bool = False,
+        is_strict: bool = False,
+        **overrides: Any,
     ) -> Kit:
-        arguments = self.arguments(project, starter) | overrides
-        kit = Kit.load(**for_hook(arguments, self.settings, note) if is_hook else arguments)
+        arguments = self.arguments(project, starter, is_strict, **overrides)
+        if is_hook and isinstance(arguments.get("cache"), Path):
+            # The hook trusts a cache's list of files, and a project could have written its own.
+            arguments["cache"] = True
+        kit = (HookKit if is_hook else Kit).load(**arguments)
         for diagnostic in kit.diagnostics:
-            if diagnostic.code == "empty-root":
+            if diagnostic.code in SAID_AT_LOAD:
                 note(str(diagnostic))
+        if is_strict and any(each.code == OUTSIDE_PROJECT for each in kit.diagnostics):
+            raise ConfigError(_INCOMPLETE)
         return kit
 
     def load_in_context(self, project: str = ".", **overrides: Any) -> Kit:
         """For a command that serves many requests, all of which have --context."""
         kit = self.load(project, **overrides)
         return kit.view(context=self.context) if self.context else kit
+
+    def _use_starter(self, found: dict[str, Any], project: str, has_agents: bool) -> None:
+        note("No skills found here, so the starter library is in use. Name yours with --skills.")
+        # The starter is about to replace the sources that could have said this.
+        for diagnostic in _scanned(found["skills"], skills=True)[1]:
+            note(str(diagnostic))
+        agents = _scanned(found["agents"], skills=False)[0]
+        _note_unread(self, agents, project, with_rules=True)
+        own = found["skills"]
+        found["skills"] = Starter.instead_of(own)
+        if not has_agents:
+            found["agents"] = Starter.instead_of(own, found["agents"])
 
     def _judge(self) -> Judge:
         judge = self.judge
@@ -180,15 +216,18 @@ class KitFlags:
 
 def _has_files(sources: list[Any], *, skills: bool) -> bool:
     """Folders in the settings count even when empty: their owner does not want the starter."""
-    project, _, personal = sources
-    roots = [*project, *personal]
+    boundary, project, _, personal = sources
     walk = Walk(skills=skills)
-    return any(not _is_default(root) or root.scan(walk) for root in roots)
+    boundary.scan(walk)
+    has_files = any(not _is_default(root) or root.scan(walk) for root in [*project, *personal])
+    # Nor does one whose skills lie behind a link that is not allowed.
+    return has_files or any(each.code == OUTSIDE_PROJECT for each in walk.diagnostics)
 
 
 def _scanned(sources: list[Any], *, skills: bool) -> tuple[set[Path | None], list[Diagnostic]]:
     walk = Walk(skills=skills)
-    found = [each for root in sources[0] if _is_default(root) for each in root.scan(walk)]
+    sources[0].scan(walk)
+    found = [each for root in sources[1] if _is_default(root) for each in root.scan(walk)]
     return {Path(each.path) for each in found}, walk.diagnostics
 
 
@@ -242,6 +281,9 @@ def kit_options(
             if "semantic" in (*ignoring, *without):
                 given["semantic"] = False
             settings = {name: given[name] for name in _SETTINGS if name in given}
+            # A command without --store keeps no records, so it has no use for the project's.
+            if values.get("store") or "store" not in values:
+                settings["store"] = values.get("store")
             sources = given.get("skills", ()), given.get("agents", ()), given.get("agents_json")
             return command(flags=KitFlags(*sources, given.get("user"), settings), **values)
 

@@ -28,7 +28,7 @@ from promptkit.integrations.injector import Injector
 from promptkit.usage.log import UsageLog
 
 _PROXY_SETTINGS = "_PROMPTKIT_PROXY"
-_KIT_SETTINGS = ("store", "namespace", "forget_after", "switch_agent", "match_tool_results")
+_KIT_SETTINGS = ("namespace", "forget_after", "switch_agent", "match_tool_results")
 
 
 def _address_options(port: int) -> list[Any]:
@@ -72,7 +72,7 @@ def playground_command(
     note(f"The playground is at {url}")
     if token:
         note("Log in with any name, and the token as password.")
-    app = make_playground(kit, token, runtime, model, flags.context)
+    app = make_playground(kit, token, runtime, model, flags.context, flags.boundary())
     serve(app, host, port, timeout_graceful_shutdown=1)
 
 
@@ -105,7 +105,7 @@ def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **setting
         raise ConfigError("--log-context needs --usage-log FILE.")
     if settings["log_queries"] and not settings["usage_log"]:
         note("--log-queries does nothing without --usage-log.")
-    has_store = settings["store"] or flags.arguments(starter=False).get("store")
+    has_store = flags.arguments(starter=False, is_strict=True).get("store")
     if settings["namespace"] and not has_store:
         raise ConfigError("--namespace needs --store URL.")
     # Built here even when workers build their own, so that a mistake is one line and not a loop.
@@ -157,7 +157,9 @@ def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
         with needs_extra(package := "anthropic" if is_anthropic else "openai"):
             import_module(package)
     given = {name: settings[name] for name in _KIT_SETTINGS if settings[name]}
-    kit = flags.load_in_context(reload=settings["reload"], observers=observers, **given)
+    kit = flags.load_in_context(
+        starter=False, is_strict=True, reload=settings["reload"], observers=observers, **given
+    )
     options = {
         "agent": False if settings["no_agent"] else settings["agent"],
         "placement": settings["placement"],
@@ -176,4 +178,4 @@ def mcp_command(flags: KitFlags) -> None:
     """Serve the skills and agents to an MCP client on standard input and output."""
     from promptkit.server.mcp import make_server
 
-    make_server(flags.load_in_context(reload=True)).run("stdio")
+    make_server(flags.load_in_context(starter=False, reload=True)).run("stdio")

@@ -8,6 +8,7 @@ from promptkit.assets.model import Agent, Skill
 from promptkit.catalog.json_values import plain_asset, plain_diagnostic
 from promptkit.cli.options import (
     MATCHING_FLAGS,
+    SAID_AT_LOAD,
     KitFlags,
     json_option,
     kit_options,
@@ -46,7 +47,7 @@ def list_command(flags: KitFlags, as_json: bool) -> None:
         say(f"{name} is at {commit}.")
     say(f"Skills: {len(kit.skills)}. Agents: {len(kit.agents)}.")
     warnings = [each for each in kit.diagnostics if each.severity == "warning"]
-    warnings = [each for each in warnings if each.code != "empty-root"]  # loading has said these
+    warnings = [each for each in warnings if each.code not in SAID_AT_LOAD]
     for warning in warnings[:_MOST_WARNINGS]:
         note(str(warning))
     if len(warnings) > _MOST_WARNINGS:

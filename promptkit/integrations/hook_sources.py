@@ -1,19 +1,20 @@
-"""What the hook may fetch, and how it does so without holding up a prompt.
+"""How the hook loads its sources without holding up a prompt.
 
 The hook reads the last copy of a URL. Another process runs this module to fetch the next.
 """
 
 import contextlib
-import shlex
 import sys
 import time
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from promptkit.assets.sources import Declared, remote_source
-from promptkit.assets.urls import is_url, shown
+from promptkit.assets.urls import is_url
 from promptkit.cache import default_folder
+from promptkit.engine import Engine
 from promptkit.errors import ConfigError
+from promptkit.kit import Kit
+from promptkit.settings import make_settings
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -26,35 +27,19 @@ _RETRY_SECONDS = 3 * 60
 _FIRST_WAIT_SECONDS = 10.0
 
 
-def for_hook(
-    arguments: dict[str, Any], flagged: dict[str, Any], note: Callable[[str], None]
-) -> dict[str, Any]:
-    """A Kit's arguments without what the user has not allowed. `flagged` has the user's own."""
-    allowed = flagged.get("allow_sources", ())
-    deadline = time.monotonic() + _FIRST_WAIT_SECONDS
+class HookKit(Kit):
+    """A kit for a process that ends in a moment."""
 
-    def vetted(given: Any) -> Any:
-        if isinstance(given, list):
-            return [*map(vetted, given)]
-        if isinstance(given, Declared):
-            if not given.is_among(allowed):
-                flag = shlex.quote(f"--allow-source={shown(given.text)}")
-                note(f"This project names a source that is not used. To allow it, add {flag}")
-                return None
-            if not is_url(given.text):
-                return given
-            given = given.text
-        return _stored(remote_source(given), deadline) if is_url(given) else given
+    def __init__(self, skills: Any, agents: Any, **options: Any) -> None:
+        skills = _with_copies(skills, time.monotonic() + _FIRST_WAIT_SECONDS)
+        self._engine = Engine(skills, agents, make_settings(options), is_hook=True)
 
-    changed = {"skills": vetted(arguments["skills"]), "copies": default_folder(), "is_brief": True}
-    model = arguments.get("semantic")
-    if model and "semantic" not in flagged:
-        from promptkit.matching.onnx_model import needs_download
 
-        if needs_download(model):
-            note("This project's embedding model is not downloaded. Run: promptkit list")
-            changed["semantic"] = False
-    return arguments | changed
+def _with_copies(given: Any, deadline: float) -> Any:
+    if isinstance(given, list):
+        return [_with_copies(each, deadline) for each in given]
+    url = given.text if isinstance(given, Declared) else given
+    return _stored(remote_source(url), deadline) if is_url(url) else given
 
 
 def _stored(source: "Remote", deadline: float) -> "Remote":

@@ -8,7 +8,7 @@ from attrs import asdict, evolve
 
 from promptkit.assets.conditions import Context
 from promptkit.authoring.baseline import case_key
-from promptkit.authoring.cases import Case, read_cases
+from promptkit.authoring.cases import Case, case_files, read_cases
 from promptkit.authoring.comparison import Embeddings, compare_settings
 from promptkit.authoring.evaluation import (
     Result,
@@ -19,6 +19,7 @@ from promptkit.authoring.evaluation import (
 )
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit, trial_of
+from promptkit.trust import Boundary
 
 # They run on every save.
 MAX_CASES = 2_000
@@ -27,8 +28,8 @@ MAX_CASES = 2_000
 class Cases:
     """Remembers each case's last outcome, to show what a save has changed."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, boundary: Boundary) -> None:
+        self._context, self._boundary = context, boundary
         self._lock, self._comparing = threading.Lock(), threading.Lock()
         self._shown: tuple[str, dict[str, Any]] = "", {}
         self._passed: dict[str, bool] | None = None
@@ -48,6 +49,7 @@ class Cases:
             return asdict(compare_settings(kit, cases, embeddings))
 
     def _read(self, kit: Kit) -> list[Case]:
+        self._boundary.check(case_files(kit))
         return [evolve(c, context={**self._context, **c.context}) for c in read_cases(kit)]
 
     def _run(self, kit: Kit) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from promptkit.server.project import Project
 from promptkit.server.run_routes import run_routes
 from promptkit.server.serving import TooLarge, is_local_url, is_token, json_response, read_json
 from promptkit.server.views import asset_view, file_view
+from promptkit.trust import Boundary
 
 with needs_extra("server"):
     from starlette.applications import Starlette
@@ -42,10 +43,11 @@ def make_playground(
     runtime: "Runtime | None" = None,
     model: str | None = None,
     context: Context | None = None,
+    boundary: Boundary | None = None,
 ) -> ASGIApp:
     """`context` has the values for the keys that a request or a case leaves out."""
     defaults = plain_context(context)
-    project, all_cases = Project(kit), Cases(defaults)
+    project, all_cases = Project(kit), Cases(defaults, boundary or Boundary.around("."))
 
     def version(_: Request) -> Response:
         snapshot, of_cases = project.current()

@@ -13,10 +13,11 @@ from promptkit.authoring.starter import starter_folder
 from promptkit.catalog.json_values import plain_asset, plain_diagnostic
 from promptkit.errors import ConfigError, Diagnostic, not_found, short_path
 from promptkit.kit import Kit, engine_of
+from promptkit.trust import OUTSIDE_PROJECT
 
 MAX_SHOWN_LINES = 10_000
 # These are about a link, which may lead to a file that is none of the library's.
-_ABOUT_LINKS = ("resource-link", "dangling-link")
+_ABOUT_LINKS = ("resource-link", "dangling-link", OUTSIDE_PROJECT)
 
 
 def library_view(kit: Kit, exists: Callable[[Path], bool] = os.path.exists) -> dict[str, Any]:

@@ -125,9 +125,9 @@ def test_of_several_calls_the_hook_answers_those_that_the_host_cannot(hook, tmp_
     assert "SQL-BODY" in hook("$sql")
 
 
-def test_the_printed_config_turns_the_starter_off(cli, hook):
-    assert "git-workflow" in hook(GIT)
-    assert hook(GIT, "--no-starter") == ""
+def test_the_starter_is_off_unless_it_is_asked_for(cli, hook):
+    assert "git-workflow" in hook(GIT, "--starter")
+    assert hook(GIT) == hook(GIT, "--no-starter") == ""
     assert " --no-starter" in cli("hook", "--print-config").out
     assert " --starter" in cli("hook", "--print-config", "--starter").out
 
