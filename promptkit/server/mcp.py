@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 from promptkit import __version__
@@ -19,6 +20,7 @@ from promptkit.skill_tools import SkillTools
 with needs_extra("mcp"):
     from mcp.extensions.skills.catalog import SkillCatalog
     from mcp.extensions.skills.server import Skills
+    from mcp.extensions.skills.types import MAX_TOTAL_SIZE
     from mcp.server import MCPServer
     from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
     from mcp.server.mcpserver.exceptions import ToolError
@@ -105,7 +107,7 @@ def _qualifying(skills: Library[Skill]) -> SkillCatalog:
         if not is_skill_file(skill.path.name):  # a rule or a command, whose folder is not its own
             continue
         try:
-            catalog = SkillCatalog(skill.path.parent)
+            catalog = SkillCatalog(_files_of(skill.path, skill.resources))
             if taken & catalog.files.keys():
                 raise ValueError("another skill's folder has the same name")
         except (OSError, ValueError) as error:
@@ -115,3 +117,12 @@ def _qualifying(skills: Library[Skill]) -> SkillCatalog:
         taken.update(catalog.files)
         catalogs.append(catalog)
     return SkillCatalog(*catalogs)
+
+
+def _files_of(file: Path, resources: tuple[str, ...]) -> dict[str, bytes]:
+    """Only what the tools would serve. The folder may also hold a skill that is withheld."""
+    folder = file.parent.resolve()
+    paths = {f"{folder.name}/{name}": folder / name for name in (file.name, *resources)}
+    if sum(path.stat().st_size for path in paths.values()) > MAX_TOTAL_SIZE:
+        raise ValueError(f"its files are over the limit of {MAX_TOTAL_SIZE:,} bytes")
+    return {name: path.read_bytes() for name, path in paths.items()}

@@ -79,3 +79,17 @@ def test_an_archives_skill_is_served_as_resources(tmp_path):
             return (await client.read_resource(skill.uri)).contents[0].text
 
     assert "TEA-BODY" in asyncio.run(read())
+
+
+def test_a_withheld_skill_is_not_served_with_the_one_around_it(tmp_path):
+    folder = write_skill(tmp_path / "skills", "sql").parent
+    write(folder / "references/plans.md", "PLANS")
+    write_skill(folder, "staff", keys="when: {plan: [pro]}")
+    extension = SkillsClientExtension()
+
+    async def listed():
+        async with Client(make_server(Kit.discover()), extensions=[extension]) as client:
+            return str((await extension.bind(client).list_skills()).skills)
+
+    served = asyncio.run(listed())
+    assert ("plans.md" in served, "staff" in served) == (True, False)
