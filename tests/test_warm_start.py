@@ -202,10 +202,11 @@ def test_a_link_to_a_file_can_become_one_to_a_skill(hook, tmp_path, tmp_path_fac
     target = write(tmp_path_factory.mktemp("outside") / "sql", "")
     (tmp_path / "skills/sql").symlink_to(target)
     settle()
-    assert not hook(SQL).out
+    allow = f"--allow-source={tmp_path_factory.getbasetemp()}"
+    assert not hook(SQL, allow).out
     target.unlink()
     write_skill(target.parent, "sql", SQL)
-    assert "Skill: sql" in hook(SQL).out
+    assert "Skill: sql" in hook(SQL, allow).out
 
 
 def test_a_passing_fault_is_not_kept(tmp_path, monkeypatch):

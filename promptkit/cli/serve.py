@@ -105,7 +105,7 @@ def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **setting
         raise ConfigError("--log-context needs --usage-log FILE.")
     if settings["log_queries"] and not settings["usage_log"]:
         note("--log-queries does nothing without --usage-log.")
-    has_store = flags.arguments(starter=False, is_strict=True).get("store")
+    has_store = flags.arguments(starter=False).get("store")
     if settings["namespace"] and not has_store:
         raise ConfigError("--namespace needs --store URL.")
     # Built here even when workers build their own, so that a mistake is one line and not a loop.

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 import httpx2
 import pytest
 import uvicorn
-from support import SQL, is_listening, three_skills, user, wait_for
+from support import SQL, is_listening, three_skills, user, wait_for, write_skill
 
 from promptkit import Kit
 from promptkit.integrations.injector import Injector
@@ -51,7 +51,7 @@ def running(upstream, max_open=9, **options):
 
 def start(port, body, path="/v1/chat/completions", length=None, headers=b""):
     client = socket.create_connection(("127.0.0.1", port), 30)
-    head = b"POST %s HTTP/1.1\r\nhost: x\r\ncontent-length: %d\r\n%s\r\n"
+    head = b"POST %s HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n%s\r\n"
     client.sendall(head % (path.encode(), length or len(body), headers))
     client.sendall(body)
     return client
@@ -181,6 +181,7 @@ def test_a_control_byte_in_a_requests_header_is_refused(upstream, capfd):
 
 
 def test_workers_warn_of_having_no_store_and_stop_with_their_parent(provider, tmp_path):
+    write_skill(tmp_path / "skills", "sql")
     command = [sys.executable, "-m", "promptkit", "proxy", "--upstream", provider.url]
     with (log := tmp_path / "log").open("w") as output:
         parent = subprocess.Popen([*command, "--workers=2", "--port=0"], stderr=output)
