@@ -66,16 +66,20 @@ class Engine(NamedTuple):
         return self._replace(settings=settings, snapshot=snapshot, store=MemoryStore())
 
 
-def start_engine(skills: SkillSources, agents: AgentSources, settings: Settings) -> Engine:
+def start_engine(
+    skills: SkillSources, agents: AgentSources, settings: Settings, is_hook: bool = False
+) -> Engine:
     skill_loader = Loader(SKILL, resolve_sources(SKILL, skills, settings.allow_sources))
     agent_loader = Loader(AGENT, resolve_sources(AGENT, agents, settings.allow_sources))
     renderer = Renderer(Template(settings.template), settings.count_tokens)
     store = _store(settings, [*skill_loader.sources, *agent_loader.sources])
-    cache = _disk_cache(settings)
+    cache = _disk_cache(settings, is_brief=is_hook)
+    # The hook's host reads a skill's files after the hook has ended, whatever `cache` says.
+    copies = default_folder() if is_hook else None
     embedder = _embedder(settings, cache)
     tuning = Tuning(settings.eagerness, settings.trigger_weight, settings.tag_weight)
     live = LiveCatalog(
-        Builder(skill_loader, tuning, settings.top_k, cache, embedder, settings.copies),
+        Builder(skill_loader, tuning, settings.top_k, cache, embedder, copies),
         Builder(agent_loader, tuning._replace(prior=AGENT_PRIOR), 1, cache, embedder),
         watch=settings.reload,
         poll_interval=settings.poll_interval,
@@ -97,11 +101,11 @@ def default_embedder(settings: Settings) -> Embedder | None:
     return _embedder(evolve(settings, semantic=True), _disk_cache(settings))
 
 
-def _disk_cache(settings: Settings) -> DiskCache | None:
+def _disk_cache(settings: Settings, is_brief: bool = False) -> DiskCache | None:
     if not settings.cache:
         return None
     folder = default_folder() if settings.cache is True else Path(settings.cache).expanduser()
-    return DiskCache(folder, settings.is_brief)
+    return DiskCache(folder, is_brief)
 
 
 def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:

@@ -32,7 +32,7 @@ from promptkit.rendering.menu import choose_menu
 from promptkit.rendering.prompt import Prompt, make_prompt
 from promptkit.selection.judge import Hearing, is_judging
 from promptkit.selection.scope import NO_TOOLS, SKILL_TOOLS, Scope, Tools
-from promptkit.selection.select import Selection, select
+from promptkit.selection.select import Selection, Voice, select
 from promptkit.usage.record import Usage
 
 
@@ -121,12 +121,17 @@ def prepare(
 
 
 def build(
-    engine: Engine, options: Options, query: str, system: str = "", tools: Tools = NO_TOOLS
+    engine: Engine,
+    options: Options,
+    query: str,
+    system: str = "",
+    tools: Tools = NO_TOOLS,
+    voice: Voice = "new",
 ) -> Built:
     """A system prompt for one message."""
     started, renderer, hearing = time.perf_counter(), engine.renderer, engine.new_hearing()
     scope = make_scope(engine, options, tools)
-    selection = select(scope, query, options.agent, "new", hearing)
+    selection = select(scope, query, options.agent, voice, hearing)
     picked = {pick.skill.name for pick in selection.picks}
     menu = choose_menu(scope, query, picked, options.budget, renderer.remembered_count)
     block = render(renderer, scope, selection.picks, query, options.budget, menu)

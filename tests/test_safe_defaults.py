@@ -33,6 +33,7 @@ from promptkit import (
     overrides,
     wrap,
 )
+from promptkit.subagents import Runtime, ScriptedModel
 
 POLICY = Skill("policy", "House rules.", "POLICY", always=True)
 READER = Agent("reader", "Reads orders.", "You only read.", tools=["read"], triggers=["peek"])
@@ -374,3 +375,15 @@ def test_a_null_is_never_written_as_none(body, text):
             kit.inject("/a", context=context)
     else:
         assert f"\n{text}\n" in kit.inject("/a", context=context)
+
+
+def test_a_template_that_shows_no_skill_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match="shows nothing"):
+        Kit.load(POLICY, template=write(tmp_path / ".env", "KEY=secret"))
+
+
+def test_a_model_cannot_call_a_manual_skill_through_a_child():
+    kit = Kit.load(Skill("wipe", "Wipes.", "WIPE-BODY", disable_model_invocation=True))
+    model = ScriptedModel({"go": [("subagent_run", {"task": "/wipe"}), "Done."], "/wipe": ["Ok."]})
+    [child] = asyncio.run(Runtime(kit, model).run("go")).children
+    assert (child.success, child.skills) == (True, ())

@@ -141,6 +141,7 @@ class Collection(Mapping[str, Asset]):
         if (mask := self._masks.get((selectors, is_exclusion))) is not None:
             return mask
         names: list[str] = []
+        selector: str
         for selector in selectors:
             names += self.named(selector)
             former: list[str] = self.retired.get(_folded(selector), [])

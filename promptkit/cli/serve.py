@@ -28,13 +28,19 @@ from promptkit.options import PLACEMENTS
 from promptkit.usage.log import UsageLog
 
 _PROXY_SETTINGS = "_PROMPTKIT_PROXY"
-_KIT_SETTINGS = ("store", "namespace", "forget_after", "switch_agent", "match_tool_results")
+_KIT_SETTINGS = ("namespace", "forget_after", "switch_agent", "match_tool_results")
 
 
 def _address_options(port: int) -> list[Any]:
     return [
         click.option("--host", default="127.0.0.1", show_default=True),
         click.option("--port", type=click.IntRange(0, 65535), default=port, show_default=True),
+        click.option(
+            "--token",
+            envvar="PROMPTKIT_TOKEN",
+            show_envvar=True,
+            help="A secret that callers must give. Any host but loopback needs one.",
+        ),
     ]
 
 
@@ -45,6 +51,7 @@ def playground_command(
     flags: KitFlags,
     host: str,
     port: int,
+    token: str | None,
     model: str | None,
     api: str,
     base_url: str | None,
@@ -61,9 +68,11 @@ def playground_command(
 
         limits = Limits(timeout_secs=timeout)
         runtime = make_runtime(kit.view(context=flags.context), model, api, base_url, limits=limits)
-    port, url = free_address(host, port)
+    port, url = free_address(host, port, token)
     note(f"The playground is at {url}")
-    app = make_playground(kit, host, runtime, model, flags.context)
+    if token:
+        note("Log in with any name, and the token as password.")
+    app = make_playground(kit, token, runtime, model, flags.context, flags.boundary())
     serve(app, host, port, timeout_graceful_shutdown=1)
 
 
@@ -96,12 +105,12 @@ def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **setting
         raise ConfigError("--log-context needs --usage-log FILE.")
     if settings["log_queries"] and not settings["usage_log"]:
         note("--log-queries does nothing without --usage-log.")
-    has_store = settings["store"] or flags.arguments(starter=False).get("store")
+    has_store = flags.arguments(starter=False).get("store")
     if settings["namespace"] and not has_store:
         raise ConfigError("--namespace needs --store URL.")
     # Built here even when workers build their own, so that a mistake is one line and not a loop.
     app = _proxy(flags, settings)
-    port, url = free_address(host, port)
+    port, url = free_address(host, port, settings["token"])
     note(f"Forwarding {url} to {settings['upstream']}")
     run = partial(serve, host=host, port=port, date_header=False, timeout_graceful_shutdown=30)
     if workers == 1:
@@ -148,7 +157,9 @@ def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
         with needs_extra(package := "anthropic" if is_anthropic else "openai"):
             import_module(package)
     given = {name: settings[name] for name in _KIT_SETTINGS if settings[name]}
-    kit = flags.load_in_context(reload=settings["reload"], observers=observers, **given)
+    kit = flags.load_in_context(
+        starter=False, is_strict=True, reload=settings["reload"], observers=observers, **given
+    )
     options = {
         "agent": False if settings["no_agent"] else settings["agent"],
         "placement": settings["placement"],
@@ -157,7 +168,8 @@ def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
     }
     injector, max_open = Injector(kit, False, options), settings["max_open"] or MAX_OPEN_REQUESTS
     max_held = settings["max_held"] * 2**20 if settings["max_held"] else MAX_HELD_BYTES
-    return Proxy(kit, injector, upstream, max_open, settings["context_header"], max_held)
+    takes_context, token = settings["context_header"], settings["token"]
+    return Proxy(kit, injector, upstream, max_open, takes_context, max_held, token)
 
 
 @click.command("mcp")
@@ -166,4 +178,4 @@ def mcp_command(flags: KitFlags) -> None:
     """Serve the skills and agents to an MCP client on standard input and output."""
     from promptkit.server.mcp import make_server
 
-    make_server(flags.load_in_context(reload=True)).run("stdio")
+    make_server(flags.load_in_context(starter=False, reload=True)).run("stdio")

@@ -44,6 +44,11 @@ class Injector:
             _logger.warning("promptkit failed, so the request goes out unchanged.", exc_info=True)
             return Prepared(dict(request), form, engine.store)
 
+    def has_policy(self) -> bool:
+        """For a request that cannot be read at all."""
+        engine, options = pipeline.resolve(self._engine, self._given, takes_any_kit=True)
+        return _has_policy(Scope(engine.catalog, options), frozenset())
+
     async def prepare_async(self, request: Mapping[str, Any], route: Route) -> Prepared:
         engine, _ = pipeline.resolve(self._engine, {}, takes_any_kit=True)
         history = request.get(route.form.history_key)

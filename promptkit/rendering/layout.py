@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import jinja2
 
 Form = Literal["whole", "sections", "pointer"]
+_SAMPLE = "samplex"
 
 
 class SkillView(NamedTuple):
@@ -44,7 +45,9 @@ class Template:
         except FileProblem as problem:
             raise ConfigError(f"The template {template}: {problem}") from problem
         forms: tuple[Form, ...] = ("whole", "sections", "pointer")
-        self.render([SkillView("name", "", "", "", form) for form in forms], Tools())
+        samples = [SkillView(_SAMPLE, _SAMPLE, _SAMPLE, _SAMPLE, form) for form in forms]
+        if _SAMPLE not in self.render(samples, Tools()).lower():
+            raise ConfigError("The template shows nothing of the skills. Loop over `skills` in it.")
 
     def render(self, skills: Sequence[SkillView], tools: Tools) -> str:
         if self._source is None:

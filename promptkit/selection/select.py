@@ -14,8 +14,9 @@ from promptkit.selection.rank import Match, Search, paths_in_play
 from promptkit.selection.scope import Scope
 
 Reason = Literal["always", "pinned", "explicit", "matched", "prerequisite"]
-# Who wrote a query: the user just now, the user earlier, or a model or a tool.
-Voice = Literal["new", "past", "other"]
+# Who wrote a query: the user just now, the user earlier, a model as the task for a child, or a
+# model or a tool in passing.
+Voice = Literal["new", "past", "task", "other"]
 Wanted = tuple[Skill, Reason]
 
 
@@ -72,7 +73,7 @@ def select(
     paths: tuple[str, ...] = (),
     at_most: int | None = None,
 ) -> Selection:
-    """Anyone's words may suggest skills, but only the user's can give a command or name a file.
+    """Anyone's words may suggest skills, but only a request can give a command or name a file.
 
     Args:
         agent: The agent to use, or None to choose one.
@@ -82,19 +83,21 @@ def select(
         at_most: A further limit on the number of matches.
     """
     check_text("The query", query)
-    context, is_users = scope.options.context, voice != "other"
-    commands = commands_in(query, scope.skills) if is_users else {}
-    is_new = voice == "new" and not commands
+    context, is_a_request = scope.options.context, voice != "other"
+    commands = commands_in(query, scope.skills) if is_a_request else {}
+    if voice == "task":
+        commands = {name: text for name, text in commands.items() if scope.skills.may_fetch(name)}
+    is_new = voice in ("new", "task") and not commands
 
     top_k = scope.top_k if at_most is None else min(scope.top_k, at_most)
-    named = paths_in_play(scope.skills, query, context) if is_users else ()
+    named = paths_in_play(scope.skills, query, context) if is_a_request else ()
     search = Search(scope.skills, query, top_k, paths + named, present, scope.always)
     matches = [] if commands else best_matches(search, hearing, is_new)
 
     agent_search = agent_match = None
     chosen = scope.agent_named(agent)
     if agent is None or agent is True:
-        named = paths_in_play(scope.agents, query, context) if is_users else ()
+        named = paths_in_play(scope.agents, query, context) if is_a_request else ()
         current = (current_agent.name,) if current_agent else ()
         agent_search = Search(scope.agents, query, 1, paths + named, current)
         if scope.agents:

@@ -4,17 +4,19 @@ import asyncio
 import math
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 
 from promptkit import pipeline
 from promptkit.assets.model import Agent
 from promptkit.callbacks import in_thread
 from promptkit.conversation.formats.content import parse_arguments
 from promptkit.conversation.transcript import ToolCall
-from promptkit.delimiters import defuse, place_block
+from promptkit.delimiters import defuse, join, place_block
 from promptkit.errors import ConfigError, NotFoundError, check_text, not_found
 from promptkit.kit import Kit, engine_of
 from promptkit.options import AgentChoice, checked
 from promptkit.selection.scope import Tools
+from promptkit.selection.select import Voice
 from promptkit.subagents.delegation import DEFAULT_ITERATIONS, Delegation
 from promptkit.subagents.events import SubagentStart
 from promptkit.subagents.limits import Allowance, Limits, Refused, Slots, max_turns
@@ -30,12 +32,14 @@ _NO_TOKENS = "Too few tokens are left for a subagent. Answer with what you have.
 MAX_KEPT_TRACES = 200
 
 
-def build_prompt(kit: Kit, task: str, agent: AgentChoice, system: str = "") -> pipeline.Built:
+def build_prompt(
+    kit: Kit, task: str, agent: AgentChoice, system: str = "", voice: Voice = "new"
+) -> pipeline.Built:
     """As `Kit.build`, for a model that has tools."""
     given = checked({"agent": agent})
     engine, options = pipeline.resolve(engine_of(kit), given, takes_only_limits=True)
     system = check_text("system", system or "")
-    return pipeline.build(engine, options, task, system, Tools(has_any=True))
+    return pipeline.build(engine, options, task, system, Tools(has_any=True), voice)
 
 
 class Children:
@@ -77,7 +81,8 @@ class Children:
         try:
             # The kit's judge may be slow, and that must not cost the parent its answer either.
             async with asyncio.timeout(_room(parent)[0]):
-                built = await in_thread(lambda: build_prompt(self._kit, delegation.task, choice))
+                work = partial(build_prompt, self._kit, delegation.task, choice, voice="task")
+                built = await in_thread(work)
         except TimeoutError:
             raise Refused("time_limit", _NO_TIME) from None
         prompt, agent, agents = built.prompt, built.prompt.agent, built.selection.scope.agents
@@ -85,7 +90,8 @@ class Children:
             raise not_found("agent", agent.name, filter(agents.may_fetch, agents))
         if agent and agent.disable_model_invocation:
             raise ConfigError(f'Only a person may start the agent "{agent.name}". Choose another.')
-        base = defuse(delegation.system_prompt or built.persona or parent.base_prompt)
+        # A model may add to the instructions that people wrote, but never take them away.
+        base = defuse(join(built.persona or parent.base_prompt, delegation.system_prompt or ""))
         trace = Trace(
             delegation.task,
             parent.trace.execution_id,
@@ -95,6 +101,10 @@ class Children:
             system_prompt=place_block(base, prompt.block),
             withheld=self._selector.ceilings(delegation, agent, list(parent.tools)),
         )
+
+        def may_use(name: str) -> bool:
+            return not self._selector.why_withheld(name, delegation, agent, parent.may_use(name))
+
         return Execution(
             trace,
             parent.model if delegation.inherit_parent_llm else self._own_model(agent, parent.model),
@@ -102,6 +112,7 @@ class Children:
             base_prompt=base,
             allowance=self._allowance(parent, delegation, agent),
             emit=parent.emit,
+            may_use=may_use,
             parent=parent,
         )
 
