@@ -250,7 +250,7 @@ def write(
         # The skill tools only read skills, and the block may already have pointed to them.
         limit = ToolLimit(record.agent_tools, record.agent_denied, options.tools, SKILL_TOOLS)
         if applied := limit.among(transcript.tools):
-            form.keep_tools(prepared, applied)
+            form.keep_tools(prepared, applied.permits)
     return prepared
 
 

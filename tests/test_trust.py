@@ -20,7 +20,7 @@ def project(tmp_path, monkeypatch):
     home = tmp_path / "home"
     write_skill(home / ".claude/skills", "mine", SQL, "PRIVATE")
     write_agent(home / ".claude/agents", "mine", SQL, "PRIVATE")
-    write(home / "notes.txt", "PRIVATE")
+    write(home / "notes.txt", "PRIVATE {{ skills | length }}")
     write(home / "plugin.json", '{"skills": "PRIVATE"}')
     (tmp_path / "clone/.git").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(home))
@@ -122,7 +122,7 @@ def test_a_folder_with_a_link_out_is_no_cache_or_model(cli, project, setting):
     link(project / "kept/promptkit-writes", "../../home/notes.txt")
     configure(project, f"{setting} = 'kept'")
     assert advice(cli("render", SQL))
-    assert (project / "kept/promptkit-writes").read_text() == "PRIVATE"
+    assert (project / "kept/promptkit-writes").read_text().startswith("PRIVATE")
 
 
 def test_the_hook_keeps_no_cache_in_the_project(cli, project):

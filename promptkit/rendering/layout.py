@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     import jinja2
 
 Form = Literal["whole", "sections", "pointer"]
-_SAMPLE = "samplex"
 
 
 class SkillView(NamedTuple):
@@ -45,8 +44,8 @@ class Template:
         except FileProblem as problem:
             raise ConfigError(f"The template {template}: {problem}") from problem
         forms: tuple[Form, ...] = ("whole", "sections", "pointer")
-        samples = [SkillView(_SAMPLE, _SAMPLE, _SAMPLE, _SAMPLE, form) for form in forms]
-        if _SAMPLE not in self.render(samples, Tools()).lower():
+        samples = [SkillView("name", "About.", "About.", "Text.", form) for form in forms]
+        if self.render(samples, Tools()) == self.render([], Tools()):
             raise ConfigError("The template shows nothing of the skills. Loop over `skills` in it.")
 
     def render(self, skills: Sequence[SkillView], tools: Tools) -> str:

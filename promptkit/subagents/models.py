@@ -80,7 +80,7 @@ class _SdkModel:
         if offered := [*(request.get("tools") or ()), *ours]:
             request["tools"] = offered
         own_names = {tool.name for tool in tools}
-        form.keep_tools(request, lambda name: name in own_names or may_use(name))
+        form.keep_tools(request, lambda name, group="": name in own_names or may_use(name))
         # The prompt has its skills already, and the client may be a wrapped one.
         with overrides(enabled=False):
             return await self._stream(request, history, on_text)

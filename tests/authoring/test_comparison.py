@@ -35,6 +35,7 @@ def test_each_row_is_what_a_kit_with_those_settings_gets():
 
 
 def test_the_command_names_the_least_change_that_passes_the_most(cli):
+    cli("init")
     ran = cli("eval", "--compare", "--no-semantic", "--eagerness", 0)
     assert (ran.status, ran.out.count("\noff "), ran.out.count("\non ")) == (0, 5, 0)
     assert "1 fixed" in ran.out and "may be chance" in ran.out
@@ -44,6 +45,7 @@ def test_the_command_names_the_least_change_that_passes_the_most(cli):
 
 
 def test_a_missing_extra_leaves_the_rows_without_embeddings(cli, monkeypatch):
+    cli("init")
     for package in ("onnxruntime", "huggingface_hub"):
         monkeypatch.setitem(sys.modules, package, None)
     ran = cli("eval", "--compare")

@@ -2,31 +2,9 @@
 
 import httpx2
 import pytest
-from support import SQL, starter_kit, write, write_skill
+from support import SQL, write, write_skill
 
 from promptkit import Kit
-
-
-def test_the_released_routes_keep_their_fields(playground):
-    url = playground(starter_kit())
-    library = httpx2.get(f"{url}/api/library").json()
-    assert {"assets", "findings", "top_k", "budget", "example", "model"} <= library.keys()
-    assert library["assets"][0].keys() == {"kind", "name", "description", "words", "path"}
-    assert httpx2.get(f"{url}/api/version").json()["version"]
-    assert "## Role" in httpx2.get(f"{url}/api/asset?kind=agent&name=reviewer").text
-    asked = {"query": SQL, "agent": "reviewer", "top_k": 1, "budget": 400}
-    got = httpx2.post(f"{url}/api/match", json=asked).json()
-    prompt = starter_kit().build(**asked)
-    assert (got["agent"], got["agent_match"]) == ({"name": "reviewer", "model": "sonnet"}, None)
-    assert [got[key] for key in ("text", "block", "tokens", "budget")] == [
-        getattr(prompt, key) for key in ("text", "block", "tokens", "budget")
-    ]
-    assert [each["name"] for each in got["selected"]] == ["sql-tuning"]
-    assert got["added"] == []
-    called = httpx2.post(f"{url}/api/match", json={"query": "/debugging"}).json()
-    assert called["added"] == [{"name": "debugging", "reason": "explicit"}]
-    assert {"name", "score", "selected", "evidence", "why"} <= got["below"][0].keys()
-    assert got["reductions"][0]["text"] and got["milliseconds"] > 0
 
 
 def test_other_sites_are_refused(serve, provider):

@@ -173,7 +173,7 @@ def test_a_conversation_spans_a_deploy_and_outlives_redis(serve, provider, redis
     assert "NEW-BODY" in system_sent(new, user(SQL))
     client = redis.Redis.from_url(store)
     for key in client.scan_iter():
-        assert (client.ttl(key) > 0, json.loads(client.get(key))["version"]) == (True, 2)
+        assert (client.ttl(key) > 0, json.loads(client.get(key))["version"]) == (True, 3)
     process.kill()
     process.wait()
     assert "NEW-BODY" in system_sent(new, user(f"{SQL}!"), assistant(), user("yes"))
@@ -183,12 +183,12 @@ def test_a_conversation_spans_a_deploy_and_outlives_redis(serve, provider, redis
 @pytest.mark.parametrize("record", [b"[", b'{"version": 99}', b'{"version": 1}'])
 def test_a_record_that_cannot_be_read_is_replayed(redis_server, record):
     request = {"messages": [user(SQL), assistant(), user(DOCKER)]}
-    expected = Kit.discover(store=redis_server[0]).prepare(request)
+    expected = Kit.discover(store=redis_server[0], namespace="shop").prepare(request)
     client = redis.Redis.from_url(redis_server[0])
     [key] = client.keys()
     assert Record.from_json(client.get(key)).to_json().encode() == client.get(key)
     client.set(key, record)
-    assert Kit.discover(store=redis_server[0]).prepare(request) == expected
+    assert Kit.discover(store=redis_server[0], namespace="shop").prepare(request) == expected
 
 
 def test_the_token_stays_here_and_the_providers_key_goes_on(serve, upstream):
@@ -222,6 +222,6 @@ def test_a_request_that_would_lose_its_policy_is_refused(serve, provider, tmp_pa
         tmp_path / "skills", "rules", body="{{ name }}", keys="always: true\ntemplate: true"
     )
     url = serve("proxy", "--upstream", provider.url) + "/v1/chat/completions"
-    replies = [httpx.post(url, json={"messages": [user(SQL)]}), httpx.post(url, content=b"[")]
+    replies = [httpx2.post(url, json={"messages": [user(SQL)]}), httpx2.post(url, content=b"[")]
     assert ([each.status_code for each in replies], provider.requests) == ([500, 400], [])
     assert ("rules" in replies[0].text, "rules" in serve.log.read_text()) == (False, True)

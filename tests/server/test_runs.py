@@ -12,7 +12,7 @@ import pytest
 from chat_server import ChatServer
 from support import is_listening, wait_for
 
-from promptkit import ConfigError, Kit, NotFoundError
+from promptkit import ConfigError, Kit, NotFoundError, Skill
 from promptkit.conversation.formats.base import Message
 from promptkit.server import journal
 from promptkit.server.runs import MAX_KEPT_RUNS, Runs
@@ -71,8 +71,8 @@ def test_a_run_can_be_stopped_before_it_has_a_prompt(kit):
     assert asyncio.run(main()) == ("stopped", "stopped")
 
 
-def test_a_prompt_that_cannot_be_built_fails_the_run(kit, monkeypatch):
-    monkeypatch.setattr(Kit, "build", lambda *_, **__: 1 / 0)
+def test_a_prompt_that_cannot_be_built_fails_the_run():
+    kit = Kit.load(Skill("rules", "Rules.", "Text.", always=True), count_tokens=lambda text: 1 / 0)
 
     async def main():
         return await ended(Runs().start(Runtime(kit, ScriptedModel([])), "task"))

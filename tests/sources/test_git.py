@@ -60,7 +60,7 @@ def test_list_shows_the_commit_from_a_flag_and_from_the_settings(repository, tmp
     source, head = url(repository, "@main#subdirectory=skills"), edit(repository, "Two.")
     assert f"{source} is at {head}." in cli("list", "--skills", source).out
     write(tmp_path / "pyproject.toml", f'[tool.promptkit]\nskills = ["{source}"]')
-    listed = json.loads(cli("list", "--json").out)
+    listed = json.loads(cli("list", "--json", "--allow-source", source).out)
     assert listed["repositories"] == [{"source": source, "commit": head}]
     assert list(Kit.discover().skills) == ["tea"]
     assert "created skills/mine" in cli("new", "skill", "mine").out

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from promptkit.assets.permissions import ToolLimit
-from promptkit.conversation.formats.base import Format, Message, Request
+from promptkit.conversation.formats.base import Format, Message, Permits, Request
 from promptkit.conversation.formats.content import call_of, get, identifier, parts_of
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
 
@@ -30,10 +29,10 @@ class Anthropic(Format):
         if not _continues_thread(request):
             request["system"] = extend(request.get("system"))
 
-    def remove_tools(self, request: Request, limit: ToolLimit) -> None:
-        super().remove_tools(request, limit)
+    def remove_tools(self, request: Request, permits: Permits) -> None:
+        super().remove_tools(request, permits)
         # The API refuses a server that no toolset refers to.
-        if servers := self._kept_tools(request.pop("mcp_servers", None), limit):
+        if servers := self._kept_tools(request.pop("mcp_servers", None), permits):
             request["mcp_servers"] = servers
 
     def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:

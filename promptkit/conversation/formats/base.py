@@ -6,11 +6,10 @@ Messages and their parts may be dicts or an SDK's objects. Content is a string o
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 from attrs import field, frozen
 
-from promptkit.assets.permissions import ToolLimit
 from promptkit.conversation.formats.content import (
     LISTS,
     defused,
@@ -36,6 +35,12 @@ Request = dict[str, Any]
 SYSTEM_ROLES = ("system", "developer")
 _REPLY_CHARACTERS = 500
 _TEXT_PARTS = ("text", "input_text", "output_text")
+
+
+class Permits(Protocol):
+    """Whether the model may use a tool, which the request may declare inside a group."""
+
+    def __call__(self, tool: str, /, group: str = "") -> bool: ...
 
 
 @frozen
@@ -235,10 +240,10 @@ class Format(ABC):
         server = get(tool, "server_label") or get(tool, "mcp_server_name")
         return str(get(named, "name") or server or get(tool, "type"))
 
-    def keep_tools(self, request: Request, limit: ToolLimit) -> None:
+    def keep_tools(self, request: Request, permits: Permits) -> None:
         """Remove the other tools, and any setting that a provider would refuse without them."""
         before = self.offered_tools(request)
-        self.remove_tools(request, limit)
+        self.remove_tools(request, permits)
         left = self.offered_tools(request)
         if before != left and not isinstance(request.get("tool_choice"), str | None):
             request["tool_choice"] = self._choice_without(request["tool_choice"], before - left)
@@ -250,8 +255,8 @@ class Format(ABC):
             request.pop("tool_choice", None)
             request.pop("parallel_tool_calls", None)
 
-    def remove_tools(self, request: Request, limit: ToolLimit) -> None:
-        request["tools"] = self._kept_tools(request.get("tools"), limit)
+    def remove_tools(self, request: Request, permits: Permits) -> None:
+        request["tools"] = self._kept_tools(request.get("tools"), permits)
 
     def _tool_names(self, tools: Any) -> list[str]:
         names = []
@@ -261,14 +266,14 @@ class Format(ABC):
                 names += self._tool_names(get(tool, "tools"))
         return names
 
-    def _kept_tools(self, tools: Any, limit: ToolLimit, group: str = "") -> list[Any]:
+    def _kept_tools(self, tools: Any, permits: Permits, group: str = "") -> list[Any]:
         kept = []
         for tool in parts_of(tools):
             name = self.tool_name(tool)
             if get(tool, "type") != "namespace":
-                if limit.permits(name, group):
+                if permits(name, group):
                     kept.append(tool)
-            elif members := self._kept_tools(get(tool, "tools"), limit, name):
+            elif members := self._kept_tools(get(tool, "tools"), permits, name):
                 kept.append(replaced(tool, "tools", members))
         return kept
 

@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from promptkit.assets.permissions import ToolLimit
-from promptkit.conversation.formats.base import SYSTEM_ROLES, Format, Message, Request
+from promptkit.conversation.formats.base import SYSTEM_ROLES, Format, Message, Permits, Request
 from promptkit.conversation.formats.content import call_of, get, parts_of, replaced
 from promptkit.conversation.transcript import ToolCall, ToolResult
 
@@ -25,12 +24,12 @@ class Chat(Format):
     def offered_tools(self, request: Mapping[str, Any]) -> frozenset[str]:
         return super().offered_tools(request).union(self._tool_names(request.get("functions")))
 
-    def remove_tools(self, request: Request, limit: ToolLimit) -> None:
-        super().remove_tools(request, limit)
-        if functions := self._kept_tools(request.pop("functions", None), limit):
+    def remove_tools(self, request: Request, permits: Permits) -> None:
+        super().remove_tools(request, permits)
+        if functions := self._kept_tools(request.pop("functions", None), permits):
             request["functions"] = functions
         forced = get(request.get("function_call"), "name")
-        if not functions or (forced and not limit.permits(str(forced))):
+        if not functions or (forced and not permits(str(forced))):
             request.pop("function_call", None)
 
     def calls_in(self, item: Any) -> list[ToolCall]:

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from promptkit.assets.permissions import ToolLimit
-from promptkit.conversation.formats.base import Format, Request
+from promptkit.conversation.formats.base import Format, Permits, Request
 from promptkit.conversation.formats.content import (
     call_of,
     get,
@@ -112,17 +111,17 @@ class Converse(Format):
         tools = parts_of(get(request.get("toolConfig"), "tools"))
         return frozenset(filter(None, map(self.tool_name, tools)))
 
-    def keep_tools(self, request: Request, limit: ToolLimit) -> None:
+    def keep_tools(self, request: Request, permits: Permits) -> None:
         if not isinstance(config := request.get("toolConfig"), Mapping):
             return
         kept = [
             tool
             for tool in parts_of(config.get("tools"))
-            if get(tool, "cachePoint") or limit.permits(self.tool_name(tool))
+            if get(tool, "cachePoint") or permits(self.tool_name(tool))
         ]
         request["toolConfig"] = {**config, "tools": kept}
         forced = get(get(config.get("toolChoice"), "tool"), "name")
-        if forced and not limit.permits(str(forced)):
+        if forced and not permits(str(forced)):
             del request["toolConfig"]["toolChoice"]
         if not any(map(self.tool_name, kept)):
             del request["toolConfig"]

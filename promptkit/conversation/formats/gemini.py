@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar
 
-from promptkit.assets.permissions import ToolLimit
-from promptkit.conversation.formats.base import Format, Request
+from promptkit.conversation.formats.base import Format, Permits, Request
 from promptkit.conversation.formats.content import (
     an_object,
     call_of,
@@ -118,8 +117,8 @@ class Gemini(Format):
         keys = {key for tool in _listed(request.get("tools")) for key in _members(tool)}
         return frozenset(keys.difference(_DECLARATIONS).union(_functions(request)))
 
-    def keep_tools(self, request: Request, limit: ToolLimit) -> None:
-        tools = (_narrowed(tool, limit.permits) for tool in _listed(request.get("tools")))
+    def keep_tools(self, request: Request, permits: Permits) -> None:
+        tools = (_narrowed(tool, permits) for tool in _listed(request.get("tools")))
         request["tools"] = [tool for tool in tools if tool]
         key = _spelling(request, "toolConfig")
         inner = _spelling(request.get(key), "functionCallingConfig")
@@ -130,7 +129,7 @@ class Gemini(Format):
         elif calling and not _functions(request):
             request[key] = replaced(request[key], inner, {"mode": "NONE"})
         elif allowed := get(calling, names := _spelling(calling, "allowedFunctionNames")):
-            kept = [name for name in _listed(allowed) if limit.permits(str(name))]
+            kept = [name for name in _listed(allowed) if permits(str(name))]
             # An empty list would allow the functions that the app left off it.
             narrowed = replaced(calling, names, kept) if kept else {"mode": "NONE"}
             request[key] = replaced(request[key], inner, narrowed)

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from promptkit.assets.permissions import ToolLimit
-from promptkit.conversation.formats.base import Format, Request
+from promptkit.conversation.formats.base import Format, Permits, Request
 from promptkit.conversation.formats.chat import extend_leading_system, leading_system_count
 from promptkit.conversation.formats.content import call_of, get, identifier, parts_of, replaced
 from promptkit.conversation.transcript import ToolCall, ToolResult, Transcript
@@ -66,12 +65,12 @@ class Responses(Format):
         )
         return super().offered_tools(request).union(*map(self._tool_names, declared))
 
-    def remove_tools(self, request: Request, limit: ToolLimit) -> None:
-        super().remove_tools(request, limit)
+    def remove_tools(self, request: Request, permits: Permits) -> None:
+        super().remove_tools(request, permits)
         items = []
         for item in parts_of(request.get("input")):
             if _declares(item):
-                item = replaced(item, "tools", self._kept_tools(get(item, "tools"), limit))
+                item = replaced(item, "tools", self._kept_tools(get(item, "tools"), permits))
             if get(item, "type") != "additional_tools" or get(item, "tools"):
                 items.append(item)
         if items:
