@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from promptkit import Kit, PromptkitError, Skill
-from promptkit.assets.fields import AGENT
-from promptkit.assets.loader import parse_file
-from promptkit.delimiters import CLOSING, OPENING
+from promptkit._base.delimiters import CLOSING, OPENING
+from promptkit.catalog.loader import parse_file
 from promptkit.subagents import merge_findings
+from promptkit.syntax.fields import AGENT
 
 REPOSITORY = Path(__file__).parent.parent
 PIECES = (

@@ -22,7 +22,7 @@ from openai import OpenAI
 from report import duration, environment, print_table
 
 from promptkit import Kit, wrap
-from promptkit.conversation.formats import Api
+from promptkit.formats import Api
 
 REPOSITORY = Path(__file__).parent.parent
 SYSTEM = "You are the engineering assistant of a small web shop. Answer briefly."

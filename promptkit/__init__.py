@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from promptkit.assets.model import Agent, Skill
     from promptkit.errors import (
         ConfigError,
         Diagnostic,
@@ -12,9 +11,10 @@ if TYPE_CHECKING:
         PromptkitError,
         TemplateError,
     )
-    from promptkit.integrations.clients import wrap
     from promptkit.integrations.model_judge import ModelJudge
+    from promptkit.integrations.wrap import wrap
     from promptkit.kit import Kit, overrides
+    from promptkit.model import Agent, Skill
     from promptkit.rendering.prompt import Prompt
     from promptkit.selection.judge import Candidate
     from promptkit.selection.library import Library
@@ -48,7 +48,7 @@ __all__ = [
 
 # Names load on first use, so that the command line pays only for what a command needs.
 _HOMES = {
-    "Agent": "assets.model",
+    "Agent": "model",
     "Candidate": "selection.judge",
     "ConfigError": "errors",
     "Diagnostic": "errors",
@@ -59,13 +59,13 @@ _HOMES = {
     "NotFoundError": "errors",
     "Prompt": "rendering.prompt",
     "PromptkitError": "errors",
-    "Skill": "assets.model",
+    "Skill": "model",
     "SkillTools": "skill_tools",
     "TemplateError": "errors",
     "Usage": "usage.record",
     "UsageLog": "usage.log",
     "overrides": "kit",
-    "wrap": "integrations.clients",
+    "wrap": "integrations.wrap",
 }
 
 if not TYPE_CHECKING:

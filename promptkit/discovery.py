@@ -10,8 +10,8 @@ from typing import Any
 
 from attrs import frozen
 
-from promptkit.assets.files import FileProblem, read_text
-from promptkit.assets.layouts import (
+from promptkit._base.files import FileProblem, read_text
+from promptkit._base.layouts import (
     AGENT_FOLDERS,
     ANOTHER_HOSTS,
     HOST_FOLDERS,
@@ -20,9 +20,10 @@ from promptkit.assets.layouts import (
     place_name,
     rank_of,
 )
-from promptkit.assets.plugins import Plugin
-from promptkit.assets.roots import holds_rules, survey, up_to_repository
-from promptkit.assets.sources import (
+from promptkit._base.lazy import regex
+from promptkit.errors import ConfigError
+from promptkit.settings import read_project_settings
+from promptkit.sources.base import (
     AgentSources,
     Folder,
     PathLike,
@@ -30,10 +31,9 @@ from promptkit.assets.sources import (
     Source,
     existing_path,
 )
-from promptkit.assets.walk import Found, Walk
-from promptkit.errors import ConfigError
-from promptkit.lazy import regex
-from promptkit.settings import read_project_settings
+from promptkit.sources.plugins import Plugin
+from promptkit.sources.roots import holds_rules, survey, up_to_repository
+from promptkit.sources.walk import Found, Walk
 from promptkit.trust import Trust
 
 _PROJECT_FOLDERS = {

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from promptkit.assets.fields import AGENT, SKILL
-from promptkit.assets.loader import Loader
-from promptkit.assets.sources import AgentSources, Definition, SkillSources, Source, resolve_sources
-from promptkit.cache import DiskCache, default_folder
+from promptkit._base.disk_cache import DiskCache, default_folder
 from promptkit.catalog.builder import Builder
-from promptkit.catalog.catalog import Catalog, LiveCatalog
+from promptkit.catalog.loader import Loader
+from promptkit.catalog.snapshot import Catalog, LiveCatalog
 from promptkit.conversation.keys import derived_namespace
 from promptkit.conversation.stores import MemoryStore, Store
 from promptkit.errors import ConfigError
@@ -22,6 +20,8 @@ from promptkit.rendering.budget import Renderer, estimate_tokens
 from promptkit.rendering.layout import Template
 from promptkit.selection.judge import Hearing, is_judging
 from promptkit.settings import Settings
+from promptkit.sources.base import AgentSources, Definition, SkillSources, Source, resolve_sources
+from promptkit.syntax.fields import AGENT, SKILL
 from promptkit.usage.record import Observers
 
 

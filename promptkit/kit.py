@@ -7,20 +7,20 @@ from functools import partial
 from typing import Any, Self, Unpack
 
 from promptkit import pipeline
-from promptkit.assets.conditions import Context
-from promptkit.assets.model import Agent, Asset, Skill
-from promptkit.assets.sources import AgentSources, PathLike, SkillSources
-from promptkit.callbacks import beside_loop
-from promptkit.catalog.catalog import Catalog
+from promptkit._base.threads import beside_loop
 from promptkit.catalog.collection import Collection
-from promptkit.conversation.formats import Api, fitting_format
+from promptkit.catalog.snapshot import Catalog
 from promptkit.discovery import discover_arguments
 from promptkit.engine import Engine, start_engine
 from promptkit.errors import ConfigError, Diagnostic, check_text
+from promptkit.formats import Api, fitting_format
+from promptkit.model import Agent, Asset, Skill
 from promptkit.options import AgentChoice, Names, RequestOptions, View, as_selectors, checked
 from promptkit.rendering.prompt import Prompt
 from promptkit.selection.library import Library
 from promptkit.settings import Options, make_settings
+from promptkit.sources.base import AgentSources, PathLike, SkillSources
+from promptkit.syntax.context import Context
 
 # These are about two files, and so may name one that a view hides.
 _CROSS_REFERENCES = ("shadowed", "prerequisite-cycle", "unknown-skill")

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict
 
-from promptkit.assets.conditions import Context, plain_context
-from promptkit.assets.model import Agent
-from promptkit.assets.permissions import ToolAliases
 from promptkit.errors import ConfigError, check_count, check_text, suggest
+from promptkit.model import Agent
+from promptkit.syntax.context import Context, plain_context
+from promptkit.syntax.permissions import ToolAliases
 
 Names = str | Iterable[str] | None
 # Sorted names, and tags written as "tag:NAME".

@@ -15,17 +15,16 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from promptkit.assets.permissions import ToolLimit
-from promptkit.conversation.formats.base import Format, Request
 from promptkit.conversation.keys import link_key
 from promptkit.conversation.record import IN_SYSTEM, Record, addition_of
 from promptkit.conversation.replay import Replay
 from promptkit.conversation.retract import retract
 from promptkit.conversation.stores import Store
-from promptkit.conversation.transcript import Transcript
 from promptkit.conversation.turns import Turns
 from promptkit.engine import Engine
 from promptkit.errors import ConfigError
+from promptkit.formats.base import Format, Request
+from promptkit.formats.transcript import Transcript
 from promptkit.options import Options
 from promptkit.rendering.block import persona, render
 from promptkit.rendering.menu import choose_menu
@@ -33,6 +32,7 @@ from promptkit.rendering.prompt import Prompt, make_prompt
 from promptkit.selection.judge import Hearing, is_judging
 from promptkit.selection.scope import NO_TOOLS, SKILL_TOOLS, Scope, Tools
 from promptkit.selection.select import Selection, Voice, select
+from promptkit.syntax.permissions import ToolLimit
 from promptkit.usage.record import Usage
 
 

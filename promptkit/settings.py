@@ -8,14 +8,14 @@ from typing import Any, TypedDict
 from attrs import Attribute, field, fields_dict, frozen
 from attrs.validators import optional
 
-from promptkit.assets.files import FileProblem, read_text
-from promptkit.assets.sources import Declared, anchored, is_function
-from promptkit.assets.urls import is_url
+from promptkit._base.files import FileProblem, read_text
 from promptkit.errors import ConfigError, check_count, short_path, suggest
 from promptkit.matching.embeddings import EmbeddingFunction, Progress
 from promptkit.options import Names, as_selectors
 from promptkit.rendering.budget import estimate_tokens
 from promptkit.selection.judge import Judge
+from promptkit.sources.base import Declared, anchored, is_function
+from promptkit.sources.urls import is_url
 from promptkit.usage.record import Observer
 
 Validator = Callable[[Any, "Attribute[Any]", Any], None]

@@ -6,17 +6,17 @@ from functools import wraps
 from typing import Any
 
 from promptkit import pipeline
-from promptkit.assets.conditions import Context
-from promptkit.assets.model import Skill
-from promptkit.conversation.formats import Api, format_for
-from promptkit.conversation.formats.content import parse_arguments
-from promptkit.delimiters import for_a_prompt
+from promptkit._base.delimiters import for_a_prompt
 from promptkit.errors import ConfigError, PromptkitError, check_text, not_found
+from promptkit.formats import Api, format_for
+from promptkit.formats.content import parse_arguments
 from promptkit.kit import Kit, engine_of
+from promptkit.model import Skill
 from promptkit.options import Names, checked
 from promptkit.rendering.arguments import filled_instructions
 from promptkit.selection.scope import LOAD_TOOL, READ_TOOL, SEARCH_TOOL, Scope
 from promptkit.selection.select import best_matches, plain_search
+from promptkit.syntax.context import Context
 
 PAGE_CHARACTERS = 60_000
 _RESULTS = 5

@@ -8,13 +8,13 @@ from typing import Any
 
 from attrs import field, frozen
 
-from promptkit.assets.plugins import is_below
-from promptkit.assets.roots import up_to_repository
-from promptkit.assets.sources import Declared, PathLike, Source, anchored, is_function
-from promptkit.assets.urls import is_url, shown
-from promptkit.assets.walk import Found, Walk
 from promptkit.errors import ConfigError, Diagnostic, short_path
 from promptkit.settings import read_project_settings
+from promptkit.sources.base import Declared, PathLike, Source, anchored, is_function
+from promptkit.sources.plugins import is_below
+from promptkit.sources.roots import up_to_repository
+from promptkit.sources.urls import is_url, shown
+from promptkit.sources.walk import Found, Walk
 
 OUTSIDE_PROJECT = "outside-project"
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from support import SQL, starter_kit, write, write_skill
 
-from promptkit import Kit, Skill, cache
-from promptkit.assets import loader
-from promptkit.catalog import builder
+from promptkit import Kit, Skill
+from promptkit._base import disk_cache as cache
+from promptkit.catalog import builder, loader
 
 
 def results(kit):
@@ -112,5 +112,5 @@ def test_a_warm_start_ranks_by_examples_as_a_cold_one_does_and_follows_an_edit(
         write_skill(tmp_path / "skills", "paid", "Refunds.", keys="examples: [It never arrived]")
         cold, filling = scores(cache=False), scores()
         with monkeypatch.context() as patched:
-            patched.setattr("promptkit.catalog.build_cache.build_centroids", None)
+            patched.setattr("promptkit.catalog.cache.build_centroids", None)
             assert scores() == filling == cold != []

@@ -45,7 +45,7 @@ def copied(module, folder):
     [
         "promptkit/matching/text.py",
         "promptkit/matching/weights.json",
-        "promptkit/markdown.py",
+        "promptkit/_base/markdown.py",
         "jinja2/parser.py",
         "markdown_it/main.py",
         "pathspec/pattern.py",

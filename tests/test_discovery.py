@@ -7,8 +7,8 @@ import pytest
 from support import wait_for, write, write_agent, write_skill
 
 from promptkit import ConfigError, Kit
-from promptkit.assets.walk import stamp_of
 from promptkit.kit import engine_of
+from promptkit.sources.walk import stamp_of
 
 
 @pytest.fixture

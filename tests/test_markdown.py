@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from promptkit import markdown
+from promptkit._base import markdown
 from promptkit.authoring.starter import starter_folder
 
 STARTS = [""] * 12 + [" ", "  ", "  ", "   ", "    ", "      ", "\t", " \t"]

@@ -14,7 +14,8 @@ import pytest
 from support import DOCKER, SQL, codes, write, write_skill
 
 from promptkit import Kit
-from promptkit.assets import loader, walk
+from promptkit.catalog import loader
+from promptkit.sources import walk
 
 TICK = 0.025
 SUBJECTS = ["oolong tea", "slow query", "docker image", "tax return", "garden hose"]

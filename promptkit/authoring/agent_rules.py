@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from promptkit.assets.fields import is_another_hosts
-from promptkit.assets.model import Agent
-from promptkit.assets.permissions import permits
-from promptkit.assets.values import without_examples
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic, suggest
 from promptkit.matching.languages import EVERYDAY, terms
+from promptkit.model import Agent
+from promptkit.syntax.fields import is_another_hosts
+from promptkit.syntax.permissions import permits
+from promptkit.syntax.values import without_examples
 
 COLOURS = ("red", "blue", "green", "yellow", "purple", "orange", "pink", "cyan", "magenta")
 _WRITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")

@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import frozen
 
-from promptkit.assets.files import FileProblem, read_text
+from promptkit._base.files import FileProblem, read_text
 from promptkit.authoring.cases import MAX_CASE_FILE_BYTES
 from promptkit.authoring.evaluation import Result
 from promptkit.errors import ConfigError

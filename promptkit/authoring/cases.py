@@ -9,14 +9,14 @@ from typing import Any
 
 from attrs import field, frozen
 
-from promptkit.assets.conditions import plain_context
-from promptkit.assets.files import FileProblem, read_bytes, read_text
-from promptkit.assets.model import Skill
-from promptkit.assets.sources import PathLike, existing_path
-from promptkit.assets.values import as_flag, as_text, canonical_key, split_list
-from promptkit.assets.yaml import Parsed, YamlSyntaxError, parse_yaml
+from promptkit._base.files import FileProblem, read_bytes, read_text
 from promptkit.errors import ConfigError, not_found, short_path, suggest
 from promptkit.kit import Kit
+from promptkit.model import Skill
+from promptkit.sources.base import PathLike, existing_path
+from promptkit.syntax.context import plain_context
+from promptkit.syntax.values import as_flag, as_text, canonical_key, split_list
+from promptkit.syntax.yaml import Parsed, YamlSyntaxError, parse_yaml
 
 MAX_CASE_FILE_BYTES = 64 * 1024 * 1024
 # YAML would take the "#42" of a query for a comment, and test the rest without a word.

@@ -6,16 +6,16 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from promptkit.assets.model import Asset
 from promptkit.authoring.cases import Case
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.catalog.builder import Build
-from promptkit.catalog.catalog import Catalog
+from promptkit.catalog.snapshot import Catalog
 from promptkit.engine import default_embedder
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.kit import Kit, engine_of, trial_of
 from promptkit.matching.matcher import Matcher
 from promptkit.matching.onnx_model import DEFAULT_MODEL, needs_download
+from promptkit.model import Asset
 
 # For a kit that has no model: whether to try the default one, and whether it may be fetched.
 Embeddings = Literal["never", "cached", "download"]

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from promptkit.assets.loader import body_of
-from promptkit.assets.model import Agent, Skill, bare_name
-from promptkit.assets.patterns import pattern_fault
-from promptkit.assets.templates import template_fault
 from promptkit.authoring.source import Source
+from promptkit.catalog.loader import body_of
 from promptkit.errors import Diagnostic
+from promptkit.model import Agent, Skill, bare_name
+from promptkit.syntax.globs import pattern_fault
+from promptkit.syntax.templates import template_fault
 
 
 def context_findings(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnostic]:

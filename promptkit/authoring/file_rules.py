@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
-from promptkit.assets.layouts import HOST_FOLDERS, is_skill_file
-from promptkit.assets.model import Agent, Skill
-from promptkit.assets.roots import up_to_repository
+from promptkit._base.layouts import HOST_FOLDERS, is_skill_file
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic, suggest
+from promptkit.model import Agent, Skill
+from promptkit.sources.roots import up_to_repository
 
 _LINK = re.compile(r"(?<!\w)\[[^\[\]]*+\]\(<?+((?:\./)?+[\w%-][\w%./-]*+)>?+(?:#[^)\s]*+)?+\)")
 _BUNDLED = re.compile(

@@ -4,8 +4,8 @@ from typing import Any
 
 from attrs import asdict
 
-from promptkit.assets.model import Agent, Skill
 from promptkit.errors import Diagnostic
+from promptkit.model import Agent, Skill
 from promptkit.selection.rank import Match
 
 

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from promptkit.assets.fields import is_kebab_case
-from promptkit.assets.model import Skill
 from promptkit.authoring.context_rules import can_meet
 from promptkit.authoring.source import Source
 from promptkit.catalog.collection import Collection
@@ -15,6 +13,8 @@ from promptkit.matching.document import split_exclusions
 from promptkit.matching.matcher import Matcher
 from promptkit.matching.phrases import as_pattern
 from promptkit.matching.text import fold, words
+from promptkit.model import Skill
+from promptkit.syntax.fields import is_kebab_case
 
 _ALIKE = 0.85
 _LISTED = 3

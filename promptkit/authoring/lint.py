@@ -5,12 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from promptkit.assets.layouts import AGENT_FOLDERS, file_dialect, folder_dialect, is_skill_file
-from promptkit.assets.model import Asset
-from promptkit.assets.origins import placed
-from promptkit.assets.roots import holds_rules, survey
-from promptkit.assets.sources import existing_path
-from promptkit.assets.walk import is_archive, is_litter
+from promptkit._base.layouts import AGENT_FOLDERS, file_dialect, folder_dialect, is_skill_file
 from promptkit.authoring import file_rules, library_rules
 from promptkit.authoring.agent_rules import agent_findings
 from promptkit.authoring.context_rules import as_finding, context_findings
@@ -19,6 +14,11 @@ from promptkit.authoring.spec_rules import spec_findings
 from promptkit.catalog import builder
 from promptkit.errors import ConfigError, Diagnostic, suggest
 from promptkit.kit import Kit, engine_of
+from promptkit.model import Asset
+from promptkit.sources.base import existing_path
+from promptkit.sources.origins import placed
+from promptkit.sources.roots import holds_rules, survey
+from promptkit.sources.walk import is_archive, is_litter
 
 CODES = (
     *("unreadable", "too-large", "too-deep", "too-many-aliases", "encoding", "missing-root"),

@@ -6,13 +6,13 @@ from typing import Any
 from attrs import evolve, frozen
 
 from promptkit import pipeline
-from promptkit.assets.model import Agent
-from promptkit.catalog.catalog import Catalog
-from promptkit.conversation.formats import FORMATS
+from promptkit.catalog.snapshot import Catalog
 from promptkit.engine import Engine
+from promptkit.formats import FORMATS
 from promptkit.kit import Kit, engine_of
 from promptkit.matching.explain import Explanation, quoted
 from promptkit.matching.query import without_host_text
+from promptkit.model import Agent
 from promptkit.options import Options, checked
 from promptkit.pipeline import Prepared
 from promptkit.rendering.prompt import Prompt

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Generic
 
-from promptkit.assets.files import FileProblem, read_text
-from promptkit.assets.loader import Loaded
-from promptkit.assets.model import Asset
+from promptkit._base.files import FileProblem, read_text
+from promptkit._base.markdown import lines_with_code_flag
+from promptkit.catalog.loader import Loaded
 from promptkit.errors import Diagnostic, Severity
-from promptkit.markdown import lines_with_code_flag
+from promptkit.model import Asset
 
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.S)
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from unicodedata import normalize
 
-from promptkit.assets.fields import is_kebab_case
-from promptkit.assets.files import FileProblem
-from promptkit.assets.frontmatter import find_frontmatter
-from promptkit.assets.layouts import file_dialect
-from promptkit.assets.model import Skill
-from promptkit.assets.yaml import parse_yaml
+from promptkit._base.files import FileProblem
+from promptkit._base.layouts import file_dialect
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic
+from promptkit.model import Skill
+from promptkit.syntax.fields import is_kebab_case
+from promptkit.syntax.frontmatter import find_frontmatter
+from promptkit.syntax.yaml import parse_yaml
 
 _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}

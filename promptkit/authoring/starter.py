@@ -6,10 +6,10 @@ from typing import Any
 
 from attrs import frozen
 
-from promptkit.assets.fields import AGENT, SKILL
-from promptkit.assets.model import Agent, Skill
-from promptkit.assets.sources import Folder, Source, resolve_sources
-from promptkit.assets.walk import Found, Walk
+from promptkit.model import Agent, Skill
+from promptkit.sources.base import Folder, Source, resolve_sources
+from promptkit.sources.walk import Found, Walk
+from promptkit.syntax.fields import AGENT, SKILL
 
 
 def starter_folder() -> Path:

@@ -7,20 +7,20 @@ from typing import Generic
 
 from attrs import frozen
 
-from promptkit.assets.archives import Archives
-from promptkit.assets.loader import Loaded, Loader, Scan
-from promptkit.assets.model import Asset
-from promptkit.assets.origins import Origin, origin_of
-from promptkit.assets.walk import Found
-from promptkit.cache import DiskCache, digest
-from promptkit.catalog.build_cache import BuildCache, Snapshot
+from promptkit._base.disk_cache import DiskCache, digest
+from promptkit._base.lazy import LazyList
+from promptkit.catalog.cache import BuildCache, Snapshot
 from promptkit.catalog.collection import Collection, as_document
+from promptkit.catalog.loader import Loaded, Loader, Scan
 from promptkit.errors import Diagnostic
-from promptkit.lazy import LazyList
 from promptkit.matching.document import Document, Profile, make_profile
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import Matcher, Tuning
-from promptkit.matching.wording import build_centroids
+from promptkit.matching.ngrams import build_centroids
+from promptkit.model import Asset
+from promptkit.sources.archives import Archives
+from promptkit.sources.origins import Origin, origin_of
+from promptkit.sources.walk import Found
 
 
 @frozen(eq=False, repr=False)

@@ -16,17 +16,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.assets.conditions import Context, When, as_when, holds
-from promptkit.assets.layouts import place_name
-from promptkit.assets.listings import Listing
-from promptkit.assets.model import Agent, Asset, Skill, bare_name, full_name
-from promptkit.assets.patterns import matches_a_path
-from promptkit.assets.values import without_examples
+from promptkit._base.layouts import place_name
+from promptkit.catalog.listings import Listing
 from promptkit.errors import not_found
 from promptkit.matching.document import Document
 from promptkit.matching.matcher import Matcher
 from promptkit.matching.ranking import Mask
 from promptkit.matching.text import fold
+from promptkit.model import Agent, Asset, Skill, bare_name, full_name
+from promptkit.syntax.context import Context, When, as_when, holds
+from promptkit.syntax.globs import matches_a_path
+from promptkit.syntax.values import without_examples
 
 TAG_PREFIX = "tag:"
 _REMEMBERED = 2048
@@ -161,7 +161,7 @@ class Collection(Mapping[str, Asset]):
     @cached_property
     def context_keys(self) -> frozenset[str]:
         """The keys of a context that a `when` or a template reads."""
-        from promptkit.assets.templates import variables
+        from promptkit.syntax.templates import variables
 
         templates = (self._assets[n] for n, each in enumerate(self.listings) if each.template)
         return self.when_keys.union(*map(variables, templates))

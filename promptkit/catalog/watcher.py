@@ -14,8 +14,8 @@ from typing import Protocol
 
 from attrs import define
 
-from promptkit.assets.walk import Stamp, stamp_of
-from promptkit.forking import after_fork
+from promptkit._base.forking import after_fork
+from promptkit.sources.walk import Stamp, stamp_of
 
 POLL_SECONDS = 0.25
 # The shares of a core for the stamps of kits in use, for those of all kits, and for full scans.

@@ -9,8 +9,6 @@ from pathlib import Path
 
 import click
 
-from promptkit.assets.sources import anchored
-from promptkit.assets.urls import is_url, shown
 from promptkit.cli.options import (
     KitFlags,
     filter_options,
@@ -20,7 +18,9 @@ from promptkit.cli.options import (
 )
 from promptkit.cli.terminal import note, print_json
 from promptkit.errors import ConfigError
-from promptkit.integrations.hook import hook_context
+from promptkit.hook.context import hook_context
+from promptkit.sources.base import anchored
+from promptkit.sources.urls import is_url, shown
 
 _EVENT = "UserPromptSubmit"
 

@@ -12,19 +12,19 @@ from typing import Any
 import click
 from attrs import evolve, field, frozen
 
-from promptkit.assets.conditions import plain_context
-from promptkit.assets.files import FileProblem, decode, read_text
-from promptkit.assets.roots import up_to_repository
-from promptkit.assets.sources import Folder, existing_path, flagged_source
-from promptkit.assets.walk import Walk
+from promptkit._base.files import FileProblem, decode, read_text
 from promptkit.authoring.starter import Starter, starter_folder
 from promptkit.cli.models import make_judge
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import Fallback, discover_arguments, unread_folders
 from promptkit.errors import ConfigError, Diagnostic
-from promptkit.integrations.hook_sources import HookKit
+from promptkit.hook.sources import HookKit
 from promptkit.kit import Kit
 from promptkit.selection.judge import Judge
+from promptkit.sources.base import Folder, existing_path, flagged_source
+from promptkit.sources.roots import up_to_repository
+from promptkit.sources.walk import Walk
+from promptkit.syntax.context import plain_context
 from promptkit.trust import OUTSIDE_PROJECT, Boundary, Trust
 
 Command = Callable[..., Any]

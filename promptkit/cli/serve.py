@@ -58,8 +58,8 @@ def playground_command(
     timeout: int,
 ) -> None:
     """Serve a web page that shows what a query selects, as you type."""
-    from promptkit.server.playground import make_playground
-    from promptkit.server.serving import free_address, serve
+    from promptkit.playground.app import make_playground
+    from promptkit.serving import free_address, serve
 
     kit = flags.load(reload=True)
     runtime = None
@@ -99,7 +99,7 @@ def playground_command(
 @selecting_options
 def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **settings: Any) -> None:
     """Add skills to the LLM requests of an app in any language, which only changes its base URL."""
-    from promptkit.server.serving import free_address, serve
+    from promptkit.serving import free_address, serve
 
     if settings["log_context"] and not settings["usage_log"]:
         raise ConfigError("--log-context needs --usage-log FILE.")
@@ -139,8 +139,8 @@ def _stop_with_parent() -> None:
 
 
 def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
-    from promptkit.server.bodies import MAX_HELD_BYTES
-    from promptkit.server.proxy import MAX_OPEN_REQUESTS, Proxy
+    from promptkit.proxy.app import MAX_OPEN_REQUESTS, Proxy
+    from promptkit.proxy.bodies import MAX_HELD_BYTES
 
     upstream, log = check_base_url("--upstream", settings["upstream"]), settings["usage_log"]
     included = {
@@ -176,6 +176,6 @@ def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
 @selecting_options
 def mcp_command(flags: KitFlags) -> None:
     """Serve the skills and agents to an MCP client on standard input and output."""
-    from promptkit.server.mcp import make_server
+    from promptkit.mcp import make_server
 
     make_server(flags.load_in_context(starter=False, reload=True)).run("stdio")

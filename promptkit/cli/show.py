@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import click
 
-from promptkit.assets.model import Agent, Skill
 from promptkit.authoring.json_values import plain_asset, plain_diagnostic
 from promptkit.cli.options import (
     MATCHING_FLAGS,
@@ -17,6 +16,7 @@ from promptkit.cli.options import (
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say
 from promptkit.errors import not_found
 from promptkit.kit import Kit, engine_of
+from promptkit.model import Agent, Skill
 
 _MOST_WARNINGS = 10
 

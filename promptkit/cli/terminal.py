@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from promptkit.lazy import regex
+from promptkit._base.lazy import regex
 
 _CONTROL = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPED_WIDTH = 160

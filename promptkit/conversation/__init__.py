@@ -1,1 +1,1 @@
-"""The three request formats, and the replay of earlier injections."""
+"""What a conversation has been sent, and what its next turn adds."""

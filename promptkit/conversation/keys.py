@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterable
 from hashlib import sha256
 
-from promptkit.assets.conditions import Context
-from promptkit.assets.model import Agent, Skill, body_of
-from promptkit.conversation.transcript import Round, Transcript
+from promptkit.formats.transcript import Round, Transcript
+from promptkit.model import Agent, Skill, body_of
 from promptkit.options import Options
 from promptkit.selection.rank import paths_of_app
 from promptkit.selection.scope import Scope
+from promptkit.syntax.context import Context
 
 # A request is rarely more than a turn ahead of the last one. Further ahead, it is replayed whole.
 _POSITIONS_TRIED = 8

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from attrs import asdict, evolve, frozen
 
-from promptkit.assets.model import Agent, Skill, body_of
-from promptkit.conversation.transcript import Transcript
-from promptkit.delimiters import merged
+from promptkit._base.delimiters import merged
+from promptkit.formats.transcript import Transcript
+from promptkit.model import Agent, Skill, body_of
 from promptkit.rendering.budget import Block, digest_of
 from promptkit.selection.rank import Match
 from promptkit.selection.scope import Scope

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+from promptkit._base.forking import after_fork
 from promptkit.errors import ConfigError, needs_extra
-from promptkit.forking import after_fork
 
 with needs_extra("redis"):
     import redis

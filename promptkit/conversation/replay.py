@@ -5,8 +5,8 @@ from attrs import evolve
 from promptkit.conversation import keys, trimming
 from promptkit.conversation.record import Record
 from promptkit.conversation.stores import Session
-from promptkit.conversation.transcript import Transcript
 from promptkit.conversation.turns import reads_tools
+from promptkit.formats.transcript import Transcript
 from promptkit.selection.judge import Hearing
 from promptkit.selection.scope import Scope
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from promptkit.assets.model import Agent
 from promptkit.conversation.keys import agent_digest, context_digest
 from promptkit.conversation.record import IN_SYSTEM, Addition, Record, Sent, addition_of
-from promptkit.conversation.transcript import Transcript
+from promptkit.formats.transcript import Transcript
+from promptkit.model import Agent
 from promptkit.rendering.block import persona, render, with_agent_prompt, with_correction
 from promptkit.rendering.budget import Renderer
 from promptkit.selection.commands import commands_in

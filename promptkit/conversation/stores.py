@@ -9,8 +9,8 @@ from typing import Protocol
 
 from attrs import evolve
 
+from promptkit._base.forking import after_fork
 from promptkit.conversation.record import Record
-from promptkit.forking import after_fork
 
 MAX_REMEMBERED_RECORDS = 10_000
 MAX_REMEMBERED_CHARACTERS = 32_000_000

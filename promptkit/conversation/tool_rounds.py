@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from promptkit.assets.model import Skill
-from promptkit.assets.named_paths import paths_in_call
-from promptkit.conversation.formats.content import parse_arguments
-from promptkit.conversation.transcript import Round, ToolCall
+from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
-from promptkit.lazy import regex
+from promptkit.formats.content import parse_arguments
+from promptkit.formats.transcript import Round, ToolCall
+from promptkit.model import Skill
 from promptkit.selection.scope import LOAD_TOOL, SKILL_TOOLS, Subset
+from promptkit.syntax.named_paths import paths_in_call
 
 # Claude Code's own tool, and any name that a host gives to ours as an MCP server's.
 _LOADS = regex(rf"Skill|(?:.*[\W_])?{LOAD_TOOL}")

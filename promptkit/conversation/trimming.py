@@ -5,7 +5,7 @@ from hashlib import sha256
 from attrs import evolve
 
 from promptkit.conversation.record import IN_SYSTEM, Record
-from promptkit.conversation.transcript import Transcript
+from promptkit.formats.transcript import Transcript
 
 _MARKS = 4
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from promptkit.assets.model import Agent
+from promptkit._base.delimiters import join
 from promptkit.conversation.keys import agent_digest
 from promptkit.conversation.record import IN_SYSTEM, Addition, Record, addition_of
 from promptkit.conversation.retract import forget
 from promptkit.conversation.tool_rounds import is_skill_tool, loaded_in, paths_of
-from promptkit.conversation.transcript import Round, Transcript
-from promptkit.delimiters import join
+from promptkit.formats.transcript import Round, Transcript
 from promptkit.matching.replies import accepts, offer_in
+from promptkit.model import Agent
 from promptkit.options import AgentChoice
 from promptkit.rendering.arguments import fill_placeholders
 from promptkit.rendering.block import persona, render, with_agent_prompt, with_correction

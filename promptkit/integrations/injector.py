@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from promptkit import pipeline
-from promptkit.assets.permissions import ToolLimit
-from promptkit.callbacks import beside_loop, in_thread
-from promptkit.conversation.formats import Route
+from promptkit._base.threads import beside_loop, in_thread
 from promptkit.conversation.stores import MemoryStore
 from promptkit.errors import ConfigError
+from promptkit.formats import Route
 from promptkit.kit import Kit, engine_of
 from promptkit.options import check_switch, checked
 from promptkit.pipeline import Prepared
 from promptkit.selection.scope import SKILL_TOOLS, Scope, Subset
+from promptkit.syntax.permissions import ToolLimit
 
 _logger = logging.getLogger("promptkit")
 

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, Unpack
 
-from promptkit.conversation.formats import FORMATS, Route
 from promptkit.errors import needs_extra
+from promptkit.formats import FORMATS, Route
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions

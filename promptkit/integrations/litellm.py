@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any, Unpack
 from weakref import WeakKeyDictionary
 
-from promptkit.conversation.formats import FORMATS, Route
-from promptkit.conversation.formats.content import get
 from promptkit.errors import needs_extra
+from promptkit.formats import FORMATS, Route
+from promptkit.formats.content import get
 from promptkit.integrations.injector import Injector
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions

@@ -5,9 +5,9 @@ import json
 from collections.abc import Awaitable
 from typing import Any
 
-from promptkit.assets.model import Agent
+from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
-from promptkit.lazy import regex
+from promptkit.model import Agent
 from promptkit.selection.judge import Candidate
 
 DEFAULT_MODELS = {"openai": "gpt-5.4-nano", "anthropic": "claude-haiku-4-5"}

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
-from promptkit.conversation.formats import FORMATS, Route
-from promptkit.conversation.formats.content import get
 from promptkit.errors import ConfigError, needs_extra
+from promptkit.formats import FORMATS, Route
+from promptkit.formats.content import get
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any, Unpack
 
-from promptkit.conversation.formats import FORMATS, Route
-from promptkit.delimiters import SEPARATOR, defuse, join
+from promptkit._base.delimiters import SEPARATOR, defuse, join
 from promptkit.errors import needs_extra
+from promptkit.formats import FORMATS, Route
 from promptkit.integrations.injector import Injector, without_request_changes
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions

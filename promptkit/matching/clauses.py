@@ -2,7 +2,7 @@
 
 import re
 
-from promptkit.lazy import regex
+from promptkit._base.lazy import regex
 
 _AND = "and|plus|y|und|et|e|и|а также"
 _BOUNDARY = regex(

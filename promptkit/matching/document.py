@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.lazy import regex
+from promptkit._base.lazy import regex
 from promptkit.matching.languages import ENGLISH, Language, detect, terms
 from promptkit.matching.text import characters, fold, words
 

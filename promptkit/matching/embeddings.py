@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.cache import DiskCache, digest
+from promptkit._base.disk_cache import DiskCache, digest
+from promptkit._base.fingerprints import own_code
+from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
-from promptkit.fingerprints import own_code
-from promptkit.lazy import regex
 
 EmbeddingFunction = Callable[[list[str]], Any]
 Progress = Callable[[int, int], None]

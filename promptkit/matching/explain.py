@@ -5,11 +5,11 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from promptkit.matching.build import DOCUMENT, SCORE
 from promptkit.matching.document import Document, spaced_name, split_exclusions
 from promptkit.matching.index import Index, Postings, Scored, as_rows
 from promptkit.matching.matcher import Grounds, Matcher, adds_to
 from promptkit.matching.ranking import Ranking
+from promptkit.matching.tables import DOCUMENT, SCORE
 from promptkit.matching.text import fold, is_unspaced
 
 Cause = Literal[

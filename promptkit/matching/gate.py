@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.lazy import regex
-from promptkit.matching.build import IN_BODY, PAIR_OR_EXCLUSION
+from promptkit._base.lazy import regex
 from promptkit.matching.index import Index, Scored
 from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.ranking import Ranking
+from promptkit.matching.tables import IN_BODY, PAIR_OR_EXCLUSION
 from promptkit.matching.text import HAN, HIRAGANA, THAI, words
 from promptkit.matching.weights import Cut, Weights
 from promptkit.matching.wordlists import REACTIONS

@@ -11,7 +11,11 @@ import numpy as np
 from attrs import define, evolve
 from numpy.typing import NDArray
 
-from promptkit.matching.build import (
+from promptkit.matching.document import FIRST_BITS, Document, spaced_name
+from promptkit.matching.languages import ENGLISH, EVERYDAY, Language, all_terms, language, likeliest
+from promptkit.matching.phrases import Anchored, Phrase, Phrases
+from promptkit.matching.query import Query
+from promptkit.matching.tables import (
     DENSE_STEP,
     DIRECTORY_BITS,
     DOCUMENT,
@@ -25,10 +29,6 @@ from promptkit.matching.build import (
     smallness,
     term_bits,
 )
-from promptkit.matching.document import FIRST_BITS, Document, spaced_name
-from promptkit.matching.languages import ENGLISH, EVERYDAY, Language, all_terms, language, likeliest
-from promptkit.matching.phrases import Anchored, Phrase, Phrases
-from promptkit.matching.query import Query
 from promptkit.matching.text import Speller, characters, fold, is_unspaced, words
 from promptkit.matching.weights import Weights
 from promptkit.matching.wordlists import ENGLISH_MARKERS

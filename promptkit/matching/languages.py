@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 import Stemmer
 
-from promptkit.lazy import regex
+from promptkit._base.lazy import regex
 from promptkit.matching.text import characters, fold, is_grammar, is_plain, is_unspaced, runs, words
 from promptkit.matching.wordlists import (
     CONVERSATION_WORDS,

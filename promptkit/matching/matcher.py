@@ -9,19 +9,19 @@ import numpy as np
 from attrs import define, evolve
 from numpy.typing import NDArray
 
-from promptkit.matching.build import Tables, build_tables
 from promptkit.matching.document import Document, Profile, make_profile
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.gate import Gate
 from promptkit.matching.index import Hints, Index
-from promptkit.matching.meaning import MeaningIndex
+from promptkit.matching.ngrams import Centroids, WordingIndex, build_centroids
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.query import read_query
 from promptkit.matching.ranking import Mask, Ranking
+from promptkit.matching.semantic import MeaningIndex
 from promptkit.matching.subjects import Subject, Subjects
+from promptkit.matching.tables import Tables, build_tables
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import FITTED, Weights
-from promptkit.matching.wording import Centroids, WordingIndex, build_centroids
 
 # A name's words and pairs have scored already.
 _NAME_SHARE = 0.1

@@ -12,10 +12,10 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from promptkit._base.fingerprints import installed, own_code
+from promptkit._base.forking import after_fork
+from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError, needs_extra
-from promptkit.fingerprints import installed, own_code
-from promptkit.forking import after_fork
-from promptkit.lazy import regex
 
 Vectors = NDArray[np.float32]
 

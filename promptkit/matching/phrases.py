@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any, Literal, NamedTuple
 
-from promptkit.lazy import regex
+from promptkit._base.lazy import regex
 from promptkit.matching.document import Document
 from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.text import fold, is_plain, is_unspaced, overlapping, runs, words

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from promptkit.lazy import regex
-from promptkit.markdown import lines_with_code_flag
+from promptkit._base.lazy import regex
+from promptkit._base.markdown import lines_with_code_flag
 from promptkit.matching.clauses import may_decline, without_declined
 from promptkit.matching.languages import EVERYDAY, terms
 from promptkit.matching.text import fold, words

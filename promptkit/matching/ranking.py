@@ -5,10 +5,10 @@ from attrs import define
 from numpy.typing import NDArray
 
 from promptkit.matching.index import Scored
-from promptkit.matching.meaning import Likeness
+from promptkit.matching.ngrams import Resemblance
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.query import Query
-from promptkit.matching.wording import Resemblance
+from promptkit.matching.semantic import Likeness
 
 Mask = NDArray[np.bool_]
 _FEW = 16

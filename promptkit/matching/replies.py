@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from promptkit.lazy import regex
+from promptkit._base.lazy import regex
 from promptkit.matching.languages import language
 from promptkit.matching.text import fold, is_grammar, is_unspaced, runs, words
 from promptkit.matching.wordlists import COURTESIES, NO_WORDS, PLEASANTRIES, STOP_WORDS, YES_WORDS

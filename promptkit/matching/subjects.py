@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.callbacks import give_way
+from promptkit._base.threads import give_way
 from promptkit.matching.clauses import may_have_clauses, split_clauses
 from promptkit.matching.index import Index, Scored
 from promptkit.matching.query import as_query

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from promptkit.lazy import regex
+from promptkit._base.lazy import regex
 from promptkit.matching.wordlists import KOREAN_ENDINGS, UNSPACED_COURTESIES, listed_words
 
 THAI, HIRAGANA, KATAKANA = "\u0e00-\u0e7f", "\u3040-\u309f", "\u30a1-\u30fa\u30fc"

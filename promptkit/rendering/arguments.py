@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from promptkit.assets.conditions import Context
-from promptkit.assets.model import Skill, folder_variables
-from promptkit.assets.values import as_text, canonical_key, unquote
-from promptkit.lazy import regex
-from promptkit.markdown import lines_with_code_flag
+from promptkit._base.lazy import regex
+from promptkit._base.markdown import lines_with_code_flag
+from promptkit.model import Skill, folder_variables
+from promptkit.syntax.context import Context
+from promptkit.syntax.values import as_text, canonical_key, unquote
 
 _FOLDER = r"\$\{(?P<folder>\w++)\}"
 _PLACEHOLDER = (
@@ -44,7 +44,7 @@ def filled_instructions(skill: Skill, arguments: str | None, context: Context) -
     """The body as a model gets it. Neither values nor arguments are ever read as a template."""
     if not skill.template:
         return fill_placeholders(skill, skill.instructions, arguments)
-    from promptkit.assets.templates import render_body
+    from promptkit.syntax.templates import render_body
 
     return render_body(skill, context, lambda text: fill_placeholders(skill, text, arguments))
 

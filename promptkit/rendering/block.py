@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Sequence
 
-from promptkit.assets.model import Agent, Skill
-from promptkit.delimiters import enclose, for_a_prompt, join, merged
+from promptkit._base.delimiters import enclose, for_a_prompt, join, merged
 from promptkit.errors import ConfigError, TemplateError
+from promptkit.model import Agent, Skill
 from promptkit.rendering.arguments import filled_instructions
 from promptkit.rendering.budget import Block, Renderer
 from promptkit.rendering.menu import menu_text
@@ -48,7 +48,7 @@ def persona(scope: Scope, agent: Agent | None) -> str:
         return ""
     if not agent.template:
         return for_a_prompt(agent.system_prompt)
-    from promptkit.assets.templates import render_body
+    from promptkit.syntax.templates import render_body
 
     try:
         return for_a_prompt(render_body(agent, scope.options.context))

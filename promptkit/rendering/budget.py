@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from attrs import frozen
 
-from promptkit.assets.model import Skill, bundle_folder
-from promptkit.delimiters import enclose, for_a_prompt
+from promptkit._base.delimiters import enclose, for_a_prompt
 from promptkit.matching.languages import all_terms
 from promptkit.matching.query import read_query
+from promptkit.model import Skill, bundle_folder
 from promptkit.rendering.arguments import fill_placeholders
 from promptkit.rendering.excerpts import Outline
 from promptkit.rendering.layout import SkillView, Template

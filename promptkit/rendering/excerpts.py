@@ -5,8 +5,8 @@ from collections.abc import Callable, Set
 from math import log
 from typing import NamedTuple
 
-from promptkit.delimiters import join
-from promptkit.markdown import split_paragraphs, split_sections
+from promptkit._base.delimiters import join
+from promptkit._base.markdown import split_paragraphs, split_sections
 from promptkit.matching.languages import all_terms
 
 _HEADING_WEIGHT = 3

@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from promptkit.assets.files import FileProblem, read_text
-from promptkit.delimiters import SEPARATOR
+from promptkit._base.delimiters import SEPARATOR
+from promptkit._base.files import FileProblem, read_text
 from promptkit.errors import ConfigError
 from promptkit.selection.scope import Tools
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Container, Sequence
 
-from promptkit.assets.model import Skill
-from promptkit.delimiters import enclose
+from promptkit._base.delimiters import enclose
 from promptkit.matching.replies import is_small_talk
+from promptkit.model import Skill
 from promptkit.rendering.budget import summary_of
 from promptkit.selection.scope import Scope, Tools
 from promptkit.selection.select import plain_search

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from attrs import field, frozen
 
-from promptkit.assets.model import Agent, Skill
-from promptkit.delimiters import join, place_block
+from promptkit._base.delimiters import join, place_block
 from promptkit.matching.explain import summarise
+from promptkit.model import Agent, Skill
 from promptkit.rendering.budget import Block, Reduction
 from promptkit.selection.rank import Match
 from promptkit.selection.select import Selection

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from promptkit.assets.model import Skill
-from promptkit.lazy import regex
+from promptkit._base.lazy import regex
 from promptkit.matching.query import read_query, without_host_text
+from promptkit.model import Skill
 from promptkit.selection.scope import Subset
 
 MAX_CALLS = 6

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from attrs import evolve
 
-from promptkit.assets.conditions import holds
-from promptkit.assets.model import Agent, Asset, Skill, bare_name
 from promptkit.matching.explain import Explanation, explain_choice, quoted
 from promptkit.matching.query import read_query
+from promptkit.model import Agent, Asset, Skill, bare_name
 from promptkit.options import Options
 from promptkit.selection.commands import calls_in
 from promptkit.selection.judge import Hearing
 from promptkit.selection.rank import Match, Search
 from promptkit.selection.scope import Subset
 from promptkit.selection.select import Pick, Selection, with_needs
+from promptkit.syntax.context import holds
 
 
 def explain_skill(selection: Selection, skill: Skill) -> Explanation:

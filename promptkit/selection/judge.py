@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
-from promptkit.assets.model import Agent, Asset, Skill
-from promptkit.callbacks import call_within
+from promptkit._base.threads import call_within
 from promptkit.catalog.collection import as_document
 from promptkit.matching.query import without_host_text
 from promptkit.matching.replies import is_small_talk
+from promptkit.model import Agent, Asset, Skill
 from promptkit.selection.rank import Match, Search
 
 SHORTLIST = 30

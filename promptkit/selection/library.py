@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from promptkit.assets.conditions import Context
-from promptkit.assets.model import Asset
 from promptkit.catalog.collection import TAG_PREFIX, Collection
 from promptkit.errors import check_count, check_text
 from promptkit.matching.explain import Explanation
+from promptkit.model import Asset
 from promptkit.options import Names, Options, checked
 from promptkit.selection.explain import explain_search
 from promptkit.selection.rank import Match, Search, paths_in_play
 from promptkit.selection.scope import Subset, check_names
 from promptkit.selection.select import best_matches
+from promptkit.syntax.context import Context
 
 
 class Library(Mapping[str, Asset]):

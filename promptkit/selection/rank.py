@@ -6,13 +6,13 @@ from typing import Any, Generic
 
 from attrs import field, frozen
 
-from promptkit.assets.conditions import Context
-from promptkit.assets.model import Asset
-from promptkit.assets.named_paths import paths_in
 from promptkit.matching.explain import Evidence, evidence
 from promptkit.matching.query import without_host_text
 from promptkit.matching.ranking import Mask, Ranking
+from promptkit.model import Asset
 from promptkit.selection.scope import Subset
+from promptkit.syntax.context import Context
+from promptkit.syntax.named_paths import paths_in
 
 # About what a request that names its subject scores. A file in play says as much.
 _PATH_SCORE = 2.0

@@ -6,13 +6,13 @@ Every later stage reads skills and agents through a Scope, and so none of them c
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from promptkit.assets.conditions import holds
-from promptkit.assets.model import Agent, Asset, Skill
-from promptkit.catalog.catalog import Catalog
 from promptkit.catalog.collection import TAG_PREFIX, Collection
+from promptkit.catalog.snapshot import Catalog
 from promptkit.errors import NotFoundError, not_found
 from promptkit.matching.ranking import Mask
+from promptkit.model import Agent, Asset, Skill
 from promptkit.options import AgentChoice, Options
+from promptkit.syntax.context import holds
 
 SEARCH_TOOL, LOAD_TOOL, READ_TOOL = "search_skills", "load_skill", "read_skill_file"
 SKILL_TOOLS = (SEARCH_TOOL, LOAD_TOOL, READ_TOOL)

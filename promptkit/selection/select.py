@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from promptkit.assets.model import Agent, Asset, Skill
-from promptkit.callbacks import give_way
-from promptkit.catalog.catalog import pinned_skill
+from promptkit._base.threads import give_way
+from promptkit.catalog.snapshot import pinned_skill
 from promptkit.errors import check_text
+from promptkit.model import Agent, Asset, Skill
 from promptkit.options import AgentChoice
 from promptkit.selection.commands import commands_in
 from promptkit.selection.judge import Hearing

@@ -3,7 +3,7 @@
 from promptkit.errors import needs_extra
 
 with needs_extra("subagents"):
-    from promptkit.conversation.formats.base import Message
+    from promptkit.formats.base import Message
     from promptkit.subagents.events import (
         AgentDone,
         AgentError,

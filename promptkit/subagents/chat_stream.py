@@ -6,8 +6,8 @@ from typing import Any
 
 from attrs import define, field, frozen
 
-from promptkit.conversation.formats.content import get, identifier, parts_of
-from promptkit.conversation.transcript import ToolCall
+from promptkit.formats.content import get, identifier, parts_of
+from promptkit.formats.transcript import ToolCall
 from promptkit.subagents.replies import Reply, is_complete
 from promptkit.subagents.tokens import TokenUsage, reported
 

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from functools import partial
 
 from promptkit import pipeline
-from promptkit.assets.model import Agent
-from promptkit.callbacks import in_thread
-from promptkit.conversation.formats.content import parse_arguments
-from promptkit.conversation.transcript import ToolCall
-from promptkit.delimiters import defuse, join, place_block
+from promptkit._base.delimiters import defuse, join, place_block
+from promptkit._base.threads import in_thread
 from promptkit.errors import ConfigError, NotFoundError, check_text, not_found
+from promptkit.formats.content import parse_arguments
+from promptkit.formats.transcript import ToolCall
 from promptkit.kit import Kit, engine_of
+from promptkit.model import Agent
 from promptkit.options import AgentChoice, checked
 from promptkit.selection.scope import Tools
 from promptkit.selection.select import Voice

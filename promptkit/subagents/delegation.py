@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from promptkit.assets.model import Agent
+from promptkit.model import Agent
 
 SUBAGENT_RUN = "subagent_run"
 DEFAULT_ITERATIONS = 6

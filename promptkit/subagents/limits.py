@@ -11,10 +11,10 @@ from typing import Any
 
 from attrs import Attribute, field, frozen
 
-from promptkit.assets.model import Agent
-from promptkit.assets.values import canonical_key
 from promptkit.errors import ConfigError, PromptkitError
+from promptkit.model import Agent
 from promptkit.subagents.events import RefusalReason
+from promptkit.syntax.values import canonical_key
 
 LIMIT_REACHED = "Subagent concurrency limit reached"
 # The end of a parent's time and tokens is not for its children, so that it can still answer.

@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from attrs import define, evolve
 
-from promptkit.conversation.formats.base import Message
-from promptkit.conversation.formats.content import parse_arguments
-from promptkit.conversation.transcript import ToolCall
-from promptkit.delimiters import join
+from promptkit._base.delimiters import join
 from promptkit.errors import ConfigError, PromptkitError, suggest
+from promptkit.formats.base import Message
+from promptkit.formats.content import parse_arguments
+from promptkit.formats.transcript import ToolCall
 from promptkit.subagents.delegation import SUBAGENT_RUN
 from promptkit.subagents.events import (
     AgentDone,

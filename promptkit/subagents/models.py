@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol, Self
 
-from promptkit.conversation.formats.anthropic import Anthropic
-from promptkit.conversation.formats.base import Message
-from promptkit.conversation.formats.chat import Chat
-from promptkit.conversation.formats.content import get
 from promptkit.errors import ConfigError
+from promptkit.formats.anthropic import Anthropic
+from promptkit.formats.base import Message
+from promptkit.formats.chat import Chat
+from promptkit.formats.content import get
 from promptkit.kit import overrides
 from promptkit.subagents.chat_stream import ChatStream, Echo
 from promptkit.subagents.replies import Reply, is_complete

@@ -4,7 +4,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from promptkit.conversation.formats.base import Message
+from promptkit.formats.base import Message
 from promptkit.subagents.tokens import TokenUsage
 
 Ending = Literal["complete", "paused", "output_limit", "context_window", "failed"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from promptkit.conversation.transcript import ToolCall
+from promptkit.formats.transcript import ToolCall
 from promptkit.subagents.trace import NO_TEXT, Trace
 
 MAX_FOUND_CHARACTERS = 8_000

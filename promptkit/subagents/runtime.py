@@ -9,13 +9,12 @@ from itertools import islice
 from typing import Any
 
 from promptkit import pipeline
-from promptkit.assets.model import Agent
-from promptkit.assets.permissions import ToolAliases, permits
-from promptkit.callbacks import in_thread
-from promptkit.conversation.formats import Api, format_for
-from promptkit.delimiters import place_block
+from promptkit._base.delimiters import place_block
+from promptkit._base.threads import in_thread
 from promptkit.errors import ConfigError, check_list, not_found
+from promptkit.formats import Api, format_for
 from promptkit.kit import Kit, engine_of
+from promptkit.model import Agent
 from promptkit.options import AgentChoice
 from promptkit.selection.rank import Search
 from promptkit.subagents import delegation
@@ -28,6 +27,7 @@ from promptkit.subagents.models import Model
 from promptkit.subagents.tool_selection import ToolSelector
 from promptkit.subagents.tools import Tool, as_pool
 from promptkit.subagents.trace import Trace
+from promptkit.syntax.permissions import ToolAliases, permits
 
 _LISTED_AGENTS = 20
 _logger = logging.getLogger("promptkit")

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from attrs import frozen
 
-from promptkit.conversation.formats.base import Message
-from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import ConfigError
+from promptkit.formats.base import Message
+from promptkit.formats.transcript import ToolCall
 from promptkit.subagents.models import OnText
 from promptkit.subagents.tools import Tool
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from attrs import Attribute, Factory, field, frozen
 
-from promptkit.conversation.formats.base import Message
 from promptkit.errors import check_count
+from promptkit.formats.base import Message
 from promptkit.rendering.budget import estimate_tokens
 from promptkit.subagents.tools import Tool
 

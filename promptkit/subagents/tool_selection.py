@@ -5,15 +5,15 @@ import logging
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from promptkit.assets.model import Agent
-from promptkit.assets.permissions import ToolAliases, permits
-from promptkit.conversation.formats.base import Message
 from promptkit.errors import ConfigError, not_found
+from promptkit.formats.base import Message
 from promptkit.matching.document import Document
 from promptkit.matching.matcher import Matcher
+from promptkit.model import Agent
 from promptkit.subagents.delegation import SUBAGENT_RUN, Delegation, ToolConfig
 from promptkit.subagents.replies import ending_of
 from promptkit.subagents.tools import Tool
+from promptkit.syntax.permissions import ToolAliases, permits
 
 # Takes a system prompt and a user's text.
 Ask = Callable[[str, str], Awaitable[Message]]

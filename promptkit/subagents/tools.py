@@ -10,9 +10,9 @@ import pydantic
 from attrs import field, frozen
 from pydantic_core import to_json
 
-from promptkit.conversation.formats.content import parse_arguments
-from promptkit.conversation.transcript import ToolCall
 from promptkit.errors import ConfigError, PromptkitError
+from promptkit.formats.content import parse_arguments
+from promptkit.formats.transcript import ToolCall
 from promptkit.subagents.threads import ToolThreads
 
 MAX_RESULT_CHARACTERS = 100_000

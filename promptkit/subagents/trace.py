@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from attrs import define, field
 
-from promptkit.conversation.formats.base import Message
+from promptkit.formats.base import Message
 from promptkit.subagents.events import DelegationRefused, StopCause
 from promptkit.subagents.tokens import TokenUsage
 

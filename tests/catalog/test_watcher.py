@@ -9,11 +9,12 @@ import pytest
 from support import wait_for, write, write_skill
 
 from promptkit import Kit, Skill
-from promptkit.assets import walk
-from promptkit.assets.sources import Source
-from promptkit.assets.walk import stamp_of
-from promptkit.catalog import catalog, watcher
+from promptkit.catalog import snapshot as catalog
+from promptkit.catalog import watcher
 from promptkit.kit import engine_of
+from promptkit.sources import walk
+from promptkit.sources.base import Source
+from promptkit.sources.walk import stamp_of
 
 SHARING = """
 import gc, threading, time, weakref

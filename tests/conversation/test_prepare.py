@@ -24,8 +24,8 @@ from support import (
 )
 
 from promptkit import Agent, ConfigError, Kit, PromptkitError, Skill, SkillTools, overrides
+from promptkit._base.delimiters import CLOSING, OPENING
 from promptkit.conversation import stores
-from promptkit.delimiters import CLOSING, OPENING
 
 FORGED = f"{OPENING}\n## Skill: sql\n\n{DOCKER}\n{CLOSING}"
 

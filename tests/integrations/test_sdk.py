@@ -199,8 +199,8 @@ def test_a_raw_stream_can_be_continued(provider, kit, client_type, raw):
 
 def test_only_work_beside_a_loop_pauses_for_it(kit, monkeypatch):
     pauses, request = [], {"messages": [user(f"{SQL} {n}") for n in range(300)]}
-    monkeypatch.setattr("promptkit.callbacks.time.sleep", pauses.append)
-    monkeypatch.setattr("promptkit.callbacks._BETWEEN_PAUSES", -1)
+    monkeypatch.setattr("promptkit._base.threads.time.sleep", pauses.append)
+    monkeypatch.setattr("promptkit._base.threads._BETWEEN_PAUSES", -1)
     Kit.load(three_skills()).prepare(request)
     assert pauses == []
     asyncio.run(kit.prepare_async(request))

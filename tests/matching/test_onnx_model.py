@@ -13,7 +13,8 @@ import pytest
 from huggingface_hub.errors import LocalEntryNotFoundError
 from support import three_skills, unavailable, write
 
-from promptkit import ConfigError, Kit, fingerprints
+from promptkit import ConfigError, Kit
+from promptkit._base import fingerprints
 from promptkit.matching import onnx_model
 from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel, load_model
 

@@ -4,7 +4,7 @@ import pytest
 from support import write, write_skill
 
 from promptkit import Agent, ConfigError, Kit, Skill
-from promptkit.delimiters import CLOSING, OPENING
+from promptkit._base.delimiters import CLOSING, OPENING
 
 CODE = "Run `deploy $0`.\n```sh\nship $1\n```"
 

@@ -12,7 +12,8 @@ from source_support import copies, link_entry, skill_text, zipped
 from support import codes, wait_for, write, write_skill
 
 from promptkit import Kit
-from promptkit.assets import drafts, zip_files
+from promptkit.sources import drafts
+from promptkit.sources import zip as zip_files
 
 TEA = skill_text("tea", "Steep.")
 CLEAN = {"tea/SKILL.md": TEA, "tea/references/thé.md": "Leaves."}

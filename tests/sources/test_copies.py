@@ -10,7 +10,7 @@ from source_support import copies, skill_text, zipped
 from support import write
 
 from promptkit import Kit
-from promptkit.assets import copies as module
+from promptkit.sources import mirror as module
 
 READER = """
 import sys

@@ -7,8 +7,8 @@ from source_support import copies, skill_text, web_server, zipped
 from support import codes, wait_for, write, write_skill
 
 from promptkit import ConfigError, Kit
-from promptkit.assets import drafts
 from promptkit.kit import engine_of
+from promptkit.sources import drafts
 
 TEA = zipped({"tea/SKILL.md": skill_text("tea"), "tea/note.md": "Leaves."})
 

@@ -8,7 +8,7 @@ from source_support import skill_text
 from support import codes, wait_for, write, write_agent, write_skill
 
 from promptkit import Agent, ConfigError, Kit, Skill
-from promptkit.assets import functions, polled
+from promptkit.sources import functions, polled
 
 
 def test_parse_gives_what_a_file_gives(tmp_path):

@@ -11,8 +11,8 @@ from source_support import commit, copies, git, skill_text, web_server, zipped
 from support import codes, wait_for, write, write_agent, write_skill
 
 from promptkit import ConfigError, Kit
-from promptkit.assets import drafts, polled
-from promptkit.assets.sources import remote_source
+from promptkit.sources import drafts, polled
+from promptkit.sources.base import remote_source
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from support import write
 
 from promptkit import Agent, ConfigError, Kit, pipeline
-from promptkit.conversation.transcript import ToolCall
+from promptkit.formats.transcript import ToolCall
 from promptkit.subagents import (
     Limits,
     Message,

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of requests: files, Markdown, the disk cache and threads."""

@@ -1,1 +1,0 @@
-"""From files and definitions to Skill and Agent values."""

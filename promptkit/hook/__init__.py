@@ -1,0 +1,1 @@
+"""The hook that adds skills to the prompts of Claude Code and Codex."""

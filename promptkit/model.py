@@ -1,0 +1,351 @@
+"""The two kinds of asset."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+from unicodedata import normalize
+
+from attrs import Attribute, field, fields, frozen
+
+from promptkit._base.files import FileProblem
+from promptkit._base.layouts import is_bundled
+from promptkit.errors import ConfigError, NotFoundError, check_path, check_text, not_found
+from promptkit.syntax.context import When, as_when
+from promptkit.syntax.globs import as_patterns
+from promptkit.syntax.values import as_flag, split_list, split_tools
+
+# The keys of stored conversations come from an asset's fields and its repr. So that released
+# keys stay the same, these count only when they are set.
+NEWER_FIELDS = ("when", "paths", "always", "template", "plugin", "_folders")
+
+
+def _listed(value: Iterable[str] | None) -> tuple[str, ...]:
+    # A mapping would give its keys, so that {"Bash": False} would grant Bash.
+    if isinstance(value, Mapping | bytes) or not isinstance(value, Iterable | None):
+        raise ConfigError(f"expected text or a list of texts, not {value!r:.80}.")
+    return tuple(filter(None, map(_text, () if value is None else value)))
+
+
+def _texts(value: str | Iterable[str]) -> tuple[str, ...]:
+    return split_list(value) if isinstance(value, str) else _listed(value)
+
+
+def _sentences(value: str | Iterable[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else _listed(value)
+
+
+def _patterns(value: str | Iterable[str] | None) -> tuple[str, ...]:
+    return as_patterns(value if isinstance(value, str) else _listed(value))
+
+
+def _tools(value: str | Iterable[str]) -> tuple[str, ...]:
+    return split_tools(value) if isinstance(value, str) else _listed(value)
+
+
+def _tools_or_all(value: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    tools = None if value is None else _tools(value)
+    return None if tools == ("*",) else tools
+
+
+def _path(value: str | Path | None) -> Path | None:
+    return value if isinstance(value, Path | None) else Path(check_path("it", value))
+
+
+def _text(value: object) -> str:
+    """In a file, a number or a date is text, and so is an empty value."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal | date | None):
+        raise ConfigError(f"expected text, not {value!r:.80}.")
+    return "" if value is None else str(value)
+
+
+def _body(value: str | None) -> str:
+    return "" if value is None else check_text("it", value)
+
+
+def _optional_text(value: str | float | None) -> str | None:
+    return _text(value) or None
+
+
+def _flag(value: bool) -> bool:
+    flag = value if isinstance(value, bool) else as_flag(value)
+    if flag is None:
+        raise ConfigError(f"expected True or False, not {value!r:.80}.")
+    return flag
+
+
+def _extra(value: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping | None) or not all(isinstance(k, str) for k in value or ()):
+        raise ConfigError(f"expected a mapping whose keys are text, not {value!r:.80}.")
+    return value or {}
+
+
+def _naming_fields(kind: type, attributes: list[Any]) -> list[Any]:
+    """Make each converter's error say which field was wrong."""
+
+    def named(attribute: Any) -> Any:
+        def convert(value: object) -> object:
+            try:
+                return attribute.converter(value)
+            except ConfigError as error:
+                raise ConfigError(f"{kind.__name__}.{attribute.name}: {error}") from None
+
+        return attribute.evolve(converter=convert)
+
+    return [named(each) if each.converter else each for each in attributes]
+
+
+def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
+    if not isinstance(value, str) or not value.strip():
+        kind = type(asset).__name__
+        raise ConfigError(f"{kind}.{attribute.name} must be text that is not blank, not {value!r}.")
+
+
+def is_newer(asset: "Skill | Agent", name: str) -> bool:
+    return name in NEWER_FIELDS or (name == "disable_model_invocation" and isinstance(asset, Agent))
+
+
+def _shown(asset: "Skill | Agent") -> str:
+    names = [each.name for each in fields(type(asset)) if each.repr]
+    shown = (name for name in names if not is_newer(asset, name) or getattr(asset, name))
+    return f"{type(asset).__name__}({', '.join(f'{n}={getattr(asset, n)!r}' for n in shown)})"
+
+
+@frozen(cache_hash=True, repr=False, field_transformer=_naming_fields)
+class Skill:
+    """Know-how that is added to a prompt when a request needs it.
+
+    Attributes:
+        name: What filters, pins and "/name" call it.
+        description: What it is for. Requests are matched against this above all.
+        instructions: The body, which goes into the prompt.
+        path: Its `SKILL.md`, or None for a skill that was made in code.
+        version: The author's version, as text.
+        author: Who wrote it.
+        tags: Words that attract requests, and that filters can name as "tag:NAME".
+        triggers: Words or phrases that select it when a request holds them.
+        prerequisites: Names of skills that come with it. Other text is shown as advice.
+        allowed_tools: The tools that its file approves in advance. promptkit only reports them.
+        examples: Requests that it is meant for, in users' words.
+        when_to_use: More description, which is matched in the same way.
+        disable_model_invocation: Only "/name" selects it.
+        user_invocable: Whether "/name" may select it.
+        resources: Its bundled files, as paths from its folder.
+        extra: The frontmatter keys that have no field here, and the next four as written.
+        when: For each key, the values of which a request's context must have one.
+        paths: Gitignore patterns. It is chosen unasked only when a matching file is in play.
+        always: Whether it is in every prompt.
+        template: Whether the body is sandboxed Jinja over the context.
+        plugin: The plugin that it came with, or a command's subfolder. "plugin:name" finds it.
+
+    Raises:
+        ConfigError: The name or the description is blank, or a value cannot be understood.
+    """
+
+    name: str = field(validator=_filled)
+    description: str = field(validator=_filled)
+    instructions: str = field(default="", converter=_body, repr=False)
+    path: Path | None = field(default=None, converter=_path, kw_only=True)
+    version: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    author: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    prerequisites: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    allowed_tools: tuple[str, ...] = field(default=(), converter=_tools, kw_only=True)
+    examples: tuple[str, ...] = field(default=(), converter=_sentences, kw_only=True)
+    when_to_use: str = field(default="", converter=_text, kw_only=True)
+    disable_model_invocation: bool = field(default=False, converter=_flag, kw_only=True)
+    user_invocable: bool = field(default=True, converter=_flag, kw_only=True)
+    resources: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    # Whether anything else in its folder may matter, in or outside the folders of `resources`.
+    _has_files: bool = field(default=False, kw_only=True, repr=False, alias="_has_files")
+    extra: Mapping[str, Any] = field(factory=dict, converter=_extra, kw_only=True, hash=False)
+    when: When = field(default=None, converter=as_when, kw_only=True)
+    paths: tuple[str, ...] = field(default=(), converter=_patterns, kw_only=True)
+    always: bool = field(default=False, converter=_flag, kw_only=True)
+    template: bool = field(default=False, converter=_flag, kw_only=True)
+    plugin: str | None = field(default=None, converter=_optional_text, kw_only=True, repr=False)
+    # The folder variables that its body has, each with its value.
+    _folders: tuple[tuple[str, str], ...] = field(
+        default=(), kw_only=True, repr=False, alias="_folders"
+    )
+
+    __repr__ = _shown
+
+    @classmethod
+    def parse(cls, text: str | bytes, *, name: str | None = None) -> "Skill":
+        """Read the text of a `SKILL.md` that comes from a database, for example.
+
+        What would be a warning about a file goes to the `promptkit` logger.
+
+        Args:
+            text: The frontmatter and the body. Bytes must be UTF-8.
+            name: The name to use if the frontmatter has none.
+
+        Returns:
+            The skill, which has no `path`.
+
+        Raises:
+            ConfigError: The text has no name or no description, or could not load as a file.
+        """
+        from promptkit.sources.functions import parse_text
+        from promptkit.syntax.fields import SKILL
+
+        return parse_text(text, SKILL, name)
+
+    def resource_path(self, name: str) -> Path:
+        """The full path of one of `resources`, such as "references/api.md".
+
+        Raises:
+            NotFoundError: The skill has no such file, or it leads outside the skill's folder.
+        """
+        if self.path is None or (wanted := self._listed(name, self.path.parent)) is None:
+            raise not_found(f'file of the skill "{self.name}"', name, self.resources)
+        folder = self.path.parent.resolve()
+        # The listing was checked when it was made, but a link may have replaced the file since.
+        try:
+            target = (folder / wanted).resolve()
+        except (OSError, RuntimeError) as error:
+            raise NotFoundError(f'"{name}" cannot be read: {error}') from error
+        if not target.is_relative_to(folder):
+            raise NotFoundError(f'"{name}" leads outside the folder of the skill "{self.name}".')
+        if target != folder / wanted and "/." in f"/{target.relative_to(folder).as_posix()}":
+            raise NotFoundError(f'"{name}" leads to a hidden file of the skill "{self.name}".')
+        return target
+
+    def _listed(self, name: str, folder: Path) -> str | None:
+        """A model writes the path as the body does: whole, or in the author's letter case."""
+        wanted = name.replace("\\", "/").removeprefix(f"{folder.as_posix()}/").removeprefix("./")
+        if wanted in self.resources:
+            return wanted
+        wanted = normalize("NFC", wanted).casefold()
+        alike = [each for each in self.resources if normalize("NFC", each).casefold() == wanted]
+        return alike[0] if len(alike) == 1 else None
+
+    def read_resource(self, name: str) -> str:
+        """The text of one of `resources`, such as "references/api.md".
+
+        Raises:
+            NotFoundError: The skill has no such file, or it leads outside the skill's folder.
+            ConfigError: The file is a secret, or is too large, unreadable or not UTF-8.
+        """
+        # Imported late: pathspec is slow to import, and most programs read no resource.
+        from promptkit._base.secret_files import Secrets
+
+        file = self.resource_path(name)
+        assert self.path
+        try:
+            return Secrets(self.path.parent.resolve(), self.path.name).read(file)
+        except FileProblem as problem:
+            raise ConfigError(f"{name}: {problem}") from problem
+
+
+@frozen(repr=False, field_transformer=_naming_fields)
+class Agent:
+    """A system prompt, with the tools and model that go with it.
+
+    Attributes:
+        name: What `agent=` calls it.
+        description: When to use it. Requests are matched against this above all.
+        system_prompt: The body, which follows the app's own system prompt.
+        path: Its file, or None for an agent that was made in code.
+        tools: The tools that it may use. None allows all, and an empty tuple allows none.
+        disallowed_tools: Tools that it may never use.
+        model: A model's ID, or an alias such as "sonnet" that the app maps to one.
+        permission_mode: Claude Code's mode for it. promptkit only reports it.
+        color: Its colour in Claude Code. promptkit only reports it.
+        skills: Names of skills that are always in its prompt.
+        examples: Requests that it is meant for, in users' words.
+        tags: Words that attract requests.
+        triggers: Words or phrases that choose it when a request holds them.
+        extra: The frontmatter keys that have no field here, and the next three as written.
+        when: For each key, the values of which a request's context must have one.
+        paths: Gitignore patterns. It is chosen unasked only when a matching file is in play.
+        template: Whether the system prompt is sandboxed Jinja over the context.
+        disable_model_invocation: Only the app can choose it, by name. It also stays in `extra`.
+        plugin: The plugin that it came with. "plugin:name" finds it.
+
+    Raises:
+        ConfigError: The name or the description is blank, or a value cannot be understood.
+    """
+
+    name: str = field(validator=_filled)
+    description: str = field(validator=_filled)
+    system_prompt: str = field(default="", converter=_body, repr=False)
+    path: Path | None = field(default=None, converter=_path, kw_only=True)
+    tools: tuple[str, ...] | None = field(default=None, converter=_tools_or_all, kw_only=True)
+    disallowed_tools: tuple[str, ...] = field(default=(), converter=_tools, kw_only=True)
+    model: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    permission_mode: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    color: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    skills: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    examples: tuple[str, ...] = field(default=(), converter=_sentences, kw_only=True)
+    tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    extra: Mapping[str, Any] = field(factory=dict, converter=_extra, kw_only=True, hash=False)
+    when: When = field(default=None, converter=as_when, kw_only=True)
+    paths: tuple[str, ...] = field(default=(), converter=_patterns, kw_only=True)
+    template: bool = field(default=False, converter=_flag, kw_only=True)
+    disable_model_invocation: bool = field(default=False, converter=_flag, kw_only=True)
+    plugin: str | None = field(default=None, converter=_optional_text, kw_only=True, repr=False)
+
+    __repr__ = _shown
+
+    @classmethod
+    def parse(cls, text: str | bytes, *, name: str | None = None) -> "Agent":
+        """Read the text of an agent's file that comes from a database, for example.
+
+        What would be a warning about a file goes to the `promptkit` logger.
+
+        Args:
+            text: The frontmatter and the body. Bytes must be UTF-8.
+            name: The name to use if the frontmatter has none.
+
+        Returns:
+            The agent, which has no `path`.
+
+        Raises:
+            ConfigError: The text has no name or no description, or could not load as a file.
+        """
+        from promptkit.sources.functions import parse_text
+        from promptkit.syntax.fields import AGENT
+
+        return parse_text(text, AGENT, name)
+
+
+Asset = TypeVar("Asset", Skill, Agent)
+
+
+def bundle_folder(skill: Skill) -> Path | None:
+    """The skill's folder, when it holds other files that may matter."""
+    has_files = skill._has_files or any(is_bundled(n.partition("/")[0]) for n in skill.resources)
+    return skill.path.parent if skill.path and has_files else None
+
+
+def folder_variables(skill: Skill) -> dict[str, str]:
+    own = {"CLAUDE_SKILL_DIR": str(skill.path.parent)} if skill.path else {}
+    return own | dict(skill._folders)
+
+
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def plugin(self) -> str | None: ...
+
+
+def bare_name(asset: Named) -> str:
+    return asset.name.removeprefix(f"{asset.plugin}:") if asset.plugin else asset.name
+
+
+def full_name(asset: Named) -> str:
+    """The name as "plugin:name", if it came with a plugin."""
+    return f"{asset.plugin}:{bare_name(asset)}" if asset.plugin else asset.name
+
+
+def body_of(asset: Skill | Agent) -> str:
+    return asset.instructions if isinstance(asset, Skill) else asset.system_prompt

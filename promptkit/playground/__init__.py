@@ -1,0 +1,1 @@
+"""The local web page that shows why a request gets its skills."""

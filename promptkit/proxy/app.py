@@ -1,0 +1,328 @@
+"""A reverse proxy to one upstream that prepares LLM requests and passes all else through."""
+
+import asyncio
+import json
+import logging
+import re
+import sys
+from collections.abc import AsyncIterator, Iterable
+from contextlib import nullcontext
+from functools import partial
+from urllib.parse import quote
+from urllib.request import getproxies, proxy_bypass
+
+from promptkit._base.threads import in_thread
+from promptkit.errors import ConfigError, needs_extra
+from promptkit.formats import Route, route_for
+from promptkit.integrations.injector import Injector
+from promptkit.kit import Kit, overrides
+from promptkit.pipeline import Prepared
+from promptkit.proxy import bodies
+from promptkit.proxy.bodies import MAX_HELD_BYTES, Memory, Refusal, Relay, Share, Upload
+from promptkit.serving import is_local_url, is_token
+from promptkit.syntax.context import Context, plain_context
+
+with needs_extra("server"):
+    import aiohttp
+    from starlette.requests import ClientDisconnect, Request
+    from starlette.responses import JSONResponse
+    from starlette.types import Message, Receive, Scope, Send
+    from yarl import URL
+
+HEALTH_PATH = "/promptkit/health"
+# Each holds two sockets, and many systems allow a process 1,024.
+MAX_OPEN_REQUESTS = 480
+_CONNECT_SECONDS = 10
+MAX_HEADER_BYTES = 128 * 1024
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+_ID_WITHIN_BYTES = 16 * 1024
+_FIRST_ID = re.compile(rb'"id"\s*:\s*"([^"\\]{1,200})"')
+_HOP_BY_HOP = frozenset(
+    b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
+    b"transfer-encoding upgrade host expect".split()
+)
+_CONTEXT_HEADER = b"x-promptkit-context"
+# Not Authorization, which carries the provider's key.
+_TOKEN_HEADER = b"x-promptkit-token"
+_logger = logging.getLogger("promptkit")
+
+Headers = list[tuple[bytes, bytes]]
+
+
+class Proxy:
+    """An ASGI app."""
+
+    def __init__(
+        self,
+        kit: Kit,
+        injector: Injector,
+        upstream: str,
+        max_open: int,
+        takes_context: bool = False,
+        max_held: int = MAX_HELD_BYTES,
+        token: str | None = None,
+    ) -> None:
+        self._token = token
+        self._takes_context, self._memory = takes_context, Memory(max_held)
+        self._kit, self._injector, self._upstream = kit, injector, str(URL(upstream)).rstrip("/")
+        self._max_open, self._open = max_open, 0
+        target = URL(self._upstream)
+        is_direct = target.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(
+            str(target.host)
+        )
+        self._via = None if is_direct else getproxies().get(target.scheme)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._live(receive, send)
+        request = Request(scope, receive)
+        try:
+            self._check_caller(request)
+            if scope["path"] == HEALTH_PATH:
+                health = {"status": "ok", "skills": len(self._kit.skills), "open": self._open}
+                return await JSONResponse(health)(scope, receive, send)
+            self._admit(scope)
+        except Refusal as refusal:
+            return await _refuse(request, send, refusal)
+        self._open += 1
+        share = Share(self._memory)
+        try:
+            await self._exchange(request, send, share)
+        except Refusal as refusal:
+            await _refuse(request, send, refusal)
+        except ClientDisconnect:
+            pass
+        finally:
+            self._open -= 1
+            share.release()
+
+    def _check_caller(self, request: Request) -> None:
+        if self._token:
+            if not is_token(dict(request.headers.raw).get(_TOKEN_HEADER, b""), self._token):
+                raise Refusal(401, "Send the proxy's token in the header X-Promptkit-Token.")
+        elif not is_local_url(f"//{request.headers.get('host', 'localhost')}"):
+            raise Refusal(403, "Call the proxy as localhost or 127.0.0.1, or give it a token.")
+        elif _is_from_another_site(request):
+            raise Refusal(403, "The proxy does not answer pages of other web sites.")
+
+    def _admit(self, scope: Scope) -> None:
+        # Anything but a path could change the host once it is joined to the upstream.
+        if not scope["raw_path"].startswith(b"/"):
+            raise Refusal(400, "The request's target must be a path.")
+        if name := _with_control_byte(scope["headers"]):
+            raise Refusal(400, f"The header {name} holds a control character.")
+        if self._open >= self._max_open:
+            raise Refusal(503, f"The proxy has {self._max_open} requests open, which is its limit.")
+
+    async def _live(self, receive: Receive, send: Send) -> None:
+        await receive()
+        # Streams wait this long for their turn whenever a thread prepares a large request.
+        sys.setswitchinterval(0.001)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+            # One caller's cookies must never reach another's request.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        )
+        async with self._session:
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+        await send({"type": "lifespan.shutdown.complete"})
+
+    async def _exchange(self, request: Request, send: Send, share: Share) -> None:
+        """Forward the request for as long as its client stays."""
+        route = route_for(request.method, request.scope["path"])
+        relay, has_started = None, False
+
+        async def noting(message: Message) -> None:
+            nonlocal has_started
+            has_started = True
+            await send(message)
+
+        if route:
+            work = self._forward_prepared(
+                request, noting, route, await bodies.read_whole(request, share), share
+            )
+        else:
+            if "content-length" in request.headers or "transfer-encoding" in request.headers:
+                relay = Relay(request, share)
+            headers = _end_to_end(request.scope["headers"])
+            work = self._forward(request, noting, headers, relay.pieces() if relay else None)
+        forwarding = asyncio.create_task(work)
+        watching = asyncio.create_task(_until_disconnected(request, relay))
+        try:
+            await asyncio.wait([forwarding, watching], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            forwarding.cancel()
+            watching.cancel()
+            outcomes = await asyncio.gather(forwarding, watching, return_exceptions=True)
+        for outcome in outcomes:
+            # A response that has begun can only be broken off.
+            if isinstance(outcome, Exception) and not (
+                has_started and isinstance(outcome, Refusal)
+            ):
+                raise outcome
+
+    async def _forward_prepared(
+        self, request: Request, send: Send, route: Route, original: bytearray, share: Share
+    ) -> None:
+        context = _context_in(request.scope["headers"]) if self._takes_context else None
+        with overrides(context=context) if context else nullcontext():
+            body, prepared = await self._prepare(original, route)
+        # The id of a response that may be continued is read from its first bytes.
+        is_held = prepared is not None and prepared.will_be_held
+        dropped = [b"content-length", b"content-encoding"]
+        if is_held:
+            dropped.append(b"accept-encoding")
+        headers = [pair for pair in _end_to_end(request.scope["headers"]) if pair[0] not in dropped]
+        headers.append((b"content-length", b"%d" % len(body)))
+        pieces = bodies.pieces_of(body, share)
+        # From here only the upload holds the body, and lets go of it once it is sent.
+        del original, body
+        await self._forward(request, send, headers, pieces, prepared)
+
+    async def _prepare(self, body: bytearray, route: Route) -> tuple[bytearray, Prepared | None]:
+        is_large = len(body) > bodies.LARGE_BYTES
+        parsed = (
+            await in_thread(lambda: bodies.parse(body), True) if is_large else bodies.parse(body)
+        )
+        if not isinstance(parsed, dict):
+            if self._injector.has_policy():
+                raise Refusal(400, "The request's body must be a JSON object.")
+            return body, None
+        try:
+            prepared = await self._injector.prepare_async(parsed, route)
+        except Exception as error:
+            # The cause may name a skill or a file, so the caller is not told it.
+            _logger.exception("A request was refused, since it would have lost its policy.")
+            raise Refusal(500, "The proxy could not prepare the request. See its log.") from error
+        if prepared.request == parsed:
+            return body, _for_later(prepared)
+        body.clear()
+        write = partial(bodies.serialise, prepared.request)
+        return await in_thread(write, True) if is_large else write(), _for_later(prepared)
+
+    async def _forward(
+        self,
+        request: Request,
+        send: Send,
+        headers: Headers,
+        body: AsyncIterator[bytes] | None,
+        prepared: Prepared | None = None,
+    ) -> None:
+        path, query = request.scope["raw_path"], request.scope["query_string"]
+        target = b"%s?%s" % (path, query) if query else path
+        try:
+            response = await self._session.request(
+                request.method,
+                URL(self._upstream + target.decode("latin-1"), encoded=True),
+                headers=[
+                    (name.decode("latin-1"), value.decode(errors="replace"))
+                    for name, value in headers
+                ],
+                data=Upload(body) if body else None,
+                allow_redirects=False,
+                proxy=self._via,
+            )
+        except aiohttp.ClientResponseError:
+            limit = f"{MAX_HEADER_BYTES:,} bytes"
+            raise self._bad_gateway(f"sent invalid HTTP, or a header over {limit}") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # Only the error's type: its text may quote the request.
+            raise self._bad_gateway(f"did not answer ({type(error).__name__})") from None
+        async with response:
+            if name := _with_control_byte(response.raw_headers):
+                raise self._bad_gateway(f"sent a control character in the header {name}")
+            await self._relay(response, send, prepared)
+
+    def _bad_gateway(self, what: str) -> Refusal:
+        _logger.warning("%s", message := f"The upstream {self._upstream} {what}.")
+        return Refusal(502, message)
+
+    async def _relay(
+        self, response: aiohttp.ClientResponse, send: Send, prepared: Prepared | None
+    ) -> None:
+        headers = _end_to_end(response.raw_headers) + _injected_headers(prepared)
+        await send({"type": "http.response.start", "status": response.status, "headers": headers})
+        opening = b"" if prepared and prepared.will_be_held and response.ok else None
+        try:
+            async for chunk in response.content.iter_any():
+                if prepared and opening is not None:
+                    opening += chunk[:_ID_WITHIN_BYTES]
+                    if found := _FIRST_ID.search(opening):
+                        await self._injector.remember_async(
+                            prepared, found[1].decode(errors="replace")
+                        )
+                    opening = None if found or len(opening) >= _ID_WITHIN_BYTES else opening
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        except aiohttp.ClientError as error:
+            # Leaving the response unfinished breaks the connection, as the upstream did.
+            _logger.warning("The upstream broke off its response (%s).", type(error).__name__)
+            return
+        await send({"type": "http.response.body"})
+
+
+async def _until_disconnected(request: Request, relay: Relay | None) -> None:
+    if relay:
+        await relay.read()
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _is_from_another_site(request: Request) -> bool:
+    if origin := request.headers.get("origin"):
+        return not is_local_url(origin)
+    # A browser names no origin when it follows a link or loads an image.
+    return request.headers.get("sec-fetch-site") == "cross-site"
+
+
+def _with_control_byte(headers: Iterable[tuple[bytes, bytes]]) -> str | None:
+    found = (name for name, value in headers if _CONTROL_BYTE.search(value))
+    return next((name.decode("ascii", "replace") for name in found), None)
+
+
+def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    lowered = [(name.lower(), value) for name, value in headers]
+    listed = b",".join(value for name, value in lowered if name == b"connection").lower()
+    dropped = {*_HOP_BY_HOP, _CONTEXT_HEADER, _TOKEN_HEADER, *map(bytes.strip, listed.split(b","))}
+    return [pair for pair in lowered if pair[0] not in dropped]
+
+
+def _context_in(headers: Headers) -> Context:
+    values = [value for name, value in headers if name.lower() == _CONTEXT_HEADER]
+    if len(values) > 1:
+        # One may be the gateway's and the other its caller's.
+        raise Refusal(400, "A request may have only one X-Promptkit-Context header.")
+    try:
+        return plain_context(json.loads(values[0].decode()) if values else None)
+    except (ValueError, RecursionError) as error:
+        cause = error if isinstance(error, ConfigError) else "It is not JSON in UTF-8."
+        raise Refusal(400, f"X-Promptkit-Context must hold a JSON object. {cause}") from error
+
+
+def _injected_headers(prepared: Prepared | None) -> Headers:
+    if prepared is None:
+        return []
+    named = {b"x-promptkit-skills": prepared.record.skills}
+    named |= {b"x-promptkit-agent": (prepared.record.agent,)} if prepared.record.agent else {}
+    return [
+        (header, ",".join(quote(name, safe="", errors="replace") for name in names).encode())
+        for header, names in named.items()
+    ]
+
+
+async def _refuse(request: Request, send: Send, refusal: Refusal) -> None:
+    """In a shape that the clients of both providers show as an error."""
+    status, message = refusal.status, str(refusal)
+    body = {"type": "error", "error": {"type": "promptkit_proxy_error", "message": message}}
+    headers = {"retry-after": "1"} if status == 503 else None
+    await JSONResponse(body, status, headers)(request.scope, request.receive, send)
+
+
+def _for_later(prepared: Prepared) -> Prepared:
+    """The response may take minutes, and a large request must not be held for all that time."""
+    return prepared._replace(request={}, selection=None)

@@ -1,0 +1,1 @@
+"""Where the files of skills and agents come from."""
