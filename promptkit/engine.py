@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from attrs import evolve
-
 from promptkit._base.disk_cache import DiskCache, default_folder
 from promptkit.catalog.builder import Builder
 from promptkit.catalog.loader import Loader
@@ -29,7 +27,7 @@ class Engine(NamedTuple):
     """A view's engine differs from its kit's only in `options`."""
 
     settings: Settings
-    # The defaults of every request.
+    # The settings' options, within the kit's view.
     options: Options
     live: LiveCatalog
     renderer: Renderer
@@ -59,9 +57,7 @@ class Engine(NamedTuple):
 
     def trial(self, catalog: Catalog | None = None, with_judge: bool = True) -> "Engine":
         """A copy that stays on one snapshot, and that knows no earlier conversation."""
-        settings = self.settings
-        if settings.judge and not with_judge:
-            settings = evolve(settings, judge=None)
+        settings = self.settings if with_judge else self.settings._replace(judge=None)
         snapshot = catalog or self.catalog
         return self._replace(settings=settings, snapshot=snapshot, store=MemoryStore())
 
@@ -84,21 +80,12 @@ def start_engine(
         watch=settings.reload,
         poll_interval=settings.poll_interval,
     )
-    options = Options(
-        always=settings.always,
-        budget=settings.budget,
-        conversation_budget=settings.conversation_budget,
-        menu=settings.menu,
-        forget_after=settings.forget_after,
-        switch_agent=settings.switch_agent,
-        match_tool_results=settings.match_tool_results,
-    )
-    return Engine(settings, options, live, renderer, store, Observers(settings.observers))
+    return Engine(settings, settings.options, live, renderer, store, Observers(settings.observers))
 
 
 def default_embedder(settings: Settings) -> Embedder | None:
     """What `semantic=True` would give a kit with these settings."""
-    return _embedder(evolve(settings, semantic=True), _disk_cache(settings))
+    return _embedder(settings._replace(semantic=True), _disk_cache(settings))
 
 
 def _disk_cache(settings: Settings, is_brief: bool = False) -> DiskCache | None:

@@ -18,7 +18,7 @@ from promptkit.model import Agent, Asset, Skill
 from promptkit.options import AgentChoice, Names, RequestOptions, View, as_selectors, checked
 from promptkit.rendering.prompt import Prompt
 from promptkit.selection.library import Library
-from promptkit.settings import Options, make_settings
+from promptkit.settings import SettingKeywords, make_settings
 from promptkit.sources.base import AgentSources, PathLike, SkillSources
 from promptkit.syntax.context import Context
 
@@ -33,7 +33,10 @@ class Kit:
     """
 
     def __init__(
-        self, skills: SkillSources = None, agents: AgentSources = None, **options: Unpack[Options]
+        self,
+        skills: SkillSources = None,
+        agents: AgentSources = None,
+        **options: Unpack[SettingKeywords],
     ) -> None:
         self._start(start_engine(skills, agents, make_settings(options)))
         if self._engine.options.always:
@@ -46,7 +49,10 @@ class Kit:
 
     @classmethod
     def load(
-        cls, skills: SkillSources = None, agents: AgentSources = None, **options: Unpack[Options]
+        cls,
+        skills: SkillSources = None,
+        agents: AgentSources = None,
+        **options: Unpack[SettingKeywords],
     ) -> Self:
         """Load skills and agents. A bad file never raises: it becomes one of `diagnostics`.
 
@@ -71,7 +77,7 @@ class Kit:
         *,
         skills: SkillSources = None,
         agents: AgentSources = None,
-        **options: Unpack[Options],
+        **options: Unpack[SettingKeywords],
     ) -> Self:
         """Load a project's usual folders, with the settings in its pyproject.toml.
 

@@ -1,7 +1,7 @@
 """The options of one request, and how those of a kit, a view, a client and a call combine."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 from promptkit.errors import ConfigError, check_count, check_text, suggest
 from promptkit.model import Agent
@@ -14,6 +14,8 @@ Selectors = tuple[str, ...]
 # None or True picks the agent that fits, if any does; False uses none.
 AgentChoice = str | Agent | bool | None
 Placement = Literal["append", "rewrite", "user"]
+# Takes a keyword's name and value, and returns the value to use or raises `ConfigError`.
+Check = Callable[[str, Any], object]
 
 PLACEMENTS = ("append", "rewrite", "user")
 _BUDGETS_IN_A_CONVERSATION = 3
@@ -104,69 +106,23 @@ class Options(NamedTuple):
         return self.conversation_budget
 
 
-class RequestOptions(TypedDict, total=False):
-    """The keywords that users may pass, for their type checkers."""
+def must_be(what: str, is_valid: Callable[[Any], object]) -> Check:
+    def check(name: str, value: object) -> object:
+        if not is_valid(value):
+            raise ConfigError(f"{name} must be {what}, not {value!r:.80}.")
+        return value
 
-    enabled: bool
-    agent: AgentChoice
-    placement: Placement
-    conversation: str | int | None
-    query: str | None
-    models: Mapping[str, str] | None
-    tools: ToolAliases | None
-    only: Names
-    exclude: Names
-    context: Context | None
-    top_k: int | None
-    budget: int | None
-    menu: bool | None
-    forget_after: int | None
-    switch_agent: bool | None
-    match_tool_results: bool | None
+    return check
 
 
-def checked(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords that say anything, with their values in the form that `Options` holds."""
-    given = {}
-    for name, value in keywords.items():
-        if name not in _CHECKS:
-            raise ConfigError(f'Unknown option "{name}".{suggest(name, _CHECKS)}')
-        # For these two, None is a choice: the best agent, and no id.
-        if value is not None or name in ("agent", "conversation"):
-            given[name] = _CHECKS[name](name, value)
-    return given
-
-
-def as_selectors(option: str, given: object) -> Selectors:
+def as_selectors(name: str, given: object) -> Selectors:
     listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(each, str) for each in listed):
-        raise ConfigError(f'{option} must be a name, "tag:NAME" or a list of them, not {given!r}.')
+        raise ConfigError(f'{name} must be a name, "tag:NAME" or a list of them, not {given!r}.')
     return tuple(sorted(map(str, listed)))
 
 
-def check_switch(name: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ConfigError(f"{name} must be true or false, not {value!r}.")
-    return value
-
-
-def _united(first: Selectors, second: Selectors) -> Selectors:
-    return tuple(sorted({*first, *second}))
-
-
-def _agent(name: str, value: object) -> AgentChoice:
-    if not isinstance(value, str | Agent | bool | None):
-        raise ConfigError(f"agent must be a name, an Agent or False, not {value!r}.")
-    return value
-
-
-def _placement(name: str, value: object) -> object:
-    if value not in PLACEMENTS:
-        raise ConfigError(f'placement must be "append", "rewrite" or "user", not {value!r}.')
-    return value
-
-
-def _conversation(name: str, value: object) -> object:
+def _as_id(name: str, value: object) -> object:
     # A UUID or a database's own kind of id will do, as long as it prints as its value.
     is_opaque = type(value).__repr__ is object.__repr__
     if is_opaque or isinstance(value, bool | Mapping | list):
@@ -175,33 +131,61 @@ def _conversation(name: str, value: object) -> object:
     return None if value == "" else value
 
 
-def _models(name: str, value: object) -> object:
-    if not isinstance(value, Mapping) or not all(isinstance(v, str) for v in value.values()):
-        raise ConfigError("models must map the names in agent files to your app's names.")
-    return value
-
-
-def _tools(name: str, value: object) -> ToolAliases:
+def _as_aliases(name: str, value: object) -> ToolAliases:
     if not isinstance(value, Mapping):
         raise ConfigError("tools must map the names in agent files to your app's names.")
     return {key: as_selectors(f'tools["{key}"]', names) for key, names in value.items()}
 
 
-_CHECKS: Mapping[str, Callable[[str, Any], object]] = {
-    "enabled": check_switch,
-    "agent": _agent,
-    "placement": _placement,
-    "conversation": _conversation,
-    "query": check_text,
-    "models": _models,
-    "tools": _tools,
-    "only": as_selectors,
-    "exclude": as_selectors,
-    "context": lambda name, value: plain_context(value),
-    "top_k": check_count,
-    "budget": check_count,
-    "menu": check_switch,
-    "forget_after": check_count,
-    "switch_agent": check_switch,
-    "match_tool_results": check_switch,
-}
+check_switch = must_be("true or false", lambda value: isinstance(value, bool))
+_AGENT = must_be("a name, an Agent or False", lambda value: isinstance(value, AgentChoice))
+_PLACEMENT = must_be('"append", "rewrite" or "user"', lambda value: value in PLACEMENTS)
+_MODELS = must_be(
+    "a map from the names in agent files to your app's names",
+    lambda value: isinstance(value, Mapping) and all(isinstance(v, str) for v in value.values()),
+)
+
+
+class SharedKeywords(TypedDict, total=False):
+    """The options that are also settings. Each keyword is declared with its check."""
+
+    top_k: Annotated[int | None, check_count]
+    budget: Annotated[int | None, check_count]
+    menu: Annotated[bool | None, check_switch]
+    forget_after: Annotated[int | None, check_count]
+    switch_agent: Annotated[bool | None, check_switch]
+    match_tool_results: Annotated[bool | None, check_switch]
+
+
+class RequestOptions(SharedKeywords, total=False):
+    """The keywords of `prepare`, `wrap` and `overrides`."""
+
+    enabled: Annotated[bool | None, check_switch]
+    agent: Annotated[AgentChoice, _AGENT]
+    placement: Annotated[Placement | None, _PLACEMENT]
+    conversation: Annotated[object, _as_id]
+    query: Annotated[str | None, check_text]
+    models: Annotated[Mapping[str, str] | None, _MODELS]
+    tools: Annotated[ToolAliases | None, _as_aliases]
+    only: Annotated[Names, as_selectors]
+    exclude: Annotated[Names, as_selectors]
+    context: Annotated[Context | None, lambda name, value: plain_context(value)]
+
+
+def checked(
+    keywords: Mapping[str, Any], declared: type = RequestOptions, noun: str = "option"
+) -> dict[str, Any]:
+    """The keywords that say anything, with their values in the form that the code uses."""
+    given, hints = {}, declared.__annotations__
+    for name, value in keywords.items():
+        if name not in hints:
+            raise ConfigError(f'Unknown {noun} "{name}".{suggest(name, hints)}')
+        # None leaves an option as it was, except that it is itself a choice of agent or of id.
+        if value is not None or name in ("agent", "conversation"):
+            [check] = hints[name].__metadata__
+            given[name] = check(name, value)
+    return given
+
+
+def _united(first: Selectors, second: Selectors) -> Selectors:
+    return tuple(sorted({*first, *second}))

@@ -1,168 +1,126 @@
-"""The options of a Kit, from keywords or from [tool.promptkit] in pyproject.toml."""
+"""The settings of a Kit, from keywords or from [tool.promptkit] in pyproject.toml."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
-
-from attrs import Attribute, field, fields_dict, frozen
-from attrs.validators import optional
+from typing import Annotated, Any, NamedTuple
 
 from promptkit._base.files import FileProblem, read_text
-from promptkit.errors import ConfigError, check_count, short_path, suggest
+from promptkit.errors import ConfigError, check_count, check_text, short_path, suggest
 from promptkit.matching.embeddings import EmbeddingFunction, Progress
-from promptkit.options import Names, as_selectors
+from promptkit.options import (
+    Names,
+    Options,
+    SharedKeywords,
+    as_selectors,
+    check_switch,
+    checked,
+    must_be,
+)
 from promptkit.rendering.budget import estimate_tokens
 from promptkit.selection.judge import Judge
 from promptkit.sources.base import Declared, anchored, is_function
 from promptkit.sources.urls import is_url
 from promptkit.usage.record import Observer
 
-Validator = Callable[[Any, "Attribute[Any]", Any], None]
 _CODE_ONLY = ("count_tokens", "progress", "observers", "judge", "allow_sources")
 _FILE_ONLY = ("skills", "agents", "enable_user")
 
 
-class Options(TypedDict, total=False):
-    top_k: int
-    budget: int
-    conversation_budget: int | None
-    eagerness: float
-    trigger_weight: float
-    tag_weight: float
-    semantic: bool | str | Path | EmbeddingFunction
-    reload: bool
-    cache: bool | str | Path
-    template: str | Path | None
-    count_tokens: Callable[[str], int]
-    store: str | None
-    store_expiry: int
-    progress: Progress | None
-    observers: Iterable[Observer]
-    always: Names
-    menu: bool
-    judge: Judge | None
-    judge_always: bool
-    judge_timeout: float
-    forget_after: int | None
-    switch_agent: bool
-    match_tool_results: bool
-    namespace: str | None
-    poll_interval: float
-    allow_sources: Sequence[str]
+class Settings(NamedTuple):
+    """What is fixed when a kit loads. docs/settings.md says what each one means."""
 
+    # The defaults of the kit's requests.
+    options: Options
+    top_k: int = 3
+    eagerness: float = 0.5
+    trigger_weight: float = 1.0
+    tag_weight: float = 1.0
+    semantic: bool | str | Path | EmbeddingFunction = False
+    progress: Progress | None = None
+    judge: Judge | None = None
+    judge_always: bool = False
+    judge_timeout: float = 5.0
+    template: str | Path | None = None
+    count_tokens: Callable[[str], int] = estimate_tokens
+    observers: tuple[Observer, ...] = ()
+    store: str | None = None
+    namespace: str | None = None
+    store_expiry: int = 24 * 3600
+    reload: bool = False
+    poll_interval: float = 60.0
+    cache: bool | str | Path = True
+    allow_sources: tuple[str, ...] = ()
+    lint_ignore: Sequence[str] = ()
 
-def _must_be(what: str, is_valid: Callable[[Any], bool]) -> Validator:
-    def validate(_: object, attribute: "Attribute[Any]", value: object) -> None:
-        if not is_valid(value):
-            raise ConfigError(f"{attribute.name} must be {what}, not {value!r}.")
-
-    return validate
+    def __repr__(self) -> str:
+        # A URL may hold a password, and tracebacks show their locals.
+        return "<Settings>"
 
 
 def _is_number(value: object, most: float = 1e6) -> bool:
     return type(value) is not bool and isinstance(value, int | float) and 0 <= value <= most
 
 
-def _count(_: object, attribute: "Attribute[Any]", value: object) -> None:
-    check_count(attribute.name, value)
+def _as_observers(name: str, value: Any) -> object:
+    observers = tuple(value) if isinstance(value, Iterable) else (value,)
+    return must_be("a list of functions", lambda given: all(map(callable, given)))(name, observers)
 
 
-def _as_observers(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, Iterable) else (value,)
-
-
-def _as_selectors(value: Any) -> tuple[str, ...]:
-    return () if value is None else as_selectors("always", value)
-
-
-def _as_sources(value: Any) -> tuple[str, ...]:
+def _as_texts(name: str, value: Any) -> tuple[str, ...]:
     texts = tuple(value) if isinstance(value, list | tuple) else (value,)
     if not all(isinstance(text, str) for text in texts):
-        raise ConfigError("allow_sources must be a list of sources, as the settings write them.")
+        raise ConfigError(f"{name} must be a list of texts.")
     return texts
 
 
-_WEIGHT = _must_be("a number, 0 or more", _is_number)
-_SWITCH = _must_be("true or false", lambda v: isinstance(v, bool))
-_PATH = (str, os.PathLike)
+_FRACTION = must_be("a number from 0 to 1", lambda value: _is_number(value, 1))
+_WEIGHT = must_be("a number, 0 or more", _is_number)
+_SECONDS = must_be("seconds above 0", lambda value: _is_number(value) and value > 0)
+_WHOLE_SECONDS = must_be("seconds above 0", lambda value: type(value) is int and value > 0)
+_FUNCTION = must_be("a function", callable)
+_NAME = must_be("a name", lambda value: isinstance(value, str) and value.strip())
+_FOLDER = must_be("true, false or a folder", lambda v: isinstance(v, bool | str | os.PathLike))
+_TEMPLATE = must_be("Jinja source or a file", lambda value: isinstance(value, str | os.PathLike))
+_MODEL = must_be(
+    "true, false, a model's name or folder, or a function",
+    lambda value: isinstance(value, bool | str | os.PathLike) or callable(value),
+)
 
 
-@frozen(kw_only=True)
-class Settings:
-    top_k: int = field(default=3, validator=_count)
-    budget: int = field(default=8000, validator=_count)
-    conversation_budget: int | None = field(default=None, validator=optional(_count))
-    eagerness: float = field(
-        default=0.5, validator=_must_be("a number from 0 to 1", lambda v: _is_number(v, 1))
-    )
-    trigger_weight: float = field(default=1.0, validator=_WEIGHT)
-    tag_weight: float = field(default=1.0, validator=_WEIGHT)
-    semantic: bool | str | Path | EmbeddingFunction = field(
-        default=False,
-        validator=_must_be(
-            "true, false, a model's name or folder, or a function",
-            lambda v: isinstance(v, (bool, *_PATH)) or callable(v),
-        ),
-    )
-    reload: bool = field(default=False, validator=_SWITCH)
-    cache: bool | str | Path = field(
-        default=True,
-        validator=_must_be("true, false or a folder", lambda v: isinstance(v, (bool, *_PATH))),
-    )
-    template: str | Path | None = field(
-        default=None,
-        validator=_must_be("Jinja source or a file", lambda v: v is None or isinstance(v, _PATH)),
-    )
-    count_tokens: Callable[[str], int] = field(
-        default=estimate_tokens, validator=_must_be("a function", callable)
-    )
-    store: str | None = field(
-        default=None, repr=False, validator=_must_be("a URL", lambda v: isinstance(v, str | None))
-    )
-    store_expiry: int = field(
-        default=24 * 3600, validator=_must_be("seconds above 0", lambda v: type(v) is int and v > 0)
-    )
-    lint_ignore: Sequence[str] = field(
-        default=(),
-        validator=_must_be(
-            "a list of codes",
-            lambda v: isinstance(v, list | tuple) and all(isinstance(code, str) for code in v),
-        ),
-    )
-    progress: Progress | None = field(
-        default=None, validator=optional(_must_be("a function", callable))
-    )
-    observers: tuple[Observer, ...] = field(
-        default=(),
-        converter=_as_observers,
-        validator=_must_be("a list of functions", lambda v: all(map(callable, v))),
-    )
-    always: tuple[str, ...] = field(default=(), converter=_as_selectors)
-    menu: bool = field(default=False, validator=_SWITCH)
-    judge: Judge | None = field(default=None, validator=optional(_must_be("a function", callable)))
-    judge_always: bool = field(default=False, validator=_SWITCH)
-    judge_timeout: float = field(
-        default=5.0, validator=_must_be("seconds above 0", lambda v: _is_number(v) and v > 0)
-    )
-    forget_after: int | None = field(default=None, validator=optional(_count))
-    switch_agent: bool = field(default=False, validator=_SWITCH)
-    match_tool_results: bool = field(default=False, validator=_SWITCH)
-    namespace: str | None = field(
-        default=None,
-        validator=optional(_must_be("a name", lambda v: isinstance(v, str) and bool(v.strip()))),
-    )
-    poll_interval: float = field(
-        default=60.0, validator=_must_be("seconds above 0", lambda v: _is_number(v) and v > 0)
-    )
-    allow_sources: tuple[str, ...] = field(default=(), repr=False, converter=_as_sources)
+class SettingKeywords(SharedKeywords, total=False):
+    """The keywords of `Kit.load` and `Kit.discover`, each with its check."""
+
+    always: Annotated[Names, as_selectors]
+    conversation_budget: Annotated[int | None, check_count]
+    eagerness: Annotated[float, _FRACTION]
+    trigger_weight: Annotated[float, _WEIGHT]
+    tag_weight: Annotated[float, _WEIGHT]
+    semantic: Annotated[bool | str | Path | EmbeddingFunction, _MODEL]
+    progress: Annotated[Progress | None, _FUNCTION]
+    judge: Annotated[Judge | None, _FUNCTION]
+    judge_always: Annotated[bool, check_switch]
+    judge_timeout: Annotated[float, _SECONDS]
+    template: Annotated[str | Path | None, _TEMPLATE]
+    count_tokens: Annotated[Callable[[str], int], _FUNCTION]
+    observers: Annotated[Iterable[Observer], _as_observers]
+    store: Annotated[str | None, check_text]
+    namespace: Annotated[str | None, _NAME]
+    store_expiry: Annotated[int, _WHOLE_SECONDS]
+    reload: Annotated[bool, check_switch]
+    poll_interval: Annotated[float, _SECONDS]
+    cache: Annotated[bool | str | Path, _FOLDER]
+    allow_sources: Annotated[Sequence[str], _as_texts]
+    lint_ignore: Annotated[Sequence[str], _as_texts]
 
 
-def make_settings(options: Mapping[str, Any]) -> Settings:
-    for name in options:
-        if name not in fields_dict(Settings):
-            raise ConfigError(f'Unknown setting "{name}".{suggest(name, fields_dict(Settings))}')
-    return Settings(**options)
+def make_settings(keywords: Mapping[str, Any]) -> Settings:
+    if keywords.get("cache", True) is None:
+        # Elsewhere None means the default, but whoever writes this one wants no cache.
+        raise ConfigError("cache must be true, false or a folder, not None.")
+    given = checked(keywords, SettingKeywords, "setting")
+    own = {name: given.pop(name) for name in Settings._fields if name in given}
+    return Settings(Options(**given), **own)
 
 
 def read_project_settings(project: Path) -> dict[str, Any]:
@@ -195,7 +153,9 @@ def _source(text: str, project: Path) -> Path | Declared:
 def _checked(table: object, project: Path) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise ConfigError("tool.promptkit must be a table.")
-    known = [name for name in [*fields_dict(Settings), *_FILE_ONLY] if name not in _CODE_ONLY]
+    known = [
+        name for name in [*SettingKeywords.__annotations__, *_FILE_ONLY] if name not in _CODE_ONLY
+    ]
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
     for name, value in values.items():
         if name not in known:

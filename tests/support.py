@@ -12,6 +12,7 @@ import pytest
 from promptkit import Kit, Skill
 
 REPOSITORY = Path(__file__).parent.parent
+OPENING, CLOSING = "=== RELEVANT SKILLS ===", "=== END RELEVANT SKILLS ==="
 SQL = "optimize this slow PostgreSQL query and suggest indexes"
 DOCKER = "my Docker image is huge, shrink the Dockerfile"
 GIT = "undo my last git commit and rebase the branch"

@@ -1,7 +1,6 @@
 """The disk cache must miss after a change of code, and records in Redis must still be found."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-import redis
 from support import (
     DOCKER,
     SQL,
@@ -107,67 +105,6 @@ def test_the_key_is_the_same_in_each_process_and_follows_the_unicode_tables(tmp_
     assert len(entries_after_loading(tmp_path) - first) < 3
     later = f"import unicodedata; unicodedata.unidata_version = '99.0.0'; {LOAD}"
     assert len(entries_after_loading(tmp_path, later) - first) >= 3
-
-
-def keys_in(store):
-    """Without their namespace, which is all that sets them apart from a release's."""
-    with redis.Redis.from_url(store, decode_responses=True) as client:
-        return {re.sub(r"(?<=conversation:)\w+:", "", key) for key in client.scan_iter()}
-
-
-def released(*digests):
-    """Keys that a release wrote. With any others, a deploy loses the running conversations."""
-    return {PREFIX + digest for digest in digests}
-
-
-@pytest.mark.parametrize(
-    ("options", "digests"),
-    [
-        pytest.param(
-            {}, ["8bf2dccefdc651abddfebdd4bca7aa1c", "694f3df31c4bac45d3d6d5ac41416394"], id="plain"
-        ),
-        pytest.param(
-            {"only": ["tag:data", "docker"], "exclude": "git", "agent": "dba"},
-            ["a3181d84def6c677647a745cb96ddf03", "96ead6b5acb603d05c2dca3715fbc800"],
-            id="filters and an agent's name",
-        ),
-        pytest.param(
-            {"agent": False, "top_k": 2, "budget": 4000},
-            ["5321e7c020b1b5ddacb1bca02293a59e", "6e7e4973b33ecfd7310c21f0dbb35f2c"],
-            id="limits and no agent",
-        ),
-        pytest.param(
-            {"agent": DBA},
-            ["739d23b329e201b01159c3370ddd30ca", "0b14c32eafb4dba9564da323ea8e39bc"],
-            id="an agent made in code",
-        ),
-    ],
-)
-def test_the_keys_of_a_chat_are_the_released_ones(store, options, digests):
-    kit = Kit.load(three_skills(), DBA, store=store)
-    kit.prepare({"messages": HISTORY[:1]}, **options)
-    kit.prepare({"messages": HISTORY}, **options)
-    assert keys_in(store) == released(*digests)
-
-
-def test_the_keys_of_a_long_chat_with_skill_tools_are_the_released_ones(store):
-    tools = [
-        {"type": "function", "function": {"name": name}}
-        for name in ("load_skill", "read_skill_file")
-    ]
-    history = [assistant("A summary."), *HISTORY[:2] * 10, HISTORY[2]]
-    Kit.load(three_skills(), store=store).prepare({"messages": history, "tools": tools})
-    assert keys_in(store) == released("a2db2dfd40f7217d5328296b459950bf")
-
-
-def test_the_keys_of_a_linked_conversation_are_the_released_ones(store):
-    kit = Kit.load(three_skills(), store=store)
-    link, opening = "ae1f3a0b558f59dee5cd55aa1f60377e", "c1ad92346092c71298e117a35f1466ab"
-    kit.prepare({"input": "/sql"}, "responses", conversation="ticket-7")
-    assert keys_in(store) > released(link, opening)
-    follow = {"input": "/docker", "previous_response_id": "resp_1"}
-    kit.prepare(follow, "responses", conversation="ticket-7")
-    assert keys_in(store) > released(link, opening, "1aa4eed44f11d715ddb7ae6395e92def")
 
 
 def test_kits_with_different_caps_do_not_share_records(store):

@@ -14,7 +14,7 @@ from support import REPOSITORY
 import promptkit
 from promptkit.cli import cli
 from promptkit.options import RequestOptions
-from promptkit.settings import Options
+from promptkit.settings import SettingKeywords as Options
 from promptkit.subagents import Event
 from promptkit.subagents.delegation import Delegation, ToolConfig
 

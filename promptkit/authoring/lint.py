@@ -71,7 +71,7 @@ def run_rules(
         found += file_rules.invisible_text(skill)
         found += context_findings(skill)
         found += file_rules.missing_files(skill, catalog.skills, exists)
-        found += file_rules.over_budget(skill, settings.budget, settings.count_tokens)
+        found += file_rules.over_budget(skill, settings.options.budget, settings.count_tokens)
         found += library_rules.missing_prerequisites(skill, catalog.skills)
         found += spec_findings(skill) if spec else ()
     for agent in agents:

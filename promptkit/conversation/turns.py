@@ -222,7 +222,7 @@ class Turns(NamedTuple):
         if number == len(self.transcript.turns) and rounds and not rounds[-1].results:
             rounds = rounds[:-1]
         for count, each in enumerate(rounds[record.rounds :], record.rounds + 1):
-            loaded = sorted(set(loaded_in(each, skills)).difference(record.loaded))
+            loaded = sorted(loaded_in(each, skills).difference(record.loaded))
             record = record.adding(Addition.of_loaded(number, count, [skills[n] for n in loaded]))
             if reads_tools(self.scope) and each.index is not None:
                 record = self._after_results(record, each, number, count)

@@ -119,17 +119,16 @@ class Format(ABC):
             elif role in self.user_roles:
                 text = self.text_of(content)
                 if type(content) is str or not self._has_only_results(content, text):
-                    turns.append(Turn(index, without_blocks(text), None, compacted))
+                    turns.append(Turn(index, without_blocks(text), follows_compaction=compacted))
                     compacted = False
             elif role not in SYSTEM_ROLES:
-                compacted |= any(map(_is_compaction, [item, *parts_of(content)]))
-                if not turns:
-                    said = self._said(content) if role == model_role else ""
-                    transcript.lead = said or transcript.lead
-                elif turns[-1].reply is None:
-                    turns[-1].reply = self.text_of(content)[:_REPLY_CHARACTERS] or self._call_id(
-                        item
-                    )
+                if any(map(_is_compaction, [item, *parts_of(content)])):
+                    compacted = True
+                if not turns and role == model_role:
+                    transcript.lead = self._said(content) or transcript.lead
+                elif turns and turns[-1].reply is None:
+                    said = self.text_of(content)[:_REPLY_CHARACTERS]
+                    turns[-1].reply = said or self._call_id(item)
         return transcript
 
     def activity(self, items: list[Any], start: int, end: int | None) -> Activity:

@@ -30,7 +30,7 @@ def library_view(kit: Kit, exists: Callable[[Path], bool] = os.path.exists) -> d
         ],
         "findings": [finding_view(each) for each in run_rules(kit, exists=exists)],
         "top_k": settings.top_k,
-        "budget": settings.budget,
+        "budget": settings.options.budget,
         "example": next((each.examples[0] for each in skills if each.examples), ""),
         "problem": _settings_problem(kit),
         "has_judge": bool(settings.judge),

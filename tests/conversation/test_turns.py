@@ -3,7 +3,17 @@
 import re
 
 import pytest
-from support import SQL, assistant, three_skills, times, tool_round, user, write, write_skill
+from support import (
+    DOCKER,
+    SQL,
+    assistant,
+    three_skills,
+    times,
+    tool_round,
+    user,
+    write,
+    write_skill,
+)
 
 from promptkit import Agent, Kit, Skill, SkillTools
 
@@ -205,3 +215,19 @@ def test_a_new_conversation_behind_a_fixed_example_gets_the_files_as_they_are(tm
     path.unlink()
     kit.reload()
     assert kit.prepare(request) == request
+
+
+@pytest.mark.parametrize(
+    ("result", "count"), [("Error codes: look {them} up.", 0), ("Error: it is not there.", 1)]
+)
+def test_a_skill_that_starts_with_the_word_error_counts_as_loaded(result, count):
+    kit = Kit.load(Skill("codes", "Explains error codes.", "Error codes: look {them} up."))
+    loading = tool_round("chat", result, "load_skill", {"name": "codes"})
+    sent = kit.prepare({"messages": [user("hello"), *loading, assistant(), user("/codes")]})
+    assert times("look {them} up", sent["messages"][-1]) == count
+
+
+@pytest.mark.parametrize(("tool", "count"), [("upload_skill", 1), ("mcp__kit__load_skill", 0)])
+def test_only_the_skill_tools_own_results_go_unmatched(kit, tool, count):
+    request = {"messages": [user("hello"), *tool_round("chat", DOCKER, tool)]}
+    assert times("DOCKER-BODY", kit.prepare(request, match_tool_results=True)) == count

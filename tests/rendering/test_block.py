@@ -1,10 +1,21 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DOCKER, SQL, codes, names, three_skills, times, user, write, write_skill
+from support import (
+    CLOSING,
+    DOCKER,
+    OPENING,
+    SQL,
+    codes,
+    names,
+    three_skills,
+    times,
+    user,
+    write,
+    write_skill,
+)
 
 from promptkit import Agent, ConfigError, Kit, NotFoundError, Skill
-from promptkit._base.delimiters import CLOSING, OPENING
 from promptkit._base.markdown import lines_with_code_flag, split_sections
 from promptkit.rendering.budget import estimate_tokens
 

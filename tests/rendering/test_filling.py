@@ -1,10 +1,9 @@
 """What a command's arguments fill in, what a template sees, and what a prompt explains."""
 
 import pytest
-from support import write, write_skill
+from support import CLOSING, OPENING, write, write_skill
 
 from promptkit import Agent, ConfigError, Kit, Skill
-from promptkit._base.delimiters import CLOSING, OPENING
 
 CODE = "Run `deploy $0`.\n```sh\nship $1\n```"
 

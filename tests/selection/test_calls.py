@@ -4,7 +4,6 @@ import pytest
 from support import assistant, names, user, write, write_skill
 
 from promptkit import Kit, Skill
-from promptkit.selection.commands import MAX_CALLS
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def test_what_a_message_calls(manual, message, bodies):
 
 def test_filters_hold_for_each_call_and_their_number_is_bounded(manual):
     assert names(manual.build("/wipe /lint", exclude="wipe").skills) == ["lint"]
-    assert len(manual.build(" ".join(f"$s{n}" for n in range(9))).skills) == MAX_CALLS
+    assert len(manual.build(" ".join(f"$s{n}" for n in range(9))).skills) == 6
 
 
 def test_a_later_turn_can_call_several(manual):

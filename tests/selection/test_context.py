@@ -6,6 +6,7 @@ import httpx2
 import openai
 import pytest
 from support import (
+    CLOSING,
     DOCKER,
     GIT,
     SQL,
@@ -22,7 +23,6 @@ from support import (
 )
 
 from promptkit import Agent, Kit, NotFoundError, Skill, SkillTools, TemplateError, overrides, wrap
-from promptkit._base.delimiters import CLOSING
 
 PRO, FREE = {"plan": "pro"}, {"plan": "free"}
 PAID = Skill("sql", SQL, "PAID-BODY", when={"plan": ["pro", "team"]})

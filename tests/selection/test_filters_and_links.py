@@ -7,7 +7,6 @@ import pytest
 from support import codes, names, user, write, write_agent, write_skill
 
 from promptkit import Agent, Kit, NotFoundError, Skill, SkillTools
-from promptkit.selection.commands import MAX_ARGUMENT_CHARACTERS
 
 TEA = "brew oolong tea"
 
@@ -89,7 +88,7 @@ def test_a_command_fills_in_a_skill_that_is_also_pinned():
 
 def test_very_long_arguments_are_not_copied_into_the_skill():
     kit = Kit.load(Skill("fix", "Fixes a bug.", "Close $ARGUMENTS."), budget=10**6)
-    longest = "z" * MAX_ARGUMENT_CHARACTERS
+    longest = "z" * 4000
     assert f"Close {longest}." in kit.inject(f"/fix {longest}")
     block = kit.inject(f"/fix {longest}z")
     assert ("Close " in block, "zzz" in block, "$ARGUMENTS" in block) == (True, False, False)
