@@ -167,6 +167,8 @@ class Format(ABC):
         prepared = dict(request)
         items = self.history(request)
         for index, item in enumerate(items):
+            if type(item) is dict and type(said := item.get("content")) is str and "=" not in said:
+                continue  # Most of most histories, and the whole history is written on every call.
             # A user or a tool must not be able to write what looks like one of our blocks.
             if get(item, "role") not in (self.model_role, *SYSTEM_ROLES):
                 key = self.content_key_of(item)
