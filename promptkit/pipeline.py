@@ -3,11 +3,12 @@
 1. `resolve` the settings, the view, the client, the call and `overrides` into one `Options`.
 2. `read` the request into a `Transcript`, which is the same for every API.
 3. `make_scope`: what this request may see of the `Catalog`. No later stage looks anywhere else.
-4. `recall` the `Record` of what the conversation was sent, less what the scope no longer allows.
+4. `recall` the `Record` of what the conversation was sent, and remove what is no longer allowed.
 5. `advance` it: for each new turn, make a `Selection` and add its `Block` to the record.
 6. `write` the record into a copy of the request, and tell the observers.
 
-`prepare` runs stages 2 to 6. `build` has no request and no conversation, so it runs 3 and 5.
+Its callers run stage 1, and `prepare` runs the others. `build` has no conversation, so it makes a
+scope, one selection and one block. docs/architecture.md explains the terms.
 """
 
 import time
@@ -87,7 +88,8 @@ def prepare(
 ) -> Prepared:
     """A copy of the request, with the agent and skills that its conversation needs.
 
-    A request that `only_counts` tokens gets the same text, but is neither reported nor linked.
+    With `only_counts` the request is for a count of tokens. It gets the same text, but the
+    observers are not told, and no later request can continue it.
     """
     started = time.perf_counter()
     if not options.enabled or is_judging.get() or not form.is_for_a_model(request):
@@ -101,7 +103,7 @@ def prepare(
             record, selection = rewritten
         else:
             record, selection = advance(recall(replay, turns), turns)
-            record = replay.save(record)
+            record = replay.save(record, has_new_turn=selection is not None)
         if options.conversation is not None and form.can_hold and not only_counts:
             replay.link(record)
     prepared = write(request, form, record, transcript, scope)
@@ -152,8 +154,8 @@ def resolve(
 ) -> tuple[Engine, Options]:
     """Stage 1. `given` holds the checked keywords of a client or a call.
 
-    `overrides(kit=...)` swaps the kit of a client, but a call on a kit follows only a view of it.
-    Either way, the limits of every view on the way still hold.
+    A client `takes_any_kit` that `overrides(kit=...)` names in place of its own. A method of a kit
+    takes only a view of that same kit. Either way, the limits of every view on the way hold.
     """
     overrides, options = active_overrides.get(), engine.options
     for other, _ in overrides:
@@ -191,17 +193,17 @@ def make_scope(engine: Engine, options: Options, tools: Tools = NO_TOOLS) -> Sco
 
 
 def recall(replay: Replay, turns: Turns) -> Record:
-    """Stage 4. Access outranks the provider's cache, so what is no longer allowed is taken back."""
+    """Stage 4. Text that the scope no longer allows is removed, though that breaks the cache."""
     record = replay.find()
     return retract(record, turns.scope, turns.renderer, turns.transcript, replay.may_be_anothers)
 
 
 def advance(record: Record, turns: Turns) -> tuple[Record, Selection | None]:
-    """Stage 5. Blocks are only ever added, since providers cache a prompt by its beginning."""
+    """Stage 5. It only adds at the end, since providers cache a prompt by its beginning."""
     transcript, selection = turns.transcript, None
     if not record.started and (transcript.is_held or not transcript.turns):
         # The conversation's opening is not in this request.
-        record = turns.open()
+        record = turns.resume() if transcript.has_fixed_system else turns.open()
     for number in range(record.turns, len(transcript.turns)):
         is_a_hosts_note = transcript.turns[number].is_from_host and number < transcript.latest
         if record.started or not is_a_hosts_note:
@@ -217,7 +219,7 @@ def rewrite(replay: Replay, turns: Turns) -> tuple[Record, Selection | None] | N
     None where the system prompt cannot be rewritten, or the server holds the topic.
     """
     transcript = turns.transcript
-    if not transcript.takes_system or (transcript.is_held and transcript.keeps_system):
+    if not transcript.takes_system or transcript.has_fixed_system:
         return None
     replay.recall_verdicts()
     topic = turns.latest_topic()

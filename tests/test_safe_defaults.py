@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from dataclasses import make_dataclass
 from uuid import uuid4
 
 import anthropic
@@ -387,3 +388,28 @@ def test_a_model_cannot_call_a_manual_skill_through_a_child():
     model = ScriptedModel({"go": [("subagent_run", {"task": "/wipe"}), "Done."], "/wipe": ["Ok."]})
     [child] = asyncio.run(Runtime(kit, model).run("go")).children
     assert (child.success, child.skills) == (True, ())
+
+
+def test_two_tenants_with_one_id_stay_apart_in_a_tool_loop():
+    kit = Kit.load(Skill("hi", "Greets.", "Dear {{ name }}", always=True, template=True))
+    for name in ("Ada", "Bob"):
+        call, result = tool_round("chat", f"rows of {name}")
+        for history in ([user("hello")], [user("hello"), call, result]):
+            sent = kit.prepare({"messages": history}, conversation="7", context={"name": name})
+            assert times(f"Dear {name}", sent) == 1
+
+
+def test_a_policy_and_a_named_agent_reach_a_history_that_may_have_lost_them():
+    kit, compaction = Kit.load(POLICY, READER), assistant([{"type": "compaction", "content": "S"}])
+    thread = {"type": "continue", "previous_message_id": "msg_1"}
+    for request, options in (
+        ({"messages": [user("go on")], "thread": thread}, {}),
+        ({"messages": [user("hello"), compaction, user("go on")]}, {"placement": "user"}),
+    ):
+        last = kit.prepare(request, "anthropic", agent="reader", **options)["messages"][-1]
+        assert (times("POLICY", last), times("You only read.", last)) == (1, 1)
+
+
+def test_a_frozen_message_is_copied(kit):
+    message = make_dataclass("Message", ["role", "content"], frozen=True)("user", SQL)
+    assert times("SQL-BODY", kit.prepare({"messages": [message]}, placement="user")) == 1

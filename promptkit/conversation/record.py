@@ -224,9 +224,12 @@ class Record:
             agent_denied=agent.disallowed_tools if agent else (),
         )
 
-    def compacted(self) -> "Record":
-        """The record once the provider has dropped all but the system prompt."""
-        additions = (evolve(each, is_compacted=each.turn != IN_SYSTEM) for each in self.additions)
+    def compacted(self, keeps_opening: bool = True) -> "Record":
+        """The record once the provider has dropped the messages, and so all but a system prompt."""
+        additions = (
+            evolve(each, is_compacted=each.turn != IN_SYSTEM or not keeps_opening)
+            for each in self.additions
+        )
         return evolve(self, additions=tuple(additions))
 
     def as_held(self, keeps_system: bool) -> "Record":

@@ -43,7 +43,7 @@ class Replay:
             self._hearing.recorded.update(retried.verdicts)
         return record or Record()
 
-    def save(self, record: Record) -> Record:
+    def save(self, record: Record, has_new_turn: bool) -> Record:
         """Store the record where the conversation's next request will look for it."""
         transcript, hearing = self._transcript, self._hearing
         if record.context != self._context:
@@ -53,10 +53,11 @@ class Replay:
         if self._has_id and transcript.turns and not transcript.is_held:
             record = trimming.marked(record, transcript)
             self._session.put(keys.latest_key(self._scope), record)
-        if self._positions:
-            is_contested = self._has_id and _is_contested(self._at_this_position(), record)
-            stored = evolve(record, is_contested=True) if is_contested else record
-            self._session.put(self._positions[-1], stored)
+        # The start of an answer that the app wrote for the model will not be in the next request.
+        may_be_a_prefill = has_new_turn and not (transcript.is_unanswered or record.rounds)
+        for key in self._positions[-2 if may_be_a_prefill else -1 :]:
+            is_contested = self._has_id and _is_contested(self._session.first([key])[1], record)
+            self._session.put(key, evolve(record, is_contested=True) if is_contested else record)
         return record
 
     def link(self, record: Record) -> None:
@@ -82,9 +83,11 @@ class Replay:
         # A turn that has just come gets the files as they are now, whoever wrote it before.
         answered = self._positions[:-1] if self._transcript.is_unanswered else self._positions
         _, record = self._session.first(answered[::-1])
-        if record and record.is_contested:
-            return Record() if self._is_anothers(record) else evolve(record, is_contested=False)
-        return record
+        if record and self._is_anothers(record) and self._has_id:
+            earlier = (self._session.first([key])[1] for key in answered)
+            if any(each and each.is_contested for each in earlier):
+                return Record()
+        return evolve(record, is_contested=False) if record and record.is_contested else record
 
     def _by_id(self) -> Record | None:
         """With the app's id, the conversation is known even when its start is gone."""

@@ -19,6 +19,7 @@ from promptkit.rendering.arguments import fill_placeholders
 from promptkit.rendering.block import persona, render, with_agent_prompt, with_correction
 from promptkit.rendering.budget import Block, Renderer
 from promptkit.rendering.menu import choose_menu
+from promptkit.selection.commands import commands_in
 from promptkit.selection.judge import Hearing
 from promptkit.selection.scope import Scope
 from promptkit.selection.select import Pick, Selection, Voice, picks_for, select, standing
@@ -127,11 +128,12 @@ class Turns(NamedTuple):
             record = self._note_relevant(record, record.topic)
             record = forget(record, self.scope, self.renderer, self.transcript)
 
-        corrected = record.corrected_in(self.scope) if is_new else []
+        is_latest = number == self.transcript.latest
+        corrected = record.corrected_in(self.scope) if is_latest else []
         picks = self._picks(record, selection, corrected)
         block, record = self._block(record, picks, selection.query, is_new, corrected)
         agent = selection.agent
-        is_agent_corrected = is_new and agent and record.has_other_version(agent)
+        is_agent_corrected = is_latest and agent and record.has_other_version(agent)
         if agent and (record.agent != record.speaker or is_agent_corrected):
             block = with_agent_prompt(block, self.scope, agent)
         else:
@@ -171,6 +173,12 @@ class Turns(NamedTuple):
             record = record.adding(addition_of(block, called, (), number))
         return self._note_relevant(record.with_agent(selection.agent), selection.asked)
 
+    def resume(self) -> Record:
+        """A first record for a thread whose system prompt is unknown, and so may lack a policy."""
+        options = self.scope.options
+        record = Record(started=True, agent_option=agent_digest(options), budget=options.budget)
+        return record.with_agent(self.scope.agent_named(options.agent))
+
     def _picks(self, record: Record, selection: Selection, corrected: list[str]) -> list[Pick]:
         """What the turn asks for, and what the conversation should have and has lost."""
         scope, known = self.scope, {*(sent.name for sent in record.sent), *record.loaded}
@@ -184,11 +192,19 @@ class Turns(NamedTuple):
         lost = [n for n in record.topic if n not in known and scope.skills.may_select(n)]
         reasons = {sent.name: sent.reason for sent in record.sent}
         wanted = [(scope.skills[n], reasons.get(n) or "matched") for n in [*corrected, *lost]]
-        for pick in picks_for(scope, wanted):
+        for pick in picks_for(scope, wanted, self._arguments(record, corrected)):
             name = pick.skill.name
             if name not in picked and (name in corrected or name not in known):
                 picks.append(pick)
         return picks
+
+    def _arguments(self, record: Record, names: list[str]) -> dict[str, str]:
+        """What the user typed when they last called each of these skills."""
+        typed: dict[str, str] = {}
+        for each in record.attached:
+            if not each.round and any(sent.name in names for sent in each.sent):
+                typed |= commands_in(self.transcript.turns[each.turn].words, self.scope.skills)
+        return {name: typed[name] for name in names if name in typed}
 
     # Tool calls
 
@@ -197,7 +213,9 @@ class Turns(NamedTuple):
         if not record.started:
             return record
         record = self._after_tools(record, number)
-        return record.compacted() if self.transcript.turns[number].follows_compaction else record
+        if self.transcript.turns[number].follows_compaction:
+            return record.compacted(keeps_opening=self.transcript.takes_system)
+        return record
 
     def finish(self, record: Record) -> Record:
         """Follow the tool calls after the last turn, and add any policy that is still missing."""

@@ -29,7 +29,11 @@ def replaced(item: Any, key: str, value: Any) -> Any:
     if type(item) is dict or isinstance(item, Mapping):
         return {**item, key: value}
     item = copy.copy(an_object(item))
-    setattr(item, key, value)
+    try:
+        # The copy is ours to change, even if its class is frozen.
+        object.__setattr__(item, key, value)
+    except AttributeError:
+        raise ConfigError(f"A {type(item).__name__} in the request cannot take skills.") from None
     return item
 
 

@@ -85,6 +85,11 @@ class Transcript:
         return bool(self.previous or self.held_as)
 
     @property
+    def has_fixed_system(self) -> bool:
+        """Whether the server has the system prompt already, and takes no other."""
+        return self.is_held and self.keeps_system and self.takes_system
+
+    @property
     def latest(self) -> int:
         """The number of the last turn that the user wrote."""
         numbers = reversed(range(len(self.turns)))

@@ -16,7 +16,7 @@ from promptkit.options import RequestOptions
 with needs_extra("openai-agents"):
     from agents.run_config import CallModelData, ModelInputData
 
-    from agents import RunConfig, get_current_trace
+    from agents import RunConfig, RunContextWrapper, get_current_trace
 
 _ROUTE = Route(FORMATS["responses"])
 
@@ -62,16 +62,19 @@ def with_skills(
         data: ModelInputData = await filtered if inspect.isawaitable(filtered) else filtered
         trace = get_current_trace()
         run = f"{runs.setdefault(trace, uuid4().hex)} {call.agent.name}" if trace else None
+        tools = call.agent.tools
+        if call.agent.mcp_servers:
+            tools = await call.agent.get_all_tools(RunContextWrapper(call.context))
         request = {
             "instructions": data.instructions,
             "input": data.input,
-            "tools": call.agent.tools,
+            "tools": tools,
         }
         # When the server holds the history, a tool turn has no user message to match.
         if not any(get(item, "role") == "user" for item in data.input):
             request["previous_response_id"] = run
         prepared = await injector.prepare_async(request, _ROUTE)
-        if len(prepared.request.get("tools", ())) < len(call.agent.tools):
+        if len(prepared.request.get("tools", ())) < len(tools):
             raise ConfigError(
                 f'The agent "{prepared.record.agent}" may not use all of this run\'s tools, and a '
                 "RunConfig cannot remove any. Give the run a wrapped client, or pass agent=False."

@@ -125,3 +125,23 @@ def test_a_new_policy_reaches_a_tool_loop(priced, tmp_path, api):
     chat.kit.reload()
     assert times("POLICY", chat.send(*tool_round(api, "rows"))) == 1
     assert times("POLICY", chat.send(assistant(), user("go on"))) == 0
+
+
+def test_a_corrected_command_keeps_its_arguments(tmp_path):
+    write_skill(tmp_path, "fix", body="Fix bug $0.")
+    chat = Chat(Kit.load(tmp_path))
+    chat.send(user("/fix 42"))
+    write_skill(tmp_path, "fix", body="Close bug $0.")
+    chat.kit.reload()
+    assert times("Close bug 42.", chat.send(assistant(), user("go on"))) == 1
+
+
+@pytest.mark.parametrize("conversation", [None, "7"])
+def test_an_app_that_starts_the_models_answer_gets_corrections_too(priced, conversation):
+    kit, start = Kit.load("skills"), assistant("{")
+    first = kit.prepare({"messages": [user(SQL), start]}, "anthropic", conversation=conversation)
+    priced("49.50")
+    kit.reload()
+    history = [user(SQL), assistant("{}"), user("go on"), start]
+    later = kit.prepare({"messages": history}, "anthropic", conversation=conversation)
+    assert (later["system"], times("49.50", later["messages"][2])) == (first["system"], 1)
