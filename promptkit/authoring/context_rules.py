@@ -8,8 +8,8 @@ from promptkit.authoring.source import Source
 from promptkit.catalog.loader import body_of
 from promptkit.errors import Diagnostic
 from promptkit.model import Agent, Skill, bare_name
+from promptkit.rendering.templates import template_fault
 from promptkit.syntax.globs import pattern_fault
-from promptkit.syntax.templates import template_fault
 
 
 def context_findings(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnostic]:

@@ -164,7 +164,7 @@ class Collection(Mapping[str, Asset]):
         from promptkit.syntax.templates import variables
 
         templates = (self._assets[n] for n, each in enumerate(self.listings) if each.template)
-        return self.when_keys.union(*map(variables, templates))
+        return self.when_keys.union(*(variables(as_document(each).body) for each in templates))
 
     def holding_mask(self, context: Context, keys: frozenset[str]) -> Mask:
         """Those whose `when` holds as far as these keys go."""

@@ -44,7 +44,7 @@ def filled_instructions(skill: Skill, arguments: str | None, context: Context) -
     """The body as a model gets it. Neither values nor arguments are ever read as a template."""
     if not skill.template:
         return fill_placeholders(skill, skill.instructions, arguments)
-    from promptkit.syntax.templates import render_body
+    from promptkit.rendering.templates import render_body
 
     return render_body(skill, context, lambda text: fill_placeholders(skill, text, arguments))
 

@@ -48,7 +48,7 @@ def persona(scope: Scope, agent: Agent | None) -> str:
         return ""
     if not agent.template:
         return for_a_prompt(agent.system_prompt)
-    from promptkit.syntax.templates import render_body
+    from promptkit.rendering.templates import render_body
 
     try:
         return for_a_prompt(render_body(agent, scope.options.context))

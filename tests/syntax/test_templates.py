@@ -13,7 +13,8 @@ from support import write_agent, write_skill
 from promptkit import Agent, Kit, PromptkitError, Skill
 from promptkit.errors import TemplateError
 from promptkit.rendering.arguments import fill_placeholders
-from promptkit.syntax.templates import render_body, variables
+from promptkit.rendering.templates import render_body
+from promptkit.syntax.templates import variables
 
 CONTEXT = {
     "name": "Ada",
@@ -33,7 +34,7 @@ def render(body, context=CONTEXT, arguments=None):
     def fill(text):
         return fill_placeholders(skill(body), text, arguments)
 
-    return render_body(skill(body), context, None if arguments is None else fill)
+    return render_body(skill(body), context, str if arguments is None else fill)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +55,7 @@ def render(body, context=CONTEXT, arguments=None):
         ("{% set n = price * 2 + 1 %}{{ n }}{{ '-' * 3 }}{{ range(2) }}", "11---[0, 1]"),
         ("{{ (renews | tojson) + '<' }}", '"2026-03-11"<'),
         ("{% raw %}{{ name }}{% endraw %}{# note #}", "{{ name }}"),
+        ("{{ order.items[0].items | default('-') }} {{ order.items() | length }}", "- 1"),
     ],
 )  # fmt: skip
 def test_what_authors_write(body, expected):
@@ -67,14 +69,14 @@ def test_today_is_given_unless_the_context_has_it():
 
 def test_only_a_template_is_rendered():
     plain = Skill("a", "A.", "{{ name }} $1")
-    assert render_body(plain, CONTEXT, str.upper) == "{{ NAME }} $1" and not variables(plain)
+    assert render_body(plain, CONTEXT, str.upper) == "{{ NAME }} $1"
     assert render_body(Agent("a", "A.", "{{ name }}", template=True), CONTEXT) == "Ada"
 
 
 def test_variables_are_the_names_that_come_from_outside():
     body = "{% set a = b.c %}{% for d in range(e) %}{{ a ~ d ~ loop.index ~ today }}{% endfor %}"
-    assert variables(skill(body)) == {"b", "e", "today"}
-    assert variables(skill("{{ a")) == frozenset()
+    assert variables(body) == {"b", "e", "today"}
+    assert variables("{{ a") == frozenset()
 
 
 @pytest.mark.parametrize(
@@ -86,9 +88,8 @@ def test_variables_are_the_names_that_come_from_outside():
         ("{{ customer.name.upper() }}", "customer"),
         ("{{ [customer] }}", "customer"),
         ("{{ customer | int }}", "customer"),
-        ("{{ order.id }}", "order.id"),
-        ("{{ order[name] }}", "order[name]"),
-        ("{{ name.upper }}", "name.upper"),
+        ("{{ order.id }}", "id"),
+        ("{{ name.upper }}", "upper"),
     ],
 )
 def test_a_missing_variable_is_named_with_its_file(tmp_path, body, missing):
@@ -102,11 +103,17 @@ def test_a_missing_variable_is_named_with_its_file(tmp_path, body, missing):
 
 
 @pytest.mark.parametrize(
-    "body", ["{{ order[name] }}", "{{ roles | select(name) }}", "{{ roles | map(attribute=name) }}"]
+    "body",
+    [
+        "{{ order[name] }}",
+        "{{ users[name] }}",
+        "{{ roles | select(name) }}",
+        "{{ roles | map(attribute=name) }}",
+    ],
 )
 def test_an_error_never_quotes_a_value(body):
     with pytest.raises(TemplateError) as caught:
-        render(body)
+        render(body, CONTEXT | {"users": {CONTEXT["name"]: None}})
     assert "Ada" not in "".join(traceback.format_exception(caught.value))
 
 
@@ -138,15 +145,15 @@ def test_filling_sees_fences_across_values():
         ("{{ roles | map(attribute='__class__') }}", "lacks"),
         ("{{ self }}", "self"),
         ("{{ lipsum(9) }}", "lipsum"),
-        ("{{ roles.append(1) }}", "roles.append"),
-        ("{{ name.format(1) }}", "name.format"),
+        ("{{ roles.append(1) }}", '"append" is not allowed'),
+        ("{{ name.format(1) }}", '"format" is not allowed'),
         ("{{ name | center(999999999) }}", '"center" is not allowed'),
-        ("{{ name | _weighed }}", "not allowed"),
+        ("{{ name | _capped }}", "not allowed"),
         ("{{ roles | map('center', 999999999) }}", "not allowed"),
         ("{{ name | uper }}", 'Did you mean "upper"'),
         ("{{ name | join(*roles) }}", "not allowed"),
         ("{% for a in roles %}{{ loop }}{% endfor %}", "loop.index"),
-        ("{{ price.upper() }}", "type int"),
+        ("{{ price.upper() }}", "AttributeError"),
         ("{{ price / 0 }}", "ZeroDivisionError"),
     ],
 )
@@ -160,6 +167,7 @@ _PAIRS = "{% set a = (1,) %}" + "{% set a = (a, a) %}" * 60
 RUNAWAYS = {
     "range": "{{ range(99999999999999999999999) }}",
     "loops": "{% set r = range(999) %}" + "{% for a in r %}" * 4 + "{% endfor %}" * 4,
+    "work in a loop": _BIG + "{% for a in range(9999) %}{% set b = big | upper %}{% endfor %}",
     "output": "{% for a in range(999) %}" + "text " * 999 + "{% endfor %}",
     "placeholders": "{% for a in range(20000) %}$ARGUMENTS{% endfor %}",
     "text times": "{{ 99999999999 * 'a' }}",
@@ -204,7 +212,7 @@ def test_a_long_list_is_within_the_limits():
     assert render(body, {"orders": orders}).count("/2000 word") == 2000
 
 
-def test_requests_share_neither_values_nor_steps():
+def test_requests_share_neither_values_nor_limits():
     body = "{% for a in range(20000) %}{% endfor %}{{ user.name }}"
     names = [f"customer-{number}" for number in range(24)]
     with ThreadPoolExecutor(4) as pool:
@@ -215,7 +223,7 @@ def test_requests_share_neither_values_nor_steps():
 
 def test_jinja_and_pathspec_load_only_when_needed():
     code = (
-        "import sys; from promptkit.syntax import context, templates; import promptkit as p;"
+        "import sys; from promptkit.rendering import templates; import promptkit as p;"
         "templates.render_body(p.Skill('a', 'A.', '{{ a }}', paths='a'), {});"
         "assert not {'jinja2', 'pathspec'} & sys.modules.keys()"
     )
