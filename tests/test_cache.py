@@ -1,6 +1,7 @@
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -23,6 +24,19 @@ def test_a_warm_start_redoes_nothing_and_gives_the_same(tmp_path, monkeypatch):
     monkeypatch.setattr(builder, "make_profile", None)
     assert results(Kit.discover()) == cold
     assert os.listdir(os.environ["PROMPTKIT_CACHE_DIR"])
+
+
+@pytest.mark.parametrize("others", [[], [Skill("code", "First.")]], ids=["files", "and code"])
+def test_a_start_after_an_edit_redoes_only_that_file(tmp_path, monkeypatch, others):
+    for name in ("tea", "sql", "git"):
+        write_skill(tmp_path / "skills", name)
+    Kit.load(["skills", *others])
+    write_skill(tmp_path / "skills", "sql", SQL)
+    expected = results(Kit.load(["skills", *others], cache=False))
+    monkeypatch.setattr(loader, "parse_file", parse := Mock(wraps=loader.parse_file))
+    monkeypatch.setattr(builder, "make_profile", profile := Mock(wraps=builder.make_profile))
+    assert results(Kit.load(["skills", *others])) == expected
+    assert (parse.call_count, profile.call_count) == (1, 1)
 
 
 def test_a_stale_cache_changes_nothing(tmp_path):
@@ -69,7 +83,7 @@ def test_concurrent_writers_agree(tmp_path):
 
 def test_the_cache_is_bounded_and_deletes_only_its_own(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "MAX_CACHE_FILES", 4)
-    mine = write(tmp_path / "cache" / "mine.npz", "")
+    mine = write(tmp_path / "cache" / "mine.arrays", "")
     os.utime(write(tmp_path / "cache" / "promptkit-0.abandoned.tmp", ""), (0, 0))
     for number in range(4):
         Kit.load(write_skill(tmp_path / str(number), "tea"), cache=mine.parent)
@@ -112,5 +126,5 @@ def test_a_warm_start_ranks_by_examples_as_a_cold_one_does_and_follows_an_edit(
         write_skill(tmp_path / "skills", "paid", "Refunds.", keys="examples: [It never arrived]")
         cold, filling = scores(cache=False), scores()
         with monkeypatch.context() as patched:
-            patched.setattr("promptkit.catalog.cache.build_centroids", None)
+            patched.setattr("promptkit.matching.matcher.build_centroids", None)
             assert scores() == filling == cold != []

@@ -21,6 +21,7 @@ from support import (
 )
 
 from promptkit import Agent, Kit
+from promptkit.catalog.cache import SHAPING_PACKAGES
 
 LOAD = "import promptkit; promptkit.Kit.load('skills', cache='cache'); print(promptkit.__file__)"
 PREFIX = "promptkit:conversation:"
@@ -46,7 +47,7 @@ def copied(module, folder):
         "promptkit/matching/text.py",
         "promptkit/matching/weights.json",
         "promptkit/_base/markdown.py",
-        "jinja2/parser.py",
+        "promptkit/model.py",
         "markdown_it/main.py",
         "pathspec/pattern.py",
         "stopwordsiso/*.json",
@@ -61,7 +62,15 @@ def test_the_cache_is_rebuilt_when_what_shapes_it_changes(tmp_path, changed):
     first = entries_after_loading(tmp_path)
     with next(tmp_path.glob(changed), tmp_path / changed).open("a") as file:
         file.write("\n")
-    assert len(entries_after_loading(tmp_path) - first) >= 3
+    assert len(entries_after_loading(tmp_path) - first) >= 2
+
+
+def test_the_fingerprint_covers_every_module_that_loading_imports():
+    graph = pytest.importorskip("grimp").build_graph("promptkit", cache_dir=None)
+    root = Path(find_spec("promptkit").origin).parent
+    modules = graph.find_upstream_modules("promptkit.catalog.builder")
+    folders = {Path(find_spec(module).origin).parent for module in modules}
+    assert folders <= {root / package for package in SHAPING_PACKAGES}
 
 
 STEMMER = """
@@ -104,9 +113,9 @@ def test_the_key_is_the_same_in_each_process_and_follows_the_unicode_tables(tmp_
     copied("promptkit", tmp_path)
     write_skill(tmp_path / "skills", "tea", "Brews oolong tea.")
     first = entries_after_loading(tmp_path)
-    assert len(entries_after_loading(tmp_path) - first) < 3
+    assert entries_after_loading(tmp_path) == first
     later = f"import unicodedata; unicodedata.unidata_version = '99.0.0'; {LOAD}"
-    assert len(entries_after_loading(tmp_path, later) - first) >= 3
+    assert len(entries_after_loading(tmp_path, later) - first) >= 2
 
 
 def keys_in(store):

@@ -254,7 +254,7 @@ def test_damage_to_any_entry_is_a_miss(hook, tmp_path, seed):
     settle()
     expected, rng = hook(SQL), random.Random(seed)
     entries = sorted(Path(os.environ["PROMPTKIT_CACHE_DIR"]).glob("*.arrays"))
-    assert len(entries) == 5
+    assert len(entries) == 3
     for entry in entries:
         data = entry.read_bytes()
         changed = data.replace(b"an index", b"no index").replace(b"SKILL.md", b"SKILL.me")

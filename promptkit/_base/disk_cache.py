@@ -1,30 +1,40 @@
-"""Named arrays on disk. Any failure is a miss: a cache may cost time, never a result."""
+"""The disk cache: entries of named arrays, and the fingerprints of code that go into their keys.
+
+Any failure is a miss, since a cache may cost time but must never change a result.
+"""
 
 import contextlib
 import json
 import logging
 import mmap
 import os
+import sys
 import time
+import unicodedata
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from hashlib import sha256
-from math import prod
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 MAX_CACHE_BYTES = 2 * 1024**3
-# A kit has up to seven entries for its skills, seven for its agents, and its embeddings.
+# A kit has up to three entries for its skills, three for its agents, and its embeddings.
 MAX_CACHE_FILES = 20_000
 # The copies of archives and remote sources lie in this folder of the cache.
 SOURCES_FOLDER = "promptkit-sources"
 SUFFIX = ".arrays"
 _ALIGNMENT = 64
-_SPARE_PART = 20
+# Pruning leaves this share of the limits free.
+_SPARE_SHARE = 0.05
 _ABANDONED_SECONDS = 3600
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+# A distribution's name, where it is not its module's.
+_DISTRIBUTIONS = {"Stemmer": "pystemmer", "yaml": "pyyaml"}
 _logger = logging.getLogger("promptkit")
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -43,25 +53,22 @@ def digest(data: bytes) -> bytes:
 
 
 class DiskCache:
-    """An entry is a checksum, the length of its header, the header as JSON, and the arrays.
+    """An entry is a file with a JSON header, then its arrays. Each has a checksum of its own.
 
-    A process that `is_brief` takes two short cuts that would not do for an app. It maps entries
-    into memory, where another program that overwrote one in place could end it. And it trusts
-    the stamps of folders in place of a walk, although a few file systems do not keep them.
+    A process that `is_brief`, such as the hook, takes two short cuts that would not do for an app.
+    It maps entries into memory, so it would crash if another program overwrote one in place. And
+    it trusts the stamps of folders in place of a walk, although a few file systems keep none.
     """
 
     def __init__(self, folder: Path, is_brief: bool = False) -> None:
         self.folder, self.is_brief = folder.absolute(), is_brief
 
-    def read(self, key: str) -> Arrays | None:
+    def read(self, key: str, names: Collection[str] | None = None) -> Arrays | None:
+        """The entry's arrays, or only those with these names. They cannot be changed."""
         path = self._path(key)
         try:
             with path.open("rb") as file:
-                if self.is_brief:
-                    data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-                else:
-                    data = memoryview(file.read())
-            arrays = _unpacked(data, key)
+                arrays = _unpacked(file, key, names, is_mapped=self.is_brief)
         except (OSError, ValueError, TypeError) as error:
             _logger.debug("cache miss at %s: %r", path, error)
             return None
@@ -71,18 +78,18 @@ class DiskCache:
 
     def write(self, key: str, arrays: Arrays) -> None:
         path = self._path(key)
-        draft = path.with_suffix(f".{os.urandom(8).hex()}.tmp")
+        temporary = path.with_suffix(f".{os.urandom(8).hex()}.tmp")
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with draft.open("xb") as file:
+            with temporary.open("xb") as file:
                 file.writelines(_packed(arrays, key))
                 size = file.tell()
-            draft.replace(path)
+            temporary.replace(path)
             self._note_write(size)
         except OSError as error:
             _logger.debug("cache not written at %s: %r", path, error)
             with contextlib.suppress(OSError):
-                draft.unlink()
+                temporary.unlink()
 
     def _path(self, key: str) -> Path:
         return self.folder / f"promptkit-{digest(os.fsencode(key)).hex()}{SUFFIX}"
@@ -90,27 +97,27 @@ class DiskCache:
     def _note_write(self, size: int) -> None:
         """Prune only once the spare room may be used up, since pruning looks at every entry.
 
-        The tally grows by a byte for each entry's share of the limits. As a file that is only
-        appended to, it counts for all processes, however short they live.
+        Each write appends a byte to a tally, and more for a large entry. The tally is a file, so it
+        counts the writes of all processes, however short they live.
         """
-        spare, share = MAX_CACHE_FILES // _SPARE_PART, MAX_CACHE_BYTES // MAX_CACHE_FILES
+        spare_files = int(MAX_CACHE_FILES * _SPARE_SHARE)
+        mean_bytes = MAX_CACHE_BYTES // MAX_CACHE_FILES
         tally = self.folder / "promptkit-writes"
         with tally.open("ab", buffering=0) as file:
-            file.write(b"." * (1 + size // share))
+            file.write(b"." * (1 + size // mean_bytes))
             written = file.tell()
-        if written > spare:
+        if written > spare_files:
             tally.unlink(missing_ok=True)
-            self._prune(MAX_CACHE_FILES - spare, MAX_CACHE_BYTES - spare * share)
+            self._prune(MAX_CACHE_FILES - spare_files, MAX_CACHE_BYTES - spare_files * mean_bytes)
 
     def _prune(self, most_files: int, most_bytes: int) -> None:
-        """Drop the least recently used entries, and drafts that a killed process left."""
+        """Drop the least recently used entries, and temporary files that a killed process left."""
         entries = []
         for path in self.folder.glob("promptkit-*.*"):
             # Another process may be pruning too.
             with contextlib.suppress(FileNotFoundError):
                 status = path.stat()
-                # Earlier releases wrote NumPy archives.
-                if path.suffix in (SUFFIX, ".npz"):
+                if path.suffix == SUFFIX:
                     entries.append((status, path))
                 elif path.suffix == ".tmp" and time.time() - status.st_mtime > _ABANDONED_SECONDS:
                     path.unlink()
@@ -123,31 +130,89 @@ class DiskCache:
 
 
 def _packed(arrays: Arrays, key: str) -> list[bytes | memoryview]:
-    layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    layout, parts, end = [], list[bytes | memoryview](), 0
+    for name, array in arrays.items():
+        data, padding = array.ravel().view(np.uint8).data, bytes(-array.nbytes % _ALIGNMENT)
+        layout.append((name, array.dtype.str, array.shape, end, len(data), zlib.crc32(data)))
+        parts += data, padding
+        end += len(data) + len(padding)
     header = json.dumps([key, layout]).encode()
-    parts: list[bytes | memoryview] = [len(header).to_bytes(4), header]
-    end = 8 + len(header)
-    for array in arrays.values():
-        padding = bytes(-end % _ALIGNMENT)
-        parts += padding, array.ravel().view(np.uint8).data
-        end += len(padding) + array.nbytes
-    checksum = 0
-    for part in parts:
-        checksum = zlib.crc32(part, checksum)
-    return [checksum.to_bytes(4), *parts]
+    header += b" " * (-(8 + len(header)) % _ALIGNMENT)
+    return [zlib.crc32(header).to_bytes(4), len(header).to_bytes(4), header, *parts]
 
 
-def _unpacked(data: memoryview, key: str) -> Arrays:
-    """The arrays share the data's memory, and cannot be changed."""
-    if int.from_bytes(data[:4]) != zlib.crc32(data[4:]):
-        raise ValueError("it is torn or corrupt")
-    end = 8 + int.from_bytes(data[4:8])
-    stored_key, layout = json.loads(bytes(data[8:end]))
+def _unpacked(file: BinaryIO, key: str, names: Collection[str] | None, is_mapped: bool) -> Arrays:
+    mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_mapped else None
+    file_size = os.fstat(file.fileno()).st_size
+
+    def checked(start: int, size: int, checksum: int) -> bytes | memoryview:
+        if start + size > file_size:
+            raise ValueError("it is torn")
+        file.seek(start)
+        data = memoryview(mapped)[start : start + size] if mapped else file.read(size)
+        if zlib.crc32(data) != checksum:
+            raise ValueError("it is corrupt")
+        return data
+
+    header_checksum, header_size = int.from_bytes(file.read(4)), int.from_bytes(file.read(4))
+    stored_key, layout = json.loads(bytes(checked(8, header_size, header_checksum)))
     if stored_key != key:
         raise ValueError("it has another key")
-    arrays = {}
-    for name, dtype, shape in layout:
-        end += -end % _ALIGNMENT
-        arrays[name] = np.frombuffer(data, dtype, prod(shape), end).reshape(shape)
-        end += arrays[name].nbytes
-    return arrays
+    return {
+        name: np.frombuffer(checked(8 + header_size + start, size, checksum), dtype).reshape(shape)
+        for name, dtype, shape, start, size, checksum in layout
+        if names is None or name in names
+    }
+
+
+@cache
+def own_code(*places: str) -> str:
+    """A fingerprint of these files of promptkit's, and of the files directly in these folders."""
+    total = sha256()
+    for place in places:
+        for path in _files(os.path.join(_PACKAGE, place)):
+            with open(path, "rb", buffering=0) as file:
+                total.update(file.read())
+    return total.hexdigest()[:32]
+
+
+@cache
+def installed(*modules: str) -> str:
+    """A fingerprint of Python with its Unicode tables, and of each module's version and build.
+
+    Every start pays for this, so it imports neither the modules nor `importlib.metadata`.
+    """
+    python = sys.version, sys.byteorder, unicodedata.unidata_version
+    return sha256(ascii([python, *map(_build_of, modules)]).encode()).hexdigest()[:32]
+
+
+def _build_of(module: str) -> list[object]:
+    try:
+        spec = find_spec(module)
+    except (ImportError, ValueError):
+        spec = None
+    if not (spec and spec.origin):
+        return []
+    place = os.path.dirname(spec.origin) if spec.submodule_search_locations else spec.origin
+    prefix = _DISTRIBUTIONS.get(module, module)
+    versions = [name for name in _distributions(os.path.dirname(place)) if name.startswith(prefix)]
+    # In whole seconds, which is all that a container's layer keeps.
+    builds = [(each.st_size, int(each.st_mtime)) for each in map(os.stat, _files(place))]
+    return [spec.origin, *versions, *builds]
+
+
+@cache
+def _distributions(folder: str) -> list[str]:
+    """The names of the folder's `.dist-info` records, which hold the versions."""
+    try:
+        return sorted(name.lower() for name in os.listdir(folder) if name.endswith("-info"))
+    except OSError:
+        return []
+
+
+def _files(place: str) -> Iterator[str]:
+    if os.path.isdir(place):
+        with os.scandir(place) as entries:
+            yield from sorted(entry.path for entry in entries if entry.is_file())
+    elif os.path.isfile(place):
+        yield place

@@ -1,4 +1,4 @@
-"""Turn one kind's sources into a Collection, redoing only the work that a change requires."""
+"""Load and index the skills or the agents of a kit, redoing only what a change requires."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -9,14 +9,13 @@ from attrs import frozen
 
 from promptkit._base.disk_cache import DiskCache, digest
 from promptkit._base.lazy import LazyList
-from promptkit.catalog.cache import BuildCache, Snapshot
+from promptkit.catalog.cache import BuildCache, Snapshot, StoredIndex
 from promptkit.catalog.collection import Collection, as_document
 from promptkit.catalog.loader import Loaded, Loader, Scan
 from promptkit.errors import Diagnostic
 from promptkit.matching.document import Document, Profile, make_profile
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import Matcher, Tuning
-from promptkit.matching.ngrams import build_centroids
 from promptkit.model import Asset
 from promptkit.sources.archives import Archives
 from promptkit.sources.origins import Origin, origin_of
@@ -40,6 +39,8 @@ class Build(Generic[Asset]):
 
 
 class Builder(Generic[Asset]):
+    """Builds one kit's skills or agents: at the start from the disk cache, later from memory."""
+
     def __init__(
         self,
         loader: Loader[Asset],
@@ -80,21 +81,19 @@ class Builder(Generic[Asset]):
         # Only a start writes to the disk: after it, memory has all that an edit leaves valid.
         has_files = any(isinstance(item, Found) for item in scan.items)
         cache = self._cache if self._last is None and has_files else None
-        self._last = (self._restored(scan, cache) if cache else None) or self._load(scan, cache)
+        restored = self._restored(scan, cache) if cache else None
+        self._last = restored or self._load(scan, cache)
         return self._last
 
     def _restored(self, scan: Scan, cache: BuildCache[Asset]) -> Build[Asset] | None:
         """What an earlier start made of the same scan. Each asset is built when it is needed."""
         snapshot = cache.read_snapshot(scan)
-        if not snapshot or not (tables := cache.read_tables(snapshot.documents)):
+        if not snapshot or not (index := cache.read_index(snapshot.documents_key)):
             return None
         winners, listings = snapshot.winners, snapshot.listings
         matchable = [number for number, each in enumerate(listings) if each.is_matchable]
         documents = LazyList(len(matchable), lambda n: self._document(winners[matchable[n]]))
-        hints, centroids = snapshot.hints, partial(cache.centroids, snapshot.documents)
-        matcher = Matcher(
-            documents, tables, self._tuning, self._embedder, hints=hints, centroids=centroids
-        )
+        matcher = self._restored_matcher(documents, index)
         assets: Sequence[Asset] = LazyList(len(winners), lambda number: winners[number].asset)
         collection = Collection(self.loader.kind.label, assets, listings, matcher, self._top_k)
         self.loader.resume(snapshot.outcomes)
@@ -108,9 +107,6 @@ class Builder(Generic[Asset]):
         winners: list[Loaded[Asset]]
         shadowed: list[Loaded[Asset]]
         winners, shadowed, diagnostics = self.loader.load(scan, known)
-        parses = {each.content: each.parsed for each in winners if each.parsed}
-        if cache and parses.keys() != known.keys():
-            cache.write_parses(parses)
         listings = [each.listing for each in winners]
         if last and list(last.winners) == winners:
             collection: Collection[Asset] = last.collection
@@ -120,9 +116,9 @@ class Builder(Generic[Asset]):
             label, earlier = self.loader.kind.label, last.collection if last else None
             collection = Collection(label, assets, listings, matcher, self._top_k, earlier)
         if cache:
-            outcomes, hints = self.loader.outcomes, collection.matcher.index.hints
-            parts = winners, shadowed, outcomes, listings, diagnostics, hints
-            cache.write_snapshot(scan, Snapshot(*parts, _documents_key(winners)))
+            outcomes, key = self.loader.outcomes, _documents_key(winners)
+            snapshot = Snapshot(winners, shadowed, outcomes, listings, diagnostics, key)
+            cache.write_snapshot(scan, snapshot, known)
         # A file's last good version still lies in the copy that it came from.
         paths = (each.asset.path for each in winners if replaced)
         kept: set[Origin] = {
@@ -144,21 +140,27 @@ class Builder(Generic[Asset]):
         return self._tuning.applied_to(as_document(loaded.asset))
 
     def _matcher(self, winners: list[Loaded[Asset]], cache: BuildCache[Asset] | None) -> Matcher:
-        documents = {e.key: self._document(e) for e in winners if e.listing.is_matchable}
-        tables = cache.read_tables(_documents_key(winners)) if cache else None
-        if tables is None:
-            known = self._profiles or (self._cache.read_profiles() if self._cache else {})
-            self._profiles = {
-                key: known.get(key) or make_profile(document) for key, document in documents.items()
-            }
-            tables = self._tuning.tables(list(self._profiles.values()))
-            if cache and documents:
-                cache.write_profiles(self._profiles)
-            if cache:
-                cache.write_tables(_documents_key(winners), tables)
-        centroids = partial(cache.centroids, _documents_key(winners)) if cache else build_centroids
-        listed = list(documents.values())
-        return Matcher(listed, tables, self._tuning, self._embedder, centroids=centroids)
+        matchable = [each for each in winners if each.listing.is_matchable]
+        documents = [self._document(each) for each in matchable]
+        if cache and (index := cache.read_index(_documents_key(winners))):
+            return self._restored_matcher(documents, index)
+        known = self._profiles or (self._cache.read_profiles() if self._cache else {})
+        self._profiles = {
+            each.key: known.get(each.key) or make_profile(document)
+            for each, document in zip(matchable, documents, strict=True)
+        }
+        tables = self._tuning.tables(list(self._profiles.values()))
+        matcher = Matcher(documents, tables, self._tuning, self._embedder)
+        if cache:
+            index = StoredIndex(tables, matcher.index.hints, matcher.centroids)
+            cache.write_index(_documents_key(winners), index, self._profiles)
+        return matcher
+
+    def _restored_matcher(self, documents: Sequence[Document], index: StoredIndex) -> Matcher:
+        tables, hints, centroids = index
+        return Matcher(
+            documents, tables, self._tuning, self._embedder, hints=hints, centroids=centroids
+        )
 
 
 def _documents_key(winners: list[Loaded[Asset]]) -> str:

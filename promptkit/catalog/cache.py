@@ -1,17 +1,17 @@
-"""The slow steps of one builder on disk, each under what it was made from.
+"""What loading keeps on disk, so that the next start can skip its slow steps.
 
-- A scan spares the walk, while every file and folder keeps its stamp.
-- A snapshot spares reading the files and building the assets, while the scan gives the same.
-- Tables and centroids spare the indexing, while every document keeps its name and text.
-- Parses and profiles spare the work on each file that keeps its text, when others change.
+- The scan spares the walk, while every file and folder keeps its stamp.
+- The snapshot spares reading the files and building the assets, while the scan gives the same.
+- The index spares the indexing, while every document keeps its name and text.
+
+When a few files change, the snapshot still has the others' parses, and the index their profiles.
 """
 
 import json
 import marshal
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
@@ -20,17 +20,16 @@ import numpy as np
 from attrs import asdict, astuple
 from numpy.typing import NDArray
 
-from promptkit._base.disk_cache import Arrays, DiskCache, digest
+from promptkit._base.disk_cache import Arrays, DiskCache, digest, installed, own_code
 from promptkit._base.files import Note
-from promptkit._base.fingerprints import installed, own_code
-from promptkit._base.lazy import Item, LazyList
+from promptkit._base.lazy import LazyList
 from promptkit.catalog.listings import Listing
 from promptkit.catalog.loader import Loaded, Outcome, ParsedFile, Scan, has_content, has_settled
 from promptkit.errors import Diagnostic
-from promptkit.matching.document import Document, Profile
+from promptkit.matching.document import Profile
 from promptkit.matching.index import Hints
 from promptkit.matching.languages import stemmer_fingerprint
-from promptkit.matching.ngrams import Centroids, build_centroids
+from promptkit.matching.ngrams import Centroids
 from promptkit.matching.tables import Tables
 from promptkit.model import Asset
 from promptkit.sources.base import Source
@@ -38,8 +37,13 @@ from promptkit.sources.roots import up_to_repository
 from promptkit.sources.walk import Found, Stamp, stamp_of
 from promptkit.syntax.fields import Kind
 
-# These may come of a passing fault, or tell of files that have no stamp, so they are never kept.
+# A result with one of these is never kept: the fault may pass without any stamp changing.
 _UNSTAMPED = ("unreadable", "bad-manifest", "empty-root")
+# The packages whose code shapes an entry. "." stands for the top-level modules.
+SHAPING_PACKAGES = (".", "_base", "catalog", "matching", "sources", "syntax")
+# The names of the index's arrays, beside those of its tables.
+_CENTROID_NAMES = [f"centroid {field}" for field in Centroids._fields]
+_PROFILE_NAMES = ("profile terms", "profile counts", "profile pairs")
 
 
 class Snapshot(NamedTuple, Generic[Asset]):
@@ -51,19 +55,29 @@ class Snapshot(NamedTuple, Generic[Asset]):
     outcomes: Sequence[Outcome[Asset]]
     listings: Sequence[Listing]
     diagnostics: list[Diagnostic]
+    # A digest of the documents that its index was made from.
+    documents_key: str
+
+
+class StoredIndex(NamedTuple):
+    """The parts of a Matcher that are slow to build."""
+
+    tables: Tables
     hints: Hints
-    # What its tables were made from.
-    documents: str
+    centroids: Centroids | None
 
 
 class BuildCache(Generic[Asset]):
+    """The three entries of one kit's skills, or of its agents."""
+
     def __init__(
         self, cache: DiskCache, owner: str, kind: Kind[Asset], sources: Sequence[Source]
     ) -> None:
-        self._cache, self._key = cache, f"{owner} {_fingerprint()}"
+        self._cache, key = cache, f"{owner} {_fingerprint()}"
         self._kind: Kind[Asset] = kind
         identities = [source.identity for source in sources]
-        self._scan_key = f"scan {identities} {self._key}" if all(identities) else None
+        self._scan_key = f"scan {identities} {key}" if all(identities) else None
+        self._snapshot_key, self._index_key = f"snapshot {key}", f"index {key}"
 
     def read_scan(self) -> Scan | None:
         started_ns = time.time_ns()
@@ -74,8 +88,9 @@ class BuildCache(Generic[Asset]):
         stamps = dict(zip(paths, map(stamp_of, paths), strict=True))
         if _state_of(stamps, roots) != stored["state"]:
             return None
+        items = _rows(arrays, "items")
         return Scan(
-            _records(arrays, "items", _found),
+            LazyList(len(items), lambda number: _found(*items[number])),
             _diagnostics(stored["diagnostics"]),
             stamps,
             named={Path(root): files for root, files in stored["named"]},
@@ -103,17 +118,27 @@ class BuildCache(Generic[Asset]):
         )
 
     def read_snapshot(self, scan: Scan) -> Snapshot[Asset] | None:
-        if not _has_only_files(scan) or not (arrays := self._cache.read(f"snapshot {self._key}")):
+        if not _has_only_files(scan) or not (arrays := self._cache.read(self._snapshot_key)):
             return None
         made_from, fresh = _from_json(arrays["made_from"])
-        if made_from != [_key_of(scan), *_surroundings()] or not self._are_unchanged(scan, fresh):
+        if made_from != _made_from(scan):
             return None
-        listings, shadowed, diagnostics, hints, documents = _from_json(arrays["json"])
-        every = _records(arrays, "loaded", partial(_loaded, self._kind))
-        rows = _records(arrays, "outcomes", lambda *row: row)
+        # A file that was too fresh for its stamp to be trusted is read until it has settled.
+        if not all(has_content(scan.items[number], content) for number, content in fresh):
+            return None
+        if fresh and all(_is_settled(scan, scan.items[number].path) for number, _ in fresh):
+            settled = {**arrays, "made_from": _to_json([made_from, []])}
+            self._cache.write(self._snapshot_key, settled)
+        return self._unpacked_snapshot(scan, arrays)
+
+    def _unpacked_snapshot(self, scan: Scan, arrays: Arrays) -> Snapshot[Asset]:
+        listings, shadowed, diagnostics, documents_key = _from_json(arrays["json"])
+        assets, parses = _rows(arrays, "assets"), _rows(arrays, "parses")
+        outcomes = _rows(arrays, "outcomes")
+        every = LazyList(len(assets), lambda n: _loaded(self._kind, *assets[n], *parses[n]))
 
         def outcome(number: int) -> Outcome[Asset]:
-            place, said = rows[number]
+            place, said = outcomes[number]
             loaded = None if place is None else every[place]
             found = scan.items[number]
             return Outcome(found, loaded, _diagnostics(said), _is_settled(scan, found.path))
@@ -121,119 +146,106 @@ class BuildCache(Generic[Asset]):
         return Snapshot(
             LazyList(len(listings), every.__getitem__),
             LazyList(len(shadowed), lambda number: every[shadowed[number]]),
-            LazyList(len(rows), outcome),
+            LazyList(len(outcomes), outcome),
             list(map(Listing._make, listings)),
             _diagnostics(diagnostics),
-            Hints(*hints),
-            documents,
+            documents_key,
         )
 
-    def _are_unchanged(self, scan: Scan, fresh: list[tuple[int, str]]) -> bool:
-        """Files that were fresh at the snapshot are read at each start, until they have settled."""
-        if not fresh:
-            return True
-        key, proof = f"settled {self._key}", digest(_encoded([_key_of(scan), fresh])).hex()
-        if (arrays := self._cache.read(key)) and _from_json(arrays["json"]) == proof:
-            return True
-        if not all(has_content(scan.items[number], content) for number, content in fresh):
-            return False
-        if all(_is_settled(scan, scan.items[number].path) for number, _ in fresh):
-            self._cache.write(key, {"json": _to_json(proof)})
-        return True
+    def read_parses(self) -> dict[str, ParsedFile]:
+        """The last snapshot's parses by their files' content, whatever has changed since."""
+        arrays = self._cache.read(self._snapshot_key, ("parses", "parses starts"))
+        rows = _rows(arrays, "parses") if arrays else ()
+        return {content: _parsed(*parsed) for parsed, content in rows if parsed}
 
-    def write_snapshot(self, scan: Scan, snapshot: Snapshot[Any]) -> None:
-        if not _has_only_files(scan):
-            return
-        if not _holds(scan, snapshot.diagnostics, [found.path for found in scan.items]):
-            return
+    def write_snapshot(
+        self, scan: Scan, snapshot: Snapshot[Any], known: Mapping[str, ParsedFile]
+    ) -> None:
+        """`known` is what `read_parses` gave."""
+        # Most files' assets are winners as they stand, and are stored once.
+        distinct = [*snapshot.winners, *snapshot.shadowed]
+        distinct += [each.loaded for each in snapshot.outcomes if each.loaded]
+        every = {id(each): each for each in distinct}.values()
         fresh = [
             (number, each.loaded.content if each.loaded else "")
             for number, each in enumerate(snapshot.outcomes)
             if not _is_settled(scan, each.found.path)
         ]
-        # A file that did not load has no content to compare.
-        if not all(content for _, content in fresh):
+        can_be_restored = (
+            _has_only_files(scan)
+            and _holds(scan, snapshot.diagnostics, [found.path for found in scan.items])
+            # A fresh file that did not load has no content to compare.
+            and all(content for _, content in fresh)
+        )
+        if not can_be_restored and all(each.content in known for each in every if each.parsed):
             return
-        # Most files' assets are winners as they stand, and are stored once.
-        distinct = [*snapshot.winners, *snapshot.shadowed]
-        distinct += [each.loaded for each in snapshot.outcomes if each.loaded]
-        every = {id(each): each for each in distinct}
-        places = {key: place for place, key in enumerate(every)}
-        outcomes = [
-            (places.get(id(each.loaded)), list(map(astuple, each.diagnostics)))
-            for each in snapshot.outcomes
-        ]
-        loaded = [
-            (asdict(each.asset, recurse=False), each.key, each.parsed, each.content)
-            for each in every.values()
-        ]
-        shadowed = [places[id(each)] for each in snapshot.shadowed]
-        diagnostics = [*map(astuple, snapshot.diagnostics)]
-        whole = snapshot.listings, shadowed, diagnostics, snapshot.hints, snapshot.documents
-        made_from = [_key_of(scan), *_surroundings()]
-        arrays = {"made_from": _to_json([made_from, fresh]), "json": _to_json(whole)}
-        arrays |= _packed("loaded", loaded) | _packed("outcomes", outcomes)
-        self._cache.write(f"snapshot {self._key}", arrays)
+        arrays = _packed("parses", [(each.parsed, each.content) for each in every])
+        arrays["made_from"] = _to_json([_made_from(scan) if can_be_restored else None, fresh])
+        if can_be_restored:
+            arrays |= _packed_snapshot(snapshot, list(every))
+        self._cache.write(self._snapshot_key, arrays)
 
-    def read_parses(self) -> dict[str, ParsedFile]:
-        arrays = self._cache.read(f"parses {self._key}")
-        parses = _from_json(arrays["json"]) if arrays else {}
-        return {content: _parsed(*parsed) for content, parsed in parses.items()}
-
-    def write_parses(self, parses: Mapping[str, ParsedFile]) -> None:
-        self._cache.write(f"parses {self._key}", {"json": _to_json(parses)})
-
-    def read_tables(self, made_from: str) -> Tables | None:
-        arrays = dict(self._cache.read(f"tables {self._key}") or {})
-        is_current = arrays and _from_json(arrays.pop("json")) == made_from
-        return Tables(**arrays) if is_current else None
-
-    def write_tables(self, made_from: str, tables: Tables) -> None:
-        self._cache.write(f"tables {self._key}", {"json": _to_json(made_from), **tables._asdict()})
-
-    def centroids(self, made_from: str, documents: Sequence[Document]) -> Centroids:
-        """Read them, or else build and write them."""
-        arrays = dict(self._cache.read(key := f"centroids {self._key}") or {})
-        if arrays and _from_json(arrays.pop("json")) == made_from:
-            return Centroids(**arrays)
-        built = build_centroids(documents)
-        self._cache.write(key, {"json": _to_json(made_from), **built._asdict()})
-        return built
+    def read_index(self, documents_key: str) -> StoredIndex | None:
+        arrays = self._cache.read(self._index_key, ("json", *Tables._fields, *_CENTROID_NAMES))
+        if not arrays:
+            return None
+        made_from, hints, has_centroids = _from_json(arrays["json"])
+        if made_from != documents_key:
+            return None
+        tables = Tables._make(arrays[name] for name in Tables._fields)
+        centroids = Centroids._make(arrays[n] for n in _CENTROID_NAMES) if has_centroids else None
+        return StoredIndex(tables, Hints(*hints), centroids)
 
     def read_profiles(self) -> dict[str, Profile]:
-        arrays = self._cache.read(f"profiles {self._key}")
+        """The last index's profiles by their documents' keys, whatever has changed since."""
+        arrays = self._cache.read(self._index_key, ("profiles", *_PROFILE_NAMES))
         if not arrays:
             return {}
-        profiles, term_at, pair_at = {}, 0, 0
-        for key, term_count, pair_count, *texts in _from_json(arrays["json"]):
-            terms, pairs = (
-                slice(term_at, term_at + term_count),
-                slice(pair_at, pair_at + pair_count),
-            )
-            parts = arrays["terms"][terms], arrays["counts"][terms], arrays["pairs"][pairs]
-            profiles[key] = Profile(*parts, *texts)
-            term_at, pair_at = terms.stop, pairs.stop
+        all_terms, all_counts, all_pairs = (arrays[name] for name in _PROFILE_NAMES)
+        profiles, terms, pairs = {}, slice(0), slice(0)
+        for key, term_count, pair_count, *texts in _from_json(arrays["profiles"]):
+            terms = slice(terms.stop, terms.stop + term_count)
+            pairs = slice(pairs.stop, pairs.stop + pair_count)
+            profiles[key] = Profile(all_terms[terms], all_counts[terms], all_pairs[pairs], *texts)
         return profiles
 
-    def write_profiles(self, profiles: Mapping[str, Profile]) -> None:
-        sizes = [
-            (key, len(p.terms), len(p.pairs), p.spellings, p.languages)
-            for key, p in profiles.items()
-        ]
-        arrays = {
-            part: np.concatenate([getattr(profile, part) for profile in profiles.values()])
-            for part in ("terms", "counts", "pairs")
-        }
-        self._cache.write(f"profiles {self._key}", {"json": _to_json(sizes), **arrays})
+    def write_index(
+        self, documents_key: str, index: StoredIndex, profiles: Mapping[str, Profile]
+    ) -> None:
+        summary = documents_key, index.hints, index.centroids is not None
+        arrays = {"json": _to_json(summary), **index.tables._asdict()}
+        if index.centroids:
+            arrays.update(zip(_CENTROID_NAMES, index.centroids, strict=True))
+        if profiles:
+            rows = [
+                (key, len(each.terms), len(each.pairs), each.spellings, each.languages)
+                for key, each in profiles.items()
+            ]
+            arrays["profiles"] = _to_json(rows)
+            for field, name in enumerate(_PROFILE_NAMES):
+                arrays[name] = np.concatenate([each[field] for each in profiles.values()])
+        self._cache.write(self._index_key, arrays)
+
+
+def _packed_snapshot(snapshot: Snapshot[Any], every: list[Loaded[Any]]) -> Arrays:
+    places = {id(each): place for place, each in enumerate(every)}
+    assets = [(asdict(each.asset, recurse=False), each.key) for each in every]
+    outcomes = [
+        (places.get(id(each.loaded)), list(map(astuple, each.diagnostics)))
+        for each in snapshot.outcomes
+    ]
+    shadowed = [places[id(each)] for each in snapshot.shadowed]
+    diagnostics = [*map(astuple, snapshot.diagnostics)]
+    summary = snapshot.listings, shadowed, diagnostics, snapshot.documents_key
+    return {"json": _to_json(summary), **_packed("assets", assets), **_packed("outcomes", outcomes)}
 
 
 def _fingerprint() -> str:
-    """Of all the code and data that shape an entry."""
-    ours = own_code(".", "_base", "syntax", "sources", "catalog", "matching")
-    # Jinja checks templates, and rapidfuzz finds the names that warnings suggest.
-    parsers = installed("jinja2", "markdown_it", "pathspec", "rapidfuzz", "yaml")
-    indexers = installed("Stemmer", "stopwordsiso")
-    return f"{ours} {parsers} {indexers} {np.__version__} {stemmer_fingerprint()}"
+    """A fingerprint of all the code and data that shape an entry."""
+    # rapidfuzz finds the names that warnings suggest.
+    parsers = installed("markdown_it", "pathspec", "rapidfuzz", "yaml")
+    indexers = f"{installed('Stemmer', 'stopwordsiso')} {np.__version__} {stemmer_fingerprint()}"
+    return f"{own_code(*SHAPING_PACKAGES)} {parsers} {indexers}"
 
 
 def _has_only_files(scan: Scan) -> bool:
@@ -249,17 +261,18 @@ def _holds(scan: Scan, diagnostics: list[Diagnostic], paths: Iterable[str]) -> b
 
 
 def _is_settled(scan: Scan, path: str) -> bool:
-    """Both times count, since a program can set the first one back."""
+    """The time of the last change counts too, since a program can set the modified time back."""
     stamp = scan.stamps.get(path)
     return not stamp or all(has_settled(moment, scan.started_ns) for moment in stamp[:2])
 
 
 def _state_of(stamps: Mapping[str, Stamp], roots: Sequence[str]) -> str:
+    """A digest that changes when a walk could find something else."""
     # A link that leads nowhere has no stamp, like nothing at all.
     links = [os.path.lexists(path) for path, stamp in stamps.items() if stamp is None]
     # Some mounted file systems leave a folder's stamp as it was when a file is added.
     sizes = [*map(_count_entries, roots)]
-    # Far quicker than JSON, and never read back. In version 2, equal values give equal bytes.
+    # marshal is far quicker than JSON. In its version 2, equal values give equal bytes.
     return digest(marshal.dumps([[*stamps.values()], links, sizes], 2)).hex()
 
 
@@ -279,13 +292,13 @@ def _key_of(scan: Scan) -> str:
     return scan.key or digest(_encoded([scan.items, _description(scan)])).hex()
 
 
-def _surroundings() -> list[str]:
-    """Messages name files from the working folder, and a skill's project is guessed from it."""
+def _made_from(scan: Scan) -> list[str]:
+    """The working folder counts, since it shortens paths in messages and shows the project."""
     try:
         folders = up_to_repository(Path.cwd())
     except OSError:
         folders = []
-    return [os.path.expanduser("~"), *map(str, folders)]
+    return [_key_of(scan), os.path.expanduser("~"), *map(str, folders)]
 
 
 def _found(
@@ -316,10 +329,10 @@ def _packed(name: str, rows: Iterable[Sequence[object]]) -> dict[str, NDArray[An
     return {name: np.frombuffer(b"".join(texts), np.uint8), f"{name} starts": starts}
 
 
-def _records(arrays: Arrays, name: str, make: Callable[..., Item]) -> LazyList[Item]:
+def _rows(arrays: Arrays, name: str) -> LazyList[Any]:
     """What was `_packed`. A row is decoded only when it is asked for."""
     texts, starts = arrays[name], arrays[f"{name} starts"]
-    return LazyList(len(starts) - 1, lambda n: make(*_from_json(texts[starts[n] : starts[n + 1]])))
+    return LazyList(len(starts) - 1, lambda n: _from_json(texts[starts[n] : starts[n + 1]]))
 
 
 def _encoded(value: object) -> bytes:

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit._base.disk_cache import DiskCache, digest
-from promptkit._base.fingerprints import own_code
+from promptkit._base.disk_cache import DiskCache, digest, own_code
 from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
 
@@ -42,7 +41,7 @@ class Embedder:
         # A function with no key could change between runs, so its vectors stay in memory.
         key = getattr(function, "cache_key", None)
         self._cache = cache if key else None
-        self._cache_key = f"vectors {key} {own_code('matching/embeddings.py')}"
+        self._cache_key = f"vectors {key} {own_code(__file__)}"
         self._vectors: dict[bytes, Vectors] = {}
         if self._cache and (stored := self._cache.read(self._cache_key)):
             self._vectors = dict(zip(map(bytes, stored["texts"]), stored["vectors"], strict=True))

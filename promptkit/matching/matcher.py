@@ -1,7 +1,7 @@
 """Rank documents for a query, and choose the few that fit it, if any do."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from math import sqrt
 from typing import NamedTuple
 
@@ -78,8 +78,9 @@ class Matcher:
         embedder: Embedder | None = None,
         weights: Weights = FITTED,
         hints: Hints | None = None,
-        centroids: Callable[[Sequence[Document]], Centroids] = build_centroids,
+        centroids: Centroids | None = None,
     ) -> None:
+        """`tables`, `hints` and `centroids` are built from the documents unless they are given."""
         tuning = tuning or Tuning()
         tables = tables or tuning.tables([*map(make_profile, documents)], weights)
         self.documents = documents
@@ -95,9 +96,10 @@ class Matcher:
         self._prior = tuning.prior
         self._set_eagerness(tuning.eagerness)
         taught = sum(self.index.has_examples) / max(len(documents), 1)
-        self._wording = (
-            WordingIndex(centroids(documents)) if taught >= _FEWEST_WITH_EXAMPLES else None
-        )
+        if centroids is None and taught >= _FEWEST_WITH_EXAMPLES:
+            centroids = build_centroids(documents)
+        self.centroids = centroids
+        self._wording = WordingIndex(centroids) if centroids else None
         # The less text the documents have, the less their words can say, and the more else must.
         brevity = self.index.brevity
         self.wording_weight = (weights.wording + weights.wording_when_brief * brevity) * taught

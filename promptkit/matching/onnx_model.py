@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit._base.fingerprints import installed, own_code
+from promptkit._base.disk_cache import installed, own_code
 from promptkit._base.forking import after_fork
 from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError, needs_extra
@@ -117,7 +117,7 @@ class OnnxModel:
         outputs = [node.name for node in self._session.get_outputs()]
         self._output = _POOLED_OUTPUT if _POOLED_OUTPUT in outputs else outputs[0]
         runtime = installed("numpy", "onnxruntime", "tokenizers")
-        code = own_code("matching/onnx_model.py")
+        code = own_code(__file__)
         self.cache_key = f"{_identity(folder, name)} {runtime} {code}"
 
     def __call__(self, texts: Sequence[str]) -> Vectors:

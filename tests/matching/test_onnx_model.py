@@ -14,7 +14,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from support import three_skills, unavailable, write
 
 from promptkit import ConfigError, Kit
-from promptkit._base import fingerprints
+from promptkit._base import disk_cache
 from promptkit.matching import onnx_model
 from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel, load_model
 
@@ -134,11 +134,11 @@ def test_two_kits_share_one_model_and_free_it(folder, monkeypatch):
 
 @pytest.mark.parametrize("module", ["onnxruntime", "tokenizers"])
 def test_another_runtime_or_tokenizer_has_vectors_of_its_own(folder, echo, monkeypatch, module):
-    root, build_of = folder({}), fingerprints._build_of
+    root, build_of = folder({}), disk_cache._build_of
     before = load_model(root).cache_key
-    monkeypatch.setattr(onnx_model, "installed", fingerprints.installed.__wrapped__)
+    monkeypatch.setattr(onnx_model, "installed", disk_cache.installed.__wrapped__)
     assert OnnxModel(root, str(root)).cache_key == before
-    monkeypatch.setattr(fingerprints, "_build_of", lambda m: [] if m == module else build_of(m))
+    monkeypatch.setattr(disk_cache, "_build_of", lambda m: [] if m == module else build_of(m))
     assert OnnxModel(root, str(root)).cache_key != before
 
 
