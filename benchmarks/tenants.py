@@ -84,12 +84,10 @@ def idle_share() -> str:
     return f"{100 * (time.process_time() - started) / (time.monotonic() - clock):.1f}%"
 
 
-def seconds_to_notice(kit: Kit, folder: Path, is_in_use: bool) -> float:
-    """A kit that nobody asks is timed by looking at what it holds, which does not count as use."""
-    live = kit._engine.live
-    before, started = live._catalog, time.monotonic()
-    write_skill(folder, 0, f"Edited at {started}.")
-    while (live.current if is_in_use else live._catalog) is before:
+def seconds_to_notice(kit: Kit, folder: Path) -> float:
+    started = time.monotonic()
+    write_skill(folder, 0, body := f"Edited at {started}.")
+    while kit.skills["skill-0"].instructions != body:
         time.sleep(0.01)
     return time.monotonic() - started
 
@@ -100,15 +98,13 @@ def watching(folders: list[Path], cache: Path) -> None:
     figures = {"Threads": str(threading.active_count() - threads)}
     figures["Share of a core, just after the start"] = idle_share()
     figures["Share of a core, later"] = idle_share()
-    rng = random.Random(0)
-    for label, is_in_use in (("in use", True), ("unused", False)):
-        waits = []
-        for number in rng.sample(range(len(kits)), min(EDITS, len(kits))):
-            time.sleep(rng.random() / 4)
-            waits.append(seconds_to_notice(kits[number], folders[number], is_in_use))
-        figures[f"An edit reaches a kit that is {label}: median, worst"] = (
-            f"{duration(statistics.median(waits))}, {duration(max(waits))}"
-        )
+    rng, waits = random.Random(0), []
+    for number in rng.sample(range(len(kits)), min(EDITS, len(kits))):
+        time.sleep(2 * rng.random())
+        waits.append(seconds_to_notice(kits[number], folders[number]))
+    figures["An edit reaches its kit: median, worst"] = (
+        f"{duration(statistics.median(waits))}, {duration(max(waits))}"
+    )
     print_table("Watching", {label: {"Measured": value} for label, value in figures.items()})
 
 

@@ -9,7 +9,8 @@ from attrs import evolve
 from promptkit._base.disk_cache import DiskCache, default_folder
 from promptkit.catalog.builder import Builder
 from promptkit.catalog.loader import Loader
-from promptkit.catalog.snapshot import Catalog, LiveCatalog
+from promptkit.catalog.reload import LiveCatalog
+from promptkit.catalog.snapshot import Catalog
 from promptkit.conversation.keys import derived_namespace
 from promptkit.conversation.stores import MemoryStore, Store
 from promptkit.errors import ConfigError

@@ -3,14 +3,12 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 
 import pytest
 from support import wait_for, write, write_skill
 
 from promptkit import Kit, Skill
-from promptkit.catalog import snapshot as catalog
-from promptkit.catalog import watcher
+from promptkit.catalog import reload
 from promptkit.kit import engine_of
 from promptkit.sources import walk
 from promptkit.sources.base import Source
@@ -32,6 +30,20 @@ for _ in range(2):
         gc.collect()
         thread.join(0.1)
 """
+SLOW_FILES = """
+import os, time
+from promptkit import Kit
+kit, stat = Kit.load("skills", reload=True), os.stat
+def slow_stat(*given, **named):
+    until = time.thread_time() + 0.02
+    while time.thread_time() < until:
+        pass
+    return stat(*given, **named)
+os.stat = slow_stat
+started = time.process_time()
+time.sleep(2)
+assert 0.02 < time.process_time() - started < 0.2
+"""
 
 
 def aged(root):
@@ -45,12 +57,12 @@ def test_kits_share_one_thread_that_ends_with_the_last(tmp_path):
     subprocess.run([sys.executable, "-c", SHARING], check=True, timeout=60)
 
 
-def test_an_edit_reaches_every_kit_without_a_request_or_a_full_scan(tmp_path, monkeypatch):
-    monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 1e9)
+def test_an_edit_reaches_every_kit_without_a_full_scan(tmp_path, monkeypatch):
+    monkeypatch.setattr(reload, "_RESCAN_SECONDS", 1e9)
     write_skill(tmp_path / "skills", "tea")
     kits = [Kit.load(aged(tmp_path / "skills"), reload=True) for _ in range(20)]
     write_skill(tmp_path / "skills", "coffee")
-    wait_for(lambda: all("coffee" in engine_of(kit).live._catalog.skills for kit in kits))
+    wait_for(lambda: all("coffee" in kit.skills for kit in kits))
 
 
 @pytest.mark.parametrize(
@@ -73,14 +85,14 @@ def test_stamps_alone_show_each_kind_of_change(tmp_path, change):
     live = engine_of(Kit.discover()).live
     assert not live.stamps_differ(stamp_of) and not live.has_changed()
     change(tmp_path)
-    assert live.stamps_differ(stamp_of) and live.has_changed()
+    assert live.poll(stamp_of)
 
 
 def test_an_edit_within_one_tick_of_a_coarse_clock_is_seen(tmp_path, monkeypatch):
     now, found = time.time_ns(), walk.Found
     monkeypatch.setattr(walk, "_stamp", lambda status: (now, now, 0, status.st_ino))
     monkeypatch.setattr(walk, "Found", lambda path, *_: found(path, now, ()))
-    monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 1e9)
+    monkeypatch.setattr(reload, "_RESCAN_SECONDS", 1e9)
     write_skill(tmp_path, "tea", "Brews oolong.")
     kit = Kit.load(tmp_path, reload=True)
     write_skill(tmp_path, "tea", "Brews matcha.")
@@ -116,7 +128,7 @@ def test_a_source_without_stamps_is_scanned_and_may_fail(caplog, monkeypatch):
         def scan(self, walk):
             return [Skill(name, "Does things.") for name in rows]
 
-    monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 1e9)
+    monkeypatch.setattr(reload, "_RESCAN_SECONDS", 1e9)
     rows = ["tea"]
     kit = Kit.load(Rows(), reload=True)
     rows = [""]
@@ -125,37 +137,17 @@ def test_a_source_without_stamps_is_scanned_and_may_fail(caplog, monkeypatch):
     wait_for(lambda: "coffee" in kit.skills)
 
 
-def test_checks_stay_within_their_share_and_take_turns(monkeypatch):
-    """On a clock that only the checks advance, by a millisecond each."""
-    checks = Counter()
+def test_every_kit_is_scanned_where_folders_keep_their_stamps(tmp_path, monkeypatch):
+    stamp = walk._stamp
+    monkeypatch.setattr(walk, "_stamp", lambda s: (0,) * 4 if s.st_mode & 0o40000 else stamp(s))
+    monkeypatch.setattr(reload, "_RESCAN_SECONDS", 0.0)
+    monkeypatch.setattr(reload, "_SCAN_SHARE", 1.0)
+    write_skill(tmp_path / "skills", "tea")
+    kits = [Kit.load(aged(tmp_path / "skills"), reload=True) for _ in range(40)]
+    write_skill(tmp_path / "skills", "coffee")
+    wait_for(lambda: all("coffee" in kit.skills for kit in kits))
 
-    class Idle:
-        was_used = False
 
-        def poll(self):
-            pass
-
-        def stamps_differ(self, stamp):
-            checks[self] += 1
-            return False
-
-        def is_scan_due(self):
-            return self.stamps_differ(None)
-
-    real, me = time.thread_time, threading.get_ident()
-    monkeypatch.setattr(
-        time,
-        "thread_time",
-        lambda: checks.total() / 1000 if threading.get_ident() == me else real(),
-    )
-    own, kits, rounds = watcher.Watcher(), [Idle() for _ in range(1000)], 300
-    own.is_running = True  # The test turns it by hand.
-    for kit in kits:
-        own.add(kit)
-    for _ in range(rounds):
-        for kit in kits[-3:]:
-            kit.was_used = True
-        for lane in own._lanes:
-            own._run(lane, stamp_of)
-    assert checks.total() / 1000 < 0.04 * rounds * watcher.POLL_SECONDS
-    assert len(checks) == 1000 and checks[kits[-1]] > rounds / 2
+def test_watching_takes_a_few_percent_of_a_core_however_slow_the_files_are(tmp_path):
+    write_skill(tmp_path / "skills", "tea")
+    subprocess.run([sys.executable, "-c", SLOW_FILES], check=True, timeout=60)
