@@ -17,10 +17,10 @@ from fitting.default import AIMS, Cuts, default_setting
 from fitting.trials import Query, Trial, all_trials
 from report import percent, print_table
 
-from promptkit.matching.embeddings import Embedder
 from promptkit.matching.gate import SIGNALS, Kind
 from promptkit.matching.matcher import AGENT_PRIOR, Tuning
 from promptkit.matching.onnx_model import load_model
+from promptkit.matching.semantic import Embedder
 from promptkit.matching.weights import FITTED, WEIGHTS_FILE, GateWeights, Weights
 
 _TOP_K = 3
@@ -51,7 +51,7 @@ def fit_words(whole: list[Trial], unseen: Unseen, ablate: bool) -> Weights:
     return evolve(FITTED, **named(ranking.LEXICAL, fitted))
 
 
-def fit_meaning(whole: list[Trial], unseen: Unseen, embedder: Embedder) -> Weights:
+def fit_semantic(whole: list[Trial], unseen: Unseen, embedder: Embedder) -> Weights:
     sets = [ranking.examples(trial, FITTED, embedder) for trial in whole]
     fitted = ranking.fit(sets, (*ranking.SEMANTIC, "words"))
     show("hit@1 with embeddings", {each.label: 100 * each.hits(fitted).mean() for each in sets})
@@ -163,7 +163,7 @@ def main() -> None:
         english, others = remembering(True), remembering(arguments.multilingual)
         if arguments.ranking and unseen:
             fit_words(whole, unseen, ablate=False)
-        weights = fit_meaning(whole, unseen, english) if arguments.ranking else weights
+        weights = fit_semantic(whole, unseen, english) if arguments.ranking else weights
     elif arguments.ranking:
         weights = fit_words(whole, unseen, ablate=arguments.validate)
 

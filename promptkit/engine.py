@@ -14,8 +14,8 @@ from promptkit.catalog.snapshot import Catalog
 from promptkit.conversation.keys import derived_namespace
 from promptkit.conversation.stores import MemoryStore, Store
 from promptkit.errors import ConfigError
-from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import AGENT_PRIOR, Tuning
+from promptkit.matching.semantic import Embedder
 from promptkit.options import Options
 from promptkit.rendering.budget import Renderer, estimate_tokens
 from promptkit.rendering.layout import Template

@@ -10,7 +10,7 @@ from attrs.validators import optional
 
 from promptkit._base.files import FileProblem, read_text
 from promptkit.errors import ConfigError, check_count, short_path, suggest
-from promptkit.matching.embeddings import EmbeddingFunction, Progress
+from promptkit.matching.semantic import EmbeddingFunction, Progress
 from promptkit.options import Names, as_selectors
 from promptkit.rendering.budget import estimate_tokens
 from promptkit.selection.judge import Judge

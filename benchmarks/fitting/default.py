@@ -81,7 +81,7 @@ AIMS = {
         dict.fromkeys((*_WITH_EXAMPLES, *_FEW_INTENTS), 0.2),
         {"banking77": 1.8, "clinc150": 1.4, "hint3-curekart": 1.42, "8 intents": 1.5},
     ),
-    "meaning": Aims(
+    "semantic": Aims(
         {
             "authors": {"near": 87.0, "chat": 97.3, "general": 88.0},
             "triggers": {"chat": 95.0},
@@ -93,7 +93,7 @@ AIMS = {
         | dict.fromkeys(("agent-files", "tools", "banking77, no examples"), 0.2),
         {"authors": 1.69, "8 skills": 1.4, "metatool-multi": 1.8},
     ),
-    "examples_and_meaning": Aims(
+    "examples_and_semantic": Aims(
         {
             "banking77": {"work": 90.3, "off-topic": 95.0, "long": 80.0},
             "clinc150": {"work": 89.3, "off-topic": 82.0},

@@ -11,8 +11,8 @@ from scipy.special import expit, log_expit
 
 from fitting.trials import Trial
 from promptkit.matching import gate
-from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import AGENT_PRIOR
+from promptkit.matching.semantic import Embedder
 from promptkit.matching.weights import Cut, Weights
 
 # The signals that a small library weighs differently, where a gate has them.
@@ -21,12 +21,12 @@ _WHEN_SMALL = (
     "unknown_words",
     "query_length",
     "library_depth",
-    "wording_depth",
-    "meaning_lead",
+    "ngram_depth",
+    "semantic_lead",
 )
 # More evidence must never close the gate, whatever one set of requests suggests.
 _EVIDENCE = ("strongest_word", "other_evidence", "pairs", "author_phrase", "shares_a_subject")
-_EVIDENCE += ("wording", "meaning", "meaning_lead")
+_EVIDENCE += ("ngrams", "semantic", "semantic_lead")
 _TOP_K = 3
 _ALL = slice(None)
 _GROUP_IMPORTANCE = {
@@ -138,7 +138,7 @@ def decisions(
         index, small_share = matcher.index, gate.small_share(matcher.index)
         for query in trial.queries:
             ranking = matcher.rank(query.text)
-            if embedder and not ranking.likeness:
+            if embedder and not ranking.semantic:
                 continue
             top = ranking.best(_TOP_K)
             best, padding = top[0] if top else 0, [False] * (_TOP_K - len(top))

@@ -10,12 +10,12 @@ from scipy.optimize import minimize
 
 from fitting.trials import Trial
 from promptkit.matching.document import FIELDS
-from promptkit.matching.embeddings import Embedder
+from promptkit.matching.semantic import Embedder
 from promptkit.matching.weights import Weights
 
 # The labelled sets have almost no tags, so that weight is set by hand, between name and trigger.
 LEXICAL = (*(field for field in FIELDS if field != "tag"), "pair", "phrase")
-SEMANTIC = ("meaning", "meaning_when_brief")
+SEMANTIC = ("semantic", "semantic_when_brief")
 # Scores are kept near 1 for a word that fits well; the softmax needs them sharper.
 _SHARPNESS = 5.0
 # The share of labels assumed to be wrong, so that none can pull a weight far.

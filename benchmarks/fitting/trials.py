@@ -11,9 +11,9 @@ from pathlib import Path
 from datasets import RoutingSet, Row, read_off_topic, read_sets
 
 from promptkit.matching.document import Document, make_profile
-from promptkit.matching.embeddings import Embedder
 from promptkit.matching.languages import ENGLISH, EVERYDAY, terms
 from promptkit.matching.matcher import Matcher, Tuning
+from promptkit.matching.semantic import Embedder
 from promptkit.matching.tables import build_tables
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import Weights

@@ -43,7 +43,7 @@ def routing_findings(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iter
         for example in source.asset.examples:
             ranking = matcher.rank(example)
             # Its exact words always select the skill. The question is who gets a near wording.
-            score = partial(matcher.without_own_wording, ranking)
+            score = partial(matcher.without_own_examples, ranking)
             rival = max(_rivals(sources, number, ranking.best(_LISTED)), key=score, default=number)
             if score(rival) > score(number):
                 message = (

@@ -14,8 +14,8 @@ from promptkit.catalog.collection import Collection, as_document
 from promptkit.catalog.loader import Loaded, Loader, Scan
 from promptkit.errors import Diagnostic
 from promptkit.matching.document import Document, Profile, make_profile
-from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import Matcher, Tuning
+from promptkit.matching.semantic import Embedder
 from promptkit.model import Asset
 from promptkit.sources.archives import Archives
 from promptkit.sources.origins import Origin, origin_of

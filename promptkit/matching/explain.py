@@ -78,10 +78,10 @@ def evidence(matcher: Matcher, ranking: Ranking, number: int) -> tuple[Evidence,
     found += [
         Evidence(p.kind, p.text, score) for p, score in ranking.bonuses if p.document == number
     ]
-    if ranking.resemblance and (value := float(ranking.resemblance.values[number])):
-        found.append(Evidence("wording", "", matcher.wording_weight * value))
-    if ranking.likeness and (value := float(ranking.likeness.values[number])):
-        found.append(Evidence("meaning", "", matcher.meaning_weight * value))
+    if ranking.ngrams and (value := float(ranking.ngrams.values[number])):
+        found.append(Evidence("wording", "", matcher.ngram_weight * value))
+    if ranking.semantic and (value := float(ranking.semantic.values[number])):
+        found.append(Evidence("meaning", "", matcher.semantic_weight * value))
     merged: dict[tuple[str, str], Evidence] = {}
     for part in reversed(found):
         earlier = merged.get(key := (part.source, fold(part.text)))

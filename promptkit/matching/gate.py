@@ -17,7 +17,7 @@ from promptkit.matching.weights import Cut, Weights
 from promptkit.matching.wordlists import REACTIONS
 
 # What there is to go by. Each kind has its own weights.
-Kind = Literal["words", "examples", "meaning", "examples_and_meaning", "across_languages"]
+Kind = Literal["words", "examples", "semantic", "examples_and_semantic", "across_languages"]
 
 _WORD_SIGNALS = (
     "bias",
@@ -33,24 +33,24 @@ _WORD_SIGNALS = (
 )
 _STRONGEST_WORD = _WORD_SIGNALS.index("strongest_word")
 _EXAMPLE_SIGNALS = (
-    "wording",
-    "familiar",
-    "alike_wording",
+    "ngrams",
+    "ngram_coverage",
+    "ngram_cohesion",
     "shares_a_subject",
     "shortness",
-    "wording_depth",
+    "ngram_depth",
 )
-_MEANING_SIGNALS = ("meaning", "meaning_lead", "usual_meaning")
+_SEMANTIC_SIGNALS = ("semantic", "semantic_lead", "semantic_mean")
 # In the order in which `signals` returns them.
 SIGNALS: dict[Kind, tuple[str, ...]] = {
     "words": _WORD_SIGNALS,
     "examples": _WORD_SIGNALS + _EXAMPLE_SIGNALS,
-    "meaning": _WORD_SIGNALS + _MEANING_SIGNALS,
-    "examples_and_meaning": _WORD_SIGNALS
+    "semantic": _WORD_SIGNALS + _SEMANTIC_SIGNALS,
+    "examples_and_semantic": _WORD_SIGNALS
     + _EXAMPLE_SIGNALS
-    + _MEANING_SIGNALS
-    + ("alike_meaning",),
-    "across_languages": ("bias", "library_size", "has_examples", *_MEANING_SIGNALS),
+    + _SEMANTIC_SIGNALS
+    + ("semantic_cohesion",),
+    "across_languages": ("bias", "library_size", "has_examples", *_SEMANTIC_SIGNALS),
 }
 # A few documents lack most words of even a fitting query, so some signals weigh differently
 # there: fully up to the first size, and not at all from the second.
@@ -58,7 +58,8 @@ _SMALL_TO_LARGE = (8, 100)
 # In longer documents the examples are a small part, and the gates for words do better.
 _LEAST_BREVITY = 0.25
 _RIVALS = 4
-_SAME_WORDING, _SAME_MEANING = 0.2, 0.45
+# Above these similarities, a query of everyday words says what a document's examples say.
+_SAME_BY_NGRAMS, _SAME_BY_EMBEDDING = 0.2, 0.45
 # Labelled requests are whole sentences that avoid their skill's name, so the fit learns nothing
 # about "sql indexes" or "help me with docker". A rule gives those these log odds.
 _DIRECT_ODDS = 2.0
@@ -70,35 +71,35 @@ _UNSEGMENTED, _JAPANESE = regex(f"[{HAN}{THAI}]"), regex(f"[{HIRAGANA}]")
 
 
 def kind_of(index: Index, ranking: Ranking, document: int) -> Kind:
-    likeness = ranking.likeness
+    semantic = ranking.semantic
     has_examples = (
-        ranking.resemblance is not None
+        ranking.ngrams is not None
         and index.has_examples[document]
         and index.brevity > _LEAST_BREVITY
     )
-    if not (likeness and likeness.read[document]):
+    if not (semantic and semantic.is_readable[document]):
         return "examples" if has_examples else "words"
-    if likeness.across_languages[document]:
+    if semantic.across_languages[document]:
         return "across_languages"
-    return "examples_and_meaning" if has_examples else "meaning"
+    return "examples_and_semantic" if has_examples else "semantic"
 
 
 def signals(kind: Kind, index: Index, ranking: Ranking, document: int) -> list[float]:
-    scored, resemblance, likeness = ranking.scored, ranking.resemblance, ranking.likeness
+    scored, ngrams, semantic = ranking.scored, ranking.ngrams, ranking.semantic
     if kind == "across_languages":
         values = [1.0, index.log_size, index.has_examples[document]]
     else:
         values = _word_signals(index, scored, document)
-    if resemblance and kind in ("examples", "examples_and_meaning"):
-        values += [resemblance.values.item(document), resemblance.familiar]
-        values += [resemblance.alike.item(document), shares_a_subject(scored, document)]
-        values += [1 / max(scored.length + 1, 2), resemblance.depth]
-    if likeness and kind not in ("words", "examples"):
-        meaning = likeness.values.item(document)
-        usual = (float(likeness.values.sum()) - meaning) / index.size
-        values += [meaning, _lead(likeness.values, document), usual]
-        if kind == "examples_and_meaning":
-            values.append(likeness.alike.item(document))
+    if ngrams and kind in ("examples", "examples_and_semantic"):
+        values += [ngrams.values.item(document), ngrams.coverage]
+        values += [ngrams.cohesion.item(document), shares_a_subject(scored, document)]
+        values += [1 / max(scored.length + 1, 2), ngrams.depth]
+    if semantic and kind not in ("words", "examples"):
+        similarity = semantic.values.item(document)
+        mean_of_others = (float(semantic.values.sum()) - similarity) / index.size
+        values += [similarity, _lead(semantic.values, document), mean_of_others]
+        if kind == "examples_and_semantic":
+            values.append(semantic.cohesion.item(document))
     return values
 
 
@@ -153,10 +154,10 @@ def may_pass(kind: Kind, ranking: Ranking, document: int) -> bool:
         return shares_a_subject(ranking.scored, document)
     if has_subject(ranking.scored):
         return True
-    resemblance, likeness = ranking.resemblance, ranking.likeness
-    if kind == "examples_and_meaning" and likeness:
-        return likeness.values.item(document) > _SAME_MEANING
-    return bool(resemblance and resemblance.values.item(document) > _SAME_WORDING)
+    ngrams, semantic = ranking.ngrams, ranking.semantic
+    if kind == "examples_and_semantic" and semantic:
+        return semantic.values.item(document) > _SAME_BY_EMBEDDING
+    return bool(ngrams and ngrams.values.item(document) > _SAME_BY_NGRAMS)
 
 
 def is_direct(index: Index, scored: Scored, document: int) -> bool:
@@ -206,7 +207,7 @@ class Gate:
 
     def closeness(self, ranking: Ranking, best: int) -> float:
         """The share of the best score that a runner-up needs."""
-        has_more = ranking.likeness or ranking.resemblance
+        has_more = ranking.semantic or ranking.ngrams
         closeness, slack = self._closeness[
             kind_of(self._index, ranking, best) if has_more else "words"
         ]

@@ -208,7 +208,8 @@ class Index:
         self.depth = log1p(self.typical_terms)
         past_a_line = max(self.typical_terms / _ONE_LINE_TERMS, 1)
         self.brevity = max(1 - log(past_a_line, _SKILL_TERMS / _ONE_LINE_TERMS), 0.0)
-        self.phrases = Phrases(documents, self._term_and_holders, hints.phrases if hints else None)
+        anchored = hints.phrases if hints else None
+        self.phrases = Phrases(documents, self._term_and_frequency, anchored)
 
     @property
     def hints(self) -> Hints:
@@ -221,7 +222,7 @@ class Index:
         """The terms that a text has in any language of the library."""
         return {term for each in self.languages for term in all_terms(text, each)}
 
-    def holders(self, term: int) -> int:
+    def document_frequency(self, term: int) -> int:
         at, offsets = self._words.number(term), self._words.offsets
         return (offsets[at + 1] - offsets[at]) // ROW_BYTES if at >= 0 else 0
 
@@ -232,11 +233,13 @@ class Index:
         known, look_up = self._known[spoken.code].get, self._word
         sequence = [word for text in typed if (word := known(text) or look_up(text, spoken)).term]
         distinct = {word.term: word for word in sequence}
-        for character in () if folded.isascii() else characters(folded):
-            if (word := look_up(character, spoken)).term:
+        if not folded.isascii():
+            for character in characters(folded):
+                if (word := look_up(character, spoken)).term:
+                    distinct.setdefault(word.term, word)
+        if pasted:
+            for word in self._pasted_words(pasted, spoken):
                 distinct.setdefault(word.term, word)
-        for word in self._pasted_words(pasted, spoken) if pasted else ():
-            distinct.setdefault(word.term, word)
         found = list(distinct.values())
         pairs = self._find_pairs(sequence)
         pair_bytes, offsets = self._pairs.bytes, self._pairs.offsets
@@ -299,24 +302,24 @@ class Index:
         if self.languages[0] is ENGLISH:
             # "Car insurance" is no French where the library has "car" as a subject.
             marked = {text for each in self.languages for text in each.markers.intersection(typed)}
-            held = {text for text in marked if self.holders(ENGLISH[text])}
+            held = {text for text in marked if self.document_frequency(ENGLISH[text])}
             typed = [text for text in typed if text not in held]
         return likeliest(typed, self.languages)
 
-    def _term_and_holders(self, typed: str) -> tuple[int, int]:
+    def _term_and_frequency(self, typed: str) -> tuple[int, int]:
         terms = [each[typed] for each in self.languages]
-        return terms[0], max(map(self.holders, terms))
+        return terms[0], max(map(self.document_frequency, terms))
 
     def _word(self, typed: str, spoken: Language) -> Word:
         """Look a word up, and remember it. Most queries bring a few new ones."""
         known = self._known[spoken.code]
         if word := known.get(typed):
             return word
-        # The ids and typos of endless queries stay out of the table that documents fill.
+        # `term_of` remembers nothing, so the IDs and typos of queries cannot fill the language.
         term = spoken.get(typed) or spoken.term_of(typed)
-        word = self._held(term, typed) if term else _STOP_WORD
+        word = self._from_tables(term, typed) if term else _STOP_WORD
         if term and (not word.postings or self._is_mixed or len(typed) == 1):
-            word = self._in_other_ways(word, spoken)
+            word = self._with_variants(word, spoken)
             self._copied_bytes += len(word.postings)
         if len(known) > _MAX_REMEMBERED_WORDS or self._copied_bytes > _MAX_REMEMBERED_BYTES:
             self._known, self._copied_bytes = {code: {} for code in self._known}, 0
@@ -324,7 +327,7 @@ class Index:
             known[typed] = word
         return word
 
-    def _held(self, term: int, typed: str) -> Word:
+    def _from_tables(self, term: int, typed: str) -> Word:
         table = self._words
         weight = self._weights.everyday if term & EVERYDAY else 1.0
         if (at := table.number(term)) < 0:
@@ -345,17 +348,17 @@ class Index:
             end // ROW_BYTES,
         )
 
-    def _in_other_ways(self, word: Word, spoken: Language) -> Word:
+    def _with_variants(self, word: Word, spoken: Language) -> Word:
         """The word with its stems in the library's other languages, or else spelt right."""
         typed, seen = word.typed, {0, word.term}
         for other in self.languages:
             if (term := other.get(typed) or other.term_of(typed)) not in seen:
                 seen.add(term)
-                if (also := self._held(term, typed)).postings:
+                if (also := self._from_tables(term, typed)).postings:
                     word = _each_document_once(word, also) if word.postings else also
         if not (word.postings or word.is_everyday) and (near := self._speller.corrections(typed)):
-            spelt = max(near, key=lambda text: self._term_and_holders(text)[1])
-            if self._term_and_holders(spelt)[1]:
+            spelt = max(near, key=lambda text: self._term_and_frequency(text)[1])
+            if self._term_and_frequency(spelt)[1]:
                 corrected = evolve(self._word(spelt, spoken), typed=typed, corrected=spelt)
                 return _weighted(corrected, self._weights.corrected)
         is_character = len(typed) == 1 and is_unspaced(typed)
@@ -368,7 +371,7 @@ class Index:
         counts = Counter(text for text in words(fold(pasted)) if len(text) > 1 and text.isalpha())
         room = _MAX_PASTED_WORDS
         for text, _ in counts.most_common(4 * _MAX_PASTED_WORDS):
-            is_held = room and self.holders(spoken[text])
+            is_held = room and self.document_frequency(spoken[text])
             if is_held and (word := self._word(text, spoken)).weight == 1:
                 room -= 1
                 yield _weighted(word, self._weights.pasted)

@@ -10,35 +10,34 @@ from attrs import define, evolve
 from numpy.typing import NDArray
 
 from promptkit.matching.document import Document, Profile, make_profile
-from promptkit.matching.embeddings import Embedder
 from promptkit.matching.gate import Gate
 from promptkit.matching.index import Hints, Index
-from promptkit.matching.ngrams import Centroids, WordingIndex, build_centroids
+from promptkit.matching.ngrams import Centroids, NgramIndex, build_centroids
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.query import read_query
 from promptkit.matching.ranking import Mask, Ranking
-from promptkit.matching.semantic import MeaningIndex
+from promptkit.matching.semantic import Embedder, SemanticIndex
 from promptkit.matching.subjects import Subject, Subjects
 from promptkit.matching.tables import Tables, build_tables
 from promptkit.matching.text import fold, words
 from promptkit.matching.weights import FITTED, Weights
 
-# A name's words and pairs have scored already.
+# A whole name gets only this share of a phrase's bonus, since its words have scored already.
 _NAME_SHARE = 0.1
-# The gate passes 999 in 1,000 such scores of such queries, so it is not worth asking.
+# Above this score, for a query of this length, the gate passes 999 in 1,000. So it is skipped.
 _SURE_SCORE, _SURE_LENGTH = 2.2, 5
 # How far eagerness 0 and 1 move the gate's log odds, and the share that a runner-up needs.
 _EAGER_ODDS = 4.0
 _EAGER_CLOSENESS = 0.2
 # How far a later turn's document must be ahead of those that the conversation has, and the log
 # odds above which it brings its runners-up.
-_LATER_RATIO, _LATER_GAP, _LATER_GAP_WITH_MEANING = 1.4, 0.85, 1.4
+_LATER_RATIO, _LATER_GAP, _LATER_SEMANTIC_GAP = 1.4, 0.85, 1.4
 _SURE_OF_A_NEW_SUBJECT = 6.0
 # A judge is not asked above these log odds, when the runner-up has under this share of the best.
 _SURE_ODDS, _SURE_CLOSENESS = 1.5, 0.75
-# Agents divide all of the work among them, where skills cover a few parts of it.
+# Agents divide all the work among them, while skills cover a few parts. So an agent fits sooner.
 AGENT_PRIOR = 1.0
-# Below this share of documents with examples, comparing their wording is not worth its time.
+# Below this share of documents with examples, comparing their n-grams is not worth its time.
 _FEWEST_WITH_EXAMPLES = 0.2
 
 
@@ -87,7 +86,7 @@ class Matcher:
         self.index = Index(documents, tables, weights, hints)
         self._gate = Gate(self.index, weights)
         self._subjects = Subjects(self.index, self.rank, self.margin)
-        self._meaning = MeaningIndex(documents, embedder) if embedder and documents else None
+        self._semantic = SemanticIndex(documents, embedder) if embedder and documents else None
         self._phrase_scores = {
             "trigger": weights.phrase * tuning.trigger_weight,
             "example": weights.phrase,
@@ -95,18 +94,19 @@ class Matcher:
         }
         self._prior = tuning.prior
         self._set_eagerness(tuning.eagerness)
-        taught = sum(self.index.has_examples) / max(len(documents), 1)
-        if centroids is None and taught >= _FEWEST_WITH_EXAMPLES:
+        share_with_examples = sum(self.index.has_examples) / max(len(documents), 1)
+        if centroids is None and share_with_examples >= _FEWEST_WITH_EXAMPLES:
             centroids = build_centroids(documents)
         self.centroids = centroids
-        self._wording = WordingIndex(centroids) if centroids else None
-        # The less text the documents have, the less their words can say, and the more else must.
+        self._ngrams = NgramIndex(centroids) if centroids else None
+        # Short documents share few words with a query, so the other evidence weighs more.
         brevity = self.index.brevity
-        self.wording_weight = (weights.wording + weights.wording_when_brief * brevity) * taught
-        self.meaning_weight = (
-            weights.meaning
-            + weights.meaning_when_brief * brevity
-            + weights.meaning_with_examples * brevity * taught
+        full_ngram_weight = weights.ngrams + weights.ngrams_when_brief * brevity
+        self.ngram_weight = full_ngram_weight * share_with_examples
+        self.semantic_weight = (
+            weights.semantic
+            + weights.semantic_when_brief * brevity
+            + weights.semantic_with_examples * brevity * share_with_examples
         )
 
     def _set_eagerness(self, eagerness: float) -> None:
@@ -121,7 +121,7 @@ class Matcher:
 
     def with_embedder(self, embedder: Embedder | None) -> "Matcher":
         matcher, documents = self._sharing_the_index(), self.documents
-        matcher._meaning = MeaningIndex(documents, embedder) if embedder and documents else None
+        matcher._semantic = SemanticIndex(documents, embedder) if embedder and documents else None
         return matcher
 
     def _sharing_the_index(self) -> "Matcher":
@@ -136,15 +136,15 @@ class Matcher:
         bonuses = self._bonuses(scored.phrases) if scored.phrases else []
         for phrase, bonus in bonuses:
             scores[phrase.document] += bonus
-        resemblance = self._wording.resemblance(scored.folded) if self._wording else None
-        if resemblance:
-            scores += self.wording_weight * resemblance.values
-        likeness = self._meaning.likeness(query.ask) if self._meaning else None
-        if likeness:
-            scores += self.meaning_weight * likeness.values
+        ngrams = self._ngrams.similarity(scored.folded) if self._ngrams else None
+        if ngrams:
+            scores += self.ngram_weight * ngrams.values
+        semantic = self._semantic.similarity(query.ask) if self._semantic else None
+        if semantic:
+            scores += self.semantic_weight * semantic.values
         if allowed is not None:
             scores *= allowed
-        return Ranking(scores, allowed, scored, bonuses, resemblance, likeness, query)
+        return Ranking(scores, allowed, scored, bonuses, ngrams, semantic, query)
 
     def select(
         self,
@@ -199,7 +199,7 @@ class Matcher:
             return False
         is_sure = (
             self._needed_odds <= 0
-            and not (ranking.likeness or ranking.resemblance)
+            and not (ranking.semantic or ranking.ngrams)
             and ranking.scored.length >= _SURE_LENGTH
             and ranking.without_bonuses(best) > _SURE_SCORE
         )
@@ -221,11 +221,11 @@ class Matcher:
         closeness = self._gate.closeness(ranking, best) - self._eager_closeness
         return max(closeness * ranking.without_bonuses(best), 0.0)
 
-    def without_own_wording(self, ranking: Ranking, number: int) -> float:
-        """The score less what a document gets when the query is one of its own examples."""
-        resemblance = ranking.resemblance
-        wording = self.wording_weight * resemblance.values.item(number) if resemblance else 0.0
-        return ranking.without_bonuses(number) - wording
+    def without_own_examples(self, ranking: Ranking, number: int) -> float:
+        """The score without the parts that a document gets when the query is its own example."""
+        ngrams = ranking.ngrams
+        from_examples = self.ngram_weight * ngrams.values.item(number) if ngrams else 0.0
+        return ranking.without_bonuses(number) - from_examples
 
     def margin(self, ranking: Ranking, number: int) -> float:
         """By how much the document clears the gate, in log odds. Below 0 it does not fit."""
@@ -245,12 +245,10 @@ class Matcher:
         seen: dict[tuple[int, str], int] = {}
         bonuses = []
         for phrase in phrases:
-            count = seen[phrase.document, phrase.kind] = (
-                seen.get((phrase.document, phrase.kind), 0) + 1
-            )
-            bonuses.append(
-                (phrase, self._phrase_scores[phrase.kind] * (sqrt(count) - sqrt(count - 1)))
-            )
+            key = phrase.document, phrase.kind
+            count = seen[key] = seen.get(key, 0) + 1
+            share = sqrt(count) - sqrt(count - 1)
+            bonuses.append((phrase, self._phrase_scores[phrase.kind] * share))
         return bonuses
 
 
@@ -259,7 +257,7 @@ def adds_to(ranking: Ranking, number: int, present: Sequence[int]) -> bool:
     if number in present:
         return True
     score, covered = ranking.scores.item(number), float(ranking.scores[list(present)].max())
-    gap = _LATER_GAP_WITH_MEANING if ranking.likeness else _LATER_GAP
+    gap = _LATER_SEMANTIC_GAP if ranking.semantic else _LATER_GAP
     return score > max(_LATER_RATIO * covered, covered + gap)
 
 

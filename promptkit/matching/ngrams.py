@@ -1,6 +1,6 @@
-"""Compare how a query is worded with how a document's examples are, by pieces of words.
+"""Compare a query with each document's examples, by TF-IDF over character and word n-grams.
 
-A description of one line shares few whole words with a customer's message. Pieces of words see
+A description of one line shares few whole words with a customer's message. Character n-grams see
 through endings, compounds and typos in any language, and small words such as "on" and "why" count.
 """
 
@@ -33,14 +33,14 @@ _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
 _UNSEEN_DOCUMENTS = 1
 
 
-class Resemblance(NamedTuple):
+class NgramSimilarity(NamedTuple):
     # The cosine to each document's texts, once what they all share is taken out.
     values: Floats
     # The share of the query that occurs in any document.
-    familiar: float
-    # How alike each document's own texts are, which is how like them a request can be.
-    alike: Floats
-    # The log of how many pieces a document usually has: more of them match by chance.
+    coverage: float
+    # How similar each document's own texts are to one another. A request can hardly be closer.
+    cohesion: Floats
+    # The log of how many n-grams a document usually has. The more it has, the more match by chance.
     depth: float
 
 
@@ -70,7 +70,7 @@ class Centroids(NamedTuple):
     squares: NDArray[np.float64]
     postings: NDArray[np.uint8]
     # These have an entry for each document.
-    alike: Floats
+    cohesion: Floats
     spreads: Floats
 
 
@@ -81,9 +81,9 @@ def build_centroids(documents: Sequence[Document]) -> Centroids:
     owner = np.array([number for number, _ in views])[view]
     postings, posting = np.unique(feature * size + owner, return_inverse=True)
     features, owners = np.divmod(postings, size)
-    holders = np.bincount(features, minlength=len(numbers))
+    frequencies = np.bincount(features, minlength=len(numbers))
     is_pair = np.array([_BETWEEN in each for each in numbers], dtype=bool)
-    weights = (1 + np.log((1 + size) / (1 + holders))) * np.where(is_pair, _PAIR_WEIGHT, 1)
+    weights = (1 + np.log((1 + size) / (1 + frequencies))) * np.where(is_pair, _PAIR_WEIGHT, 1)
     values = _unit_length((1 + np.log(counts)) * weights[feature], view)
     sums = np.bincount(posting, values)
     centroids = _unit_length(sums, owners)
@@ -96,7 +96,7 @@ def build_centroids(documents: Sequence[Document]) -> Centroids:
     rows["document"], rows["product"] = owners, centroids * weights[features]
     return Centroids(
         np.frombuffer("\n".join(numbers).encode(errors="surrogatepass"), np.uint8),
-        np.concatenate([[0], holders.cumsum() * _POSTING.itemsize]),
+        np.concatenate([[0], frequencies.cumsum() * _POSTING.itemsize]),
         mean * weights,
         weights**2,
         rows.view(np.uint8),
@@ -105,15 +105,15 @@ def build_centroids(documents: Sequence[Document]) -> Centroids:
     )
 
 
-class WordingIndex:
+class NgramIndex:
     def __init__(self, centroids: Centroids) -> None:
-        self._size = size = len(centroids.alike)
+        self._size = size = len(centroids.cohesion)
         features = centroids.features.tobytes().decode(errors="surrogatepass").split("\n")
         self._numbers = dict(zip(features, range(len(centroids.means)), strict=False))
         # A view gives plain numbers, as quickly as a list and without the copy.
         self._offsets, self._bytes = centroids.offsets.data, centroids.postings.data
         self._means, self._squares = centroids.means.data, centroids.squares.data
-        self._alike, self._spreads = centroids.alike, centroids.spreads
+        self._cohesion, self._spreads = centroids.cohesion, centroids.spreads
         self._unseen_weight = 1 + log(1 + size)
         unseen_pair = np.zeros(size + 3, np.float32)
         unseen_pair[-1] = (_PAIR_WEIGHT * self._unseen_weight) ** 2
@@ -122,16 +122,16 @@ class WordingIndex:
         self._known: dict[Unit, bytes] = {}
         self._most_known = _MAX_REMEMBERED_BYTES // (4 * size + 200)
 
-    def resemblance(self, folded: str) -> Resemblance | None:
+    def similarity(self, folded: str) -> NgramSimilarity | None:
         known = self._known.get
         rows = b"".join([known(unit) or self._row(unit) for unit in dict.fromkeys(_units(folded))])
         if not rows:
             return None
         total = np.frombuffer(rows, np.float32).reshape(-1, self._size + 3).sum(0)
-        mean, familiar, squared_length = total[self._size :].tolist()
+        mean, known_squares, squared_length = total[self._size :].tolist()
         values = (total[: self._size] - mean) / (self._spreads * sqrt(squared_length))
-        return Resemblance(
-            np.maximum(values, 0), familiar / squared_length, self._alike, self._depth
+        return NgramSimilarity(
+            np.maximum(values, 0), known_squares / squared_length, self._cohesion, self._depth
         )
 
     def _row(self, unit: Unit) -> bytes:
@@ -144,9 +144,9 @@ class WordingIndex:
         rows = np.frombuffer(postings, _POSTING)
         row = np.zeros(size + 3, np.float32)
         np.add.at(row, rows["document"], rows["product"])
-        familiar = sum([self._squares[n] for n in numbers])
+        known_squares = sum([self._squares[n] for n in numbers])
         unseen = (len(features) - len(numbers)) * self._unseen_weight**2
-        row[size:] = sum([self._means[n] for n in numbers]), familiar, familiar + unseen
+        row[size:] = sum([self._means[n] for n in numbers]), known_squares, known_squares + unseen
         if len(self._known) >= self._most_known:
             self._known = {}
         found = row.tobytes()

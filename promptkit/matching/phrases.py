@@ -65,8 +65,8 @@ class Phrases:
     ) -> None:
         """`anchored` is what an earlier one made of the same documents."""
         self._look_up = look_up
-        self._most_holders = max(_MOST_OWNERS, _COMMON_SHARE * len(documents))
-        self._few_holders = max(_MOST_OWNERS, _RARE_SHARE * len(documents))
+        self._common_frequency = max(_MOST_OWNERS, _COMMON_SHARE * len(documents))
+        self._rare_frequency = max(_MOST_OWNERS, _RARE_SHARE * len(documents))
         self.anchored = [*self._anchored(documents)] if anchored is None else anchored
         # A phrase is only looked for when the query has its anchor, and its longest other word.
         self._by_anchor: dict[Anchor, list[Anchored]] = defaultdict(list)
@@ -100,17 +100,17 @@ class Phrases:
         return sorted([phrase for phrase in candidates if _occurs(phrase.pattern, text)])
 
     def _is_rare(self, parts: list[str]) -> bool:
-        return all(self._look_up(part)[1] <= self._few_holders for part in parts)
+        return all(self._look_up(part)[1] <= self._rare_frequency for part in parts)
 
     def is_specific(self, pattern: str, parts: list[str]) -> bool:
         """Whether people would hardly type the phrase by chance."""
         if len(parts) > 2 or not pattern[0].isalnum():
             return True
-        content = [(term, holders) for term, holders in map(self._look_up, parts) if term]
-        telling = [holders for term, holders in content if not term & EVERYDAY]
+        content = [(term, frequency) for term, frequency in map(self._look_up, parts) if term]
+        telling = [frequency for term, frequency in content if not term & EVERYDAY]
         if len(parts) == 2:
             return bool(telling) or len(content) == 2
-        return any(holders <= self._most_holders for holders in telling)
+        return any(frequency <= self._common_frequency for frequency in telling)
 
 
 def _character_pairs(folded: str) -> list[str]:

@@ -118,8 +118,10 @@ def _split_lines(text: str) -> tuple[list[str], list[str]]:
     is_machine = [_looks_machine_written(line) for line in outside]
     if sum(is_machine) < _MIN_PASTED_LINES - 1:
         return outside, pasted
-    prose = [line for line, machine in zip(outside, is_machine, strict=True) if not machine]
-    return prose, pasted + [line for line, m in zip(outside, is_machine, strict=True) if m]
+    prose: list[str] = []
+    for line, is_pasted in zip(outside, is_machine, strict=True):
+        (pasted if is_pasted else prose).append(line)
+    return prose, pasted
 
 
 def _looks_machine_written(line: str) -> bool:

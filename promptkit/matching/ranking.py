@@ -5,10 +5,10 @@ from attrs import define
 from numpy.typing import NDArray
 
 from promptkit.matching.index import Scored
-from promptkit.matching.ngrams import Resemblance
+from promptkit.matching.ngrams import NgramSimilarity
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.query import Query
-from promptkit.matching.semantic import Likeness
+from promptkit.matching.semantic import SemanticSimilarity
 
 Mask = NDArray[np.bool_]
 _FEW = 16
@@ -22,8 +22,8 @@ class Ranking:
     allowed: Mask | None
     scored: Scored
     bonuses: list[tuple[Phrase, float]]
-    resemblance: Resemblance | None
-    likeness: Likeness | None
+    ngrams: NgramSimilarity | None
+    semantic: SemanticSimilarity | None
     query: Query
 
     def decisive_phrases(self) -> list[Phrase]:

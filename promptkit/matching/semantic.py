@@ -1,20 +1,39 @@
-"""Compare a query with each document's description and examples, by their embeddings."""
+"""Semantic matching: embed texts with any model, and compare a query with each document."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from promptkit._base.disk_cache import DiskCache, digest, own_code
 from promptkit._base.lazy import regex
+from promptkit.errors import ConfigError
 from promptkit.matching.document import Document, spaced_name, split_exclusions
-from promptkit.matching.embeddings import MAX_TEXT_CHARACTERS, Embedder, Vectors, scale_of, unit
 from promptkit.matching.languages import ENGLISH, detect
 from promptkit.matching.ngrams import mean_of_pairs
 from promptkit.matching.wordlists import ENGLISH_MARKERS
 
+EmbeddingFunction = Callable[[list[str]], Any]
+Progress = Callable[[int, int], None]
+Vectors = NDArray[np.float32]
+
+_BATCH = 16
+_MAX_TEXT_CHARACTERS = 1500
+_MAX_STORED_VECTORS = 50_000
+_MAX_RECENT_REQUESTS = 256
+_SURROGATES = regex("[\ud800-\udfff]")
+# Each row says one thing three ways. They show where a model puts like and unlike texts.
+_PROBES = (
+    ("My database query is too slow", "Speed up SQL with indexes", "我的数据库查询太慢了"),
+    ("What should I cook for dinner?", "Recipes and meal plans", "晚饭我该做什么菜？"),
+    ("Will it rain tomorrow?", "Weather forecasts for any city", "明天会下雨吗？"),
+    ("Book me a flight to the coast", "Find airline tickets and hotels", "帮我订一张去海边的机票"),
+    ("My knee hurts when I walk", "Advice on injuries and joint pain", "我走路时膝盖疼"),
+    ("How do I pay less tax?", "Income deductions and tax returns", "我怎样才能少交税？"),
+)
 _LATIN = regex("[A-Za-z\u00c0-\u024f\u1e00-\u1eff]")
 _OTHER_SCRIPT = regex(r"[^\W\d\x00-\u024f\u1e00-\u1eff]")
 # Languages that share the Latin script are easily mistaken for one another, so they are one here.
@@ -28,16 +47,114 @@ _USUAL_TEXTS = 6
 _BREADTH_LIMITS = (0.75, 1.4)
 
 
-class Likeness(NamedTuple):
+class Embedder:
+    """An embedding function, with its vectors remembered by content."""
+
+    def __init__(
+        self, function: EmbeddingFunction, cache: DiskCache | None, progress: Progress | None
+    ) -> None:
+        self._function = function
+        self._progress = progress
+        # A function with no key could change between runs, so its vectors stay in memory.
+        key = getattr(function, "cache_key", None)
+        self._cache = cache if key else None
+        self._cache_key = f"vectors {key} {own_code(__file__)}"
+        self._vectors: dict[bytes, Vectors] = {}
+        if self._cache and (stored := self._cache.read(self._cache_key)):
+            self._vectors = dict(zip(map(bytes, stored["texts"]), stored["vectors"], strict=True))
+        self._requests: dict[str, Vectors] = {}
+        asks, answers, translations = map(list, zip(*_PROBES, strict=True))
+        self.asks, self.answers = self.remembered(asks), self.remembered(answers, as_passages=True)
+        apart, together = _unlike_and_like(self.asks @ self.remembered(translations).T)
+        self.is_multilingual = together - apart > _scale_of(self.asks, self.answers).range / 4
+
+    def _embed(self, texts: list[str], function: EmbeddingFunction) -> Vectors:
+        answer = function([_SURROGATES.sub(" ", text[:_MAX_TEXT_CHARACTERS]) for text in texts])
+        vectors = np.asarray(answer, dtype=np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+            raise ConfigError(
+                f"The embedding function must return one vector of finite numbers for each text; "
+                f"for {len(texts)} texts it returned the shape {vectors.shape}."
+            )
+        return _normalized(vectors)
+
+    def remembered(self, texts: list[str], as_passages: bool = False) -> Vectors:
+        """The texts' vectors. Some models embed a passage to be found differently from a query."""
+        passages = getattr(self._function, "passages", None) if as_passages else None
+        function, kind = (passages, b"passage") if passages else (self._function, b"request")
+        keys = [digest(kind + text.encode(errors="replace")) for text in texts]
+        by_key = dict(zip(keys, texts, strict=True))
+        new = [(key, text) for key, text in by_key.items() if key not in self._vectors]
+        for start in range(0, len(new), _BATCH):
+            batch = dict(new[start : start + _BATCH])
+            vectors = self._embed(list(batch.values()), function)
+            self._vectors.update(zip(batch, vectors, strict=True))
+            if self._progress and len(new) > 2 * _BATCH:
+                self._progress(start + len(batch), len(new))
+        # The wanted ones move to the end, so the least recently used are dropped first.
+        wanted = {key: self._vectors.pop(key) for key in by_key}
+        room = max(_MAX_STORED_VECTORS, len(wanted))
+        self._vectors = dict([*self._vectors.items(), *wanted.items()][-room:])
+        if new and self._cache:
+            stored = np.frombuffer(b"".join(self._vectors), np.uint8).reshape(
+                len(self._vectors), -1
+            )
+            vectors = np.array(list(self._vectors.values()))
+            self._cache.write(self._cache_key, {"texts": stored, "vectors": vectors})
+        return np.array([wanted[key] for key in keys])
+
+    def of_request(self, ask: str) -> Vectors:
+        """Skills and agents ask about the same words in turn, and the model runs once for both."""
+        recent = self._requests
+        if (vector := recent.get(ask)) is None:
+            if len(recent) >= _MAX_RECENT_REQUESTS:
+                self._requests = recent = {}
+            vector = recent[ask] = self._embed([ask], self._function)[0]
+        return vector
+
+
+class _Scale(NamedTuple):
+    """Where a model puts unlike texts, and twice how far above that it puts like ones."""
+
+    unlike: float
+    range: float
+
+    def __call__(self, cosines: Vectors) -> Vectors:
+        """0 for unlike texts, and 0.5 for a request beside a description that fits it."""
+        return np.maximum((cosines - self.unlike) / self.range, 0)
+
+
+def _scale_of(asks: Vectors, answers: Vectors) -> _Scale:
+    unlike, like = _unlike_and_like(asks @ answers.T)
+    # A function that cannot tell like probes from unlike ones keeps its plain cosines.
+    return _Scale(unlike, 2 * (like - unlike)) if like - unlike > 0.02 else _Scale(0.0, 1.0)
+
+
+def _normalized(vectors: Vectors) -> Vectors:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, 1e-9), dtype=np.float32)
+
+
+def _unlike_and_like(cosines: Vectors) -> tuple[float, float]:
+    on_diagonal = np.eye(len(cosines), dtype=bool)
+    return float(cosines[~on_diagonal].mean()), float(cosines[on_diagonal].mean())
+
+
+class SemanticSimilarity(NamedTuple):
+    """Each field has an entry for each document."""
+
     values: Vectors
-    # For each document: the model could read both texts; the two share no language.
-    read: NDArray[np.bool_]
+    # Whether the model knows the document's language.
+    is_readable: NDArray[np.bool_]
+    # Whether the document and the query share no language.
     across_languages: NDArray[np.bool_]
-    # How alike each document's own examples are.
-    alike: Vectors
+    # How similar the document's own examples are to one another.
+    cohesion: Vectors
 
 
-class MeaningIndex:
+class SemanticIndex:
+    """The embeddings of each document's description, opening and examples."""
+
     def __init__(self, documents: Sequence[Document], embedder: Embedder) -> None:
         self._embedder = embedder
         written_in = [_languages(document) for document in documents]
@@ -51,28 +168,30 @@ class MeaningIndex:
         self._readable = self._has_language[_ENGLISH] | embedder.is_multilingual
         texts = [text for document in documents for text in _passages(document)]
         passages = embedder.remembered(texts, as_passages=True).reshape(len(documents), 2, -1)
-        self._taught = np.flatnonzero([len(document.examples) for document in documents])
+        self._with_examples = np.flatnonzero([len(document.examples) for document in documents])
         examples = iter(embedder.remembered([text for d in documents for text in d.examples]))
         groups = [
             np.array([passages[number, 0], *(next(examples) for _ in documents[number].examples)])
-            for number in self._taught.tolist()
+            for number in self._with_examples.tolist()
         ]
         self._directions, self._shrinkage = _variation_within(groups, passages.shape[-1])
-        self._scale = scale_of(self._whitened(embedder.asks), self._whitened(embedder.answers))
+        self._scale = _scale_of(self._whitened(embedder.asks), self._whitened(embedder.answers))
         groups = [*map(self._whitened, groups)]
-        centroids = [unit(group.mean(0))[None] for group in groups]
-        self._vectors = np.concatenate([unit(self._whitened(passages).sum(1)), *centroids, *groups])
+        centroids = [_normalized(group.mean(0))[None] for group in groups]
+        wholes = _normalized(self._whitened(passages).sum(1))
+        self._vectors = np.concatenate([wholes, *centroids, *groups])
         self._starts = np.cumsum([0, *map(len, groups[:-1])])
-        self._alike = np.zeros(len(documents), np.float32)
+        self._cohesion = np.zeros(len(documents), np.float32)
         self._breadths = None
         if groups:
             sizes = np.array([*map(len, groups)])
             products = np.array([np.square(group.sum(0)).sum() for group in groups]) - sizes
-            self._alike[self._taught] = np.minimum(self._scale(mean_of_pairs(products, sizes)), 1)
-            self._breadths = _breadths(self._alike[self._taught])
+            cohesion = self._scale(mean_of_pairs(products, sizes))
+            self._cohesion[self._with_examples] = np.minimum(cohesion, 1)
+            self._breadths = _breadths(self._cohesion[self._with_examples])
 
-    def likeness(self, ask: str) -> Likeness | None:
-        """None when the model cannot read the query: then it has no vote."""
+    def similarity(self, ask: str) -> SemanticSimilarity | None:
+        """None when the model cannot read the query, which is then matched by its words alone."""
         code = _language(ask)
         if not (ask.strip() and self._readable.any()):
             return None
@@ -81,28 +200,29 @@ class MeaningIndex:
         query = self._whitened(self._embedder.of_request(ask))
         # Not `@`: the BLAS threads that it wakes would spin, and slow the model's next run.
         found = self._scale(np.vecdot(self._vectors, query))
-        size, taught = len(self._readable), self._taught
+        size, with_examples = len(self._readable), self._with_examples
         values = found[:size]
         if self._breadths is not None:
-            centroids = found[size : size + len(taught)] * self._breadths
-            nearest = np.maximum.reduceat(found[size + len(taught) :], self._starts)
-            values[taught] = _CENTROID * centroids + _NEAREST * nearest + _WHOLE * values[taught]
+            centroids = found[size : size + len(with_examples)] * self._breadths
+            nearest = np.maximum.reduceat(found[size + len(with_examples) :], self._starts)
+            wholes = values[with_examples]
+            values[with_examples] = _CENTROID * centroids + _NEAREST * nearest + _WHOLE * wholes
         if not self._readable.all():
             values[~self._readable] = values[self._readable].mean()
         shares_language = self._has_language.get(code, np.zeros(size, dtype=bool))
-        return Likeness(values, self._readable, ~shares_language, self._alike)
+        return SemanticSimilarity(values, self._readable, ~shares_language, self._cohesion)
 
     def _whitened(self, vectors: Vectors) -> Vectors:
-        """Less of the ways in which one document's examples differ, such as tone and length."""
+        """Shrink the directions in which one document's examples differ, such as tone or length."""
         if not len(self._directions):
             return vectors
         along = np.vecdot(vectors[..., None, :], self._directions) * self._shrinkage
-        return unit(vectors - np.einsum("...d,dv->...v", along, self._directions))
+        return _normalized(vectors - np.einsum("...d,dv->...v", along, self._directions))
 
 
-def _breadths(alike: Vectors) -> Vectors:
+def _breadths(cohesion: Vectors) -> Vectors:
     """Above 1 where examples lie far apart: a new request will lie far from them all too."""
-    centroid_lengths = np.sqrt(alike + (1 - alike) / _USUAL_TEXTS)
+    centroid_lengths = np.sqrt(cohesion + (1 - cohesion) / _USUAL_TEXTS)
     breadths = (centroid_lengths.mean() / centroid_lengths).clip(*_BREADTH_LIMITS)
     return np.asarray(breadths, dtype=np.float32)
 
@@ -125,7 +245,7 @@ def _passages(document: Document) -> tuple[str, str]:
     wanted = split_exclusions(document.description, document.name)[0]
     name = re.sub("[-_]", " ", spaced_name(document.name))
     hints = ", ".join([*document.triggers, *document.examples])
-    body = "" if document.body == document.description else document.body[:MAX_TEXT_CHARACTERS]
+    body = "" if document.body == document.description else document.body[:_MAX_TEXT_CHARACTERS]
     return wanted, f"{name}: {wanted[:300]} {hints} {body}"
 
 
@@ -135,7 +255,7 @@ def _languages(document: Document) -> set[str]:
 
 def _language(text: str) -> str:
     """English, or else the name of the text's script."""
-    sample = text[:MAX_TEXT_CHARACTERS]
+    sample = text[:_MAX_TEXT_CHARACTERS]
     others = [] if sample.isascii() else _OTHER_SCRIPT.findall(sample)
     # Chinese is dense and borrows English terms, so a few of its characters outweigh many letters.
     # That is not so where English grammar holds the terms together.

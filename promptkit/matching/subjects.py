@@ -60,7 +60,7 @@ class Subjects:
         """Nothing when the request has one subject. `best` fits the whole of it."""
         if not may_have_clauses(whole.query.ask, whole.query.words):
             return []
-        if not (whole.likeness or self._leaves_words_over(whole.scored, best)):
+        if not (whole.semantic or self._leaves_words_over(whole.scored, best)):
             return []
         sides = self._sides(whole)
         if not sides or sides[0].best == sides[1].best:
@@ -124,9 +124,9 @@ class Subjects:
         gains = (before + after) / max(running[-1].max(), 1e-6) - 1
         at = int(gains.argmax())
         if gains[at] < _LEAST_GAIN:
-            # A side with hardly a known word may still have a meaning.
+            # A side with hardly a known word may still match by its embedding.
             wordless = np.flatnonzero(np.minimum(before, after) <= _LEAST_GAIN * running[-1].max())
-            if not (whole.likeness and len(wordless)):
+            if not (whole.semantic and len(wordless)):
                 return []
             at = int(wordless[np.abs(wordless + 1 - len(clauses) / 2).argmin()])
         sides = clauses[: at + 1], clauses[at + 1 :]

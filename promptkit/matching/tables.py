@@ -29,7 +29,7 @@ _SATURATION = ((1.2, 0.3), (1.2, 0.0), (2.0, 0.9), (1.2, 0.75), (1.6, 0.75), (0.
 _RARITY_POWER = 0.75
 # A long document holds more pairs by chance.
 _PAIR_LENGTH_PENALTY = 0.3
-_FEWEST_DENSE_HOLDERS = 300
+_LEAST_DENSE_FREQUENCY = 300
 _SMALL_LIBRARY_DOUBT = 6.0
 
 
@@ -48,7 +48,7 @@ class Tables(NamedTuple):
     followers_start: NDArray[np.intp]
     followers_end: NDArray[np.intp]
     # A term that many documents hold also has a score and a place for each, which add up faster.
-    # That is bound by memory, so the scores are small whole numbers of DENSE_STEP.
+    # Memory limits the speed of that sum, so the scores are small whole numbers of DENSE_STEP.
     dense_terms: NDArray[np.intp]
     dense_steps: NDArray[np.int16]
     dense_places: NDArray[np.int8]
@@ -94,7 +94,7 @@ def _languages(profiles: Sequence[Profile]) -> dict[str, int]:
 
 
 def rarities(size: int) -> NDArray[np.float32]:
-    """BM25's IDF for each number of holders, scaled so that one holder gives 1 at any size."""
+    """BM25's IDF for each document frequency, scaled so that 1 gives 1 in a library of any size."""
     size = max(size, 1)
     idf = np.log((size + 1) / (np.arange(size + 1).clip(min=1) + 0.5))
     return np.asarray((idf / log((size + 1) / 1.5)) ** _RARITY_POWER, dtype=np.float32)
@@ -129,8 +129,8 @@ def _pair_tables(
     by_document = weight / (1 + _PAIR_LENGTH_PENALTY * (lengths - 1))
     places = np.full(len(sizes), PAIR_OR_EXCLUSION)
     by_owner = np.stack([np.arange(len(sizes)), by_document, places], 1, dtype=np.float32)
-    rows, holders = by_owner.take(documents, axis=0), np.diff(starts)
-    rows[:, SCORE] *= rarities(len(profiles)).take(holders, mode="clip").repeat(holders)
+    rows, frequencies = by_owner.take(documents, axis=0), np.diff(starts)
+    rows[:, SCORE] *= rarities(len(profiles)).take(frequencies, mode="clip").repeat(frequencies)
     second_bits = 64 - FIRST_BITS - bits
     return (pairs >> second_bits).astype(np.uint32), {
         "pair_rows": rows,
@@ -146,16 +146,16 @@ def _term_tables(
     bits, places = term_bits(sum(sizes)), np.arange(sum(sizes), dtype=np.uint64)
     terms, starts, order = _sort([profile.terms for profile in profiles], places, bits)
     documents = np.repeat(np.arange(len(profiles), dtype=np.int32), sizes)[order]
-    holders = np.diff(starts)
-    term_of = np.repeat(np.arange(len(terms), dtype=np.int32), holders)
+    frequencies = np.diff(starts)
+    term_of = np.repeat(np.arange(len(terms), dtype=np.int32), frequencies)
     by_field = [getattr(weights, field) for field in FIELDS]
     # A few documents cannot show which of their bodies' words are rare, so those count less.
     by_field[TEXT] /= 1 + _SMALL_LIBRARY_DOUBT * smallness(len(profiles)) ** 2
     scores, place = _score(profiles, by_field, order, documents, term_of)
-    is_everyday = (terms & (EVERYDAY >> bits) > 0).repeat(holders)
+    is_everyday = (terms & (EVERYDAY >> bits) > 0).repeat(frequencies)
     scores[is_everyday] *= weights.everyday
     place[is_everyday] = EVERYDAY_PLACE
-    dense = np.flatnonzero(holders > max(_FEWEST_DENSE_HOLDERS, len(profiles) // 16))
+    dense = np.flatnonzero(frequencies > max(_LEAST_DENSE_FREQUENCY, len(profiles) // 16))
     dense_steps = np.zeros((len(dense), len(profiles)), np.int16)
     dense_places = np.zeros((len(dense), len(profiles)), np.int8)
     for row, at in enumerate(dense.tolist()):
@@ -188,7 +188,7 @@ def _score(
     """Each posting's weighted sum of one BM25 score for each field, and its place."""
     no_counts = np.empty((0, len(FIELDS)), np.uint8)
     counts = np.concatenate([no_counts, *(profile.counts for profile in profiles)]).take(order, 0)
-    by_holders = rarities(len(profiles))
+    by_frequency = rarities(len(profiles))
     total = np.zeros(len(order), dtype=np.float32)
     place = np.full(len(order), IN_BODY, dtype=np.int8)
     for field, (k1, b) in enumerate(_SATURATION):
@@ -199,7 +199,8 @@ def _score(
         count, document, term = column[present], documents[present], term_of[present]
         lengths = np.bincount(document, weights=count, minlength=len(profiles))
         damping = (k1 * (1 - b + b * lengths / lengths.mean())).astype(np.float32)
-        by_term = by_holders.take(np.bincount(term), mode="clip") * (k1 + 1) * field_weights[field]
+        rarity = by_frequency.take(np.bincount(term), mode="clip")
+        by_term = rarity * (k1 + 1) * field_weights[field]
         total[present] += by_term[term] * (count / (count + damping[document]))
         if field in (SUMMARY, EXCLUDED):
             place[present] = IN_SUMMARY if field == SUMMARY else PAIR_OR_EXCLUSION

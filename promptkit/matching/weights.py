@@ -44,14 +44,13 @@ class Weights:
     character: float
     corrected: float
     pasted: float
-    # What a cosine of 1 to the wording of a document's examples adds, and how much more where
-    # documents are brief.
-    wording: float
-    wording_when_brief: float
-    # What a likeness of 1 adds, how much more where documents are brief, and if they have examples.
-    meaning: float
-    meaning_when_brief: float
-    meaning_with_examples: float
+    # What an n-gram similarity of 1 adds, and how much more where documents are brief.
+    ngrams: float
+    ngrams_when_brief: float
+    # The same for a semantic similarity of 1, and how much more if brief documents have examples.
+    semantic: float
+    semantic_when_brief: float
+    semantic_with_examples: float
     gates: dict[str, GateWeights]
 
 
