@@ -7,12 +7,13 @@ from typing import NamedTuple
 from promptkit._base.disk_cache import DiskCache, default_folder
 from promptkit.catalog.builder import Builder
 from promptkit.catalog.loader import Loader
-from promptkit.catalog.snapshot import Catalog, LiveCatalog
+from promptkit.catalog.reload import LiveCatalog
+from promptkit.catalog.snapshot import Catalog
 from promptkit.conversation.keys import derived_namespace
 from promptkit.conversation.stores import MemoryStore, Store
 from promptkit.errors import ConfigError
-from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import AGENT_PRIOR, Tuning
+from promptkit.matching.semantic import Embedder
 from promptkit.options import Options
 from promptkit.rendering.budget import Renderer, estimate_tokens
 from promptkit.rendering.layout import Template

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from promptkit._base.files import FileProblem, read_text
 from promptkit.errors import ConfigError, check_count, check_text, short_path, suggest
-from promptkit.matching.embeddings import EmbeddingFunction, Progress
+from promptkit.matching.semantic import EmbeddingFunction, Progress
 from promptkit.options import (
     Names,
     Options,
