@@ -9,9 +9,8 @@ from pathlib import Path
 
 from promptkit import Kit, PromptkitError, Skill
 from promptkit._base.delimiters import CLOSING, OPENING
-from promptkit.catalog.loader import parse_file
 from promptkit.subagents import merge_findings
-from promptkit.syntax.fields import AGENT
+from promptkit.syntax.parser import parse_file
 
 REPOSITORY = Path(__file__).parent.parent
 PIECES = (
@@ -25,7 +24,7 @@ _KIT = Kit.load(REPOSITORY / "skills", REPOSITORY / "agents", cache=False)
 
 
 def _header(key: str, text: str) -> None:
-    parse_file(f"---\ndescription: a: b\n{key}: {text}x\n---\n{text}", AGENT)
+    parse_file(f"---\ndescription: a: b\n{key}: {text}x\n---\n{text}", "agent")
 
 
 def _skill(text: str) -> None:
@@ -39,7 +38,7 @@ def _conversation(text: str) -> None:
 
 
 WORK: dict[str, Callable[[str], object]] = {
-    "file": lambda text: parse_file(f"{text}x", AGENT),
+    "file": lambda text: parse_file(f"{text}x", "agent"),
     "description": partial(_header, "description"),
     "tools": partial(_header, "tools"),
     "index and shorten": _skill,

@@ -15,13 +15,13 @@ from promptkit.conversation.stores import MemoryStore, Store
 from promptkit.errors import ConfigError
 from promptkit.matching.embeddings import Embedder
 from promptkit.matching.matcher import AGENT_PRIOR, Tuning
+from promptkit.model import AGENT, SKILL
 from promptkit.options import Options
 from promptkit.rendering.budget import Renderer, estimate_tokens
 from promptkit.rendering.layout import Template
 from promptkit.selection.judge import Hearing, is_judging
 from promptkit.settings import Settings
 from promptkit.sources.base import AgentSources, Definition, SkillSources, Source, resolve_sources
-from promptkit.syntax.fields import AGENT, SKILL
 from promptkit.usage.record import Observers
 
 

@@ -1,24 +1,25 @@
-"""The two kinds of asset."""
+"""`Skill` and `Agent`, the two kinds of asset."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 from unicodedata import normalize
 
-from attrs import Attribute, field, fields, frozen
+from attrs import Attribute, field, frozen
 
-from promptkit._base.files import FileProblem
+from promptkit._base.files import MAX_FILE_BYTES, FileProblem, Note, decode
 from promptkit._base.layouts import is_bundled
 from promptkit.errors import ConfigError, NotFoundError, check_path, check_text, not_found
 from promptkit.syntax.context import When, as_when
 from promptkit.syntax.globs import as_patterns
+from promptkit.syntax.parser import parse_file
 from promptkit.syntax.values import as_flag, split_list, split_tools
 
-# The keys of stored conversations come from an asset's fields and its repr. So that released
-# keys stay the same, these count only when they are set.
-NEWER_FIELDS = ("when", "paths", "always", "template", "plugin", "_folders")
+_logger = logging.getLogger("promptkit")
 
 
 def _listed(value: Iterable[str] | None) -> tuple[str, ...]:
@@ -104,18 +105,60 @@ def _filled(asset: object, attribute: "Attribute[str]", value: object) -> None:
         raise ConfigError(f"{kind}.{attribute.name} must be text that is not blank, not {value!r}.")
 
 
-def is_newer(asset: "Skill | Agent", name: str) -> bool:
-    return name in NEWER_FIELDS or (name == "disable_model_invocation" and isinstance(asset, Agent))
+@lru_cache(maxsize=4096)
+def _warn_once(message: str) -> None:
+    """The same text is parsed again at each poll."""
+    _logger.warning("%s", message)
 
 
-def _shown(asset: "Skill | Agent") -> str:
-    names = [each.name for each in fields(type(asset)) if each.repr]
-    shown = (name for name in names if not is_newer(asset, name) or getattr(asset, name))
-    return f"{type(asset).__name__}({', '.join(f'{n}={getattr(asset, n)!r}' for n in shown)})"
+@frozen
+class _Asset:
+    """What skills and agents have in common. `Skill` and `Agent` describe each field."""
+
+    name: str = field(validator=_filled)
+    description: str = field(validator=_filled)
+    path: Path | None = field(default=None, converter=_path, kw_only=True)
+    tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
+    examples: tuple[str, ...] = field(default=(), converter=_sentences, kw_only=True)
+    when: When = field(default=None, converter=as_when, kw_only=True)
+    paths: tuple[str, ...] = field(default=(), converter=_patterns, kw_only=True)
+    template: bool = field(default=False, converter=_flag, kw_only=True)
+    disable_model_invocation: bool = field(default=False, converter=_flag, kw_only=True)
+    plugin: str | None = field(default=None, converter=_optional_text, kw_only=True)
+    extra: Mapping[str, Any] = field(factory=dict, converter=_extra, hash=False, kw_only=True)
+
+    @classmethod
+    def parse(cls, text: str | bytes, *, name: str | None = None) -> Self:
+        """Read the text of a `SKILL.md` or an agent's file, from a database for example.
+
+        What would be a warning about a file goes to the `promptkit` logger.
+
+        Args:
+            text: The frontmatter and the body. Bytes must be UTF-8.
+            name: The name to use if the frontmatter has none.
+
+        Returns:
+            The skill or agent, which has no `path`.
+
+        Raises:
+            ConfigError: The text has no name or no description, or could not load as a file.
+        """
+        kind: Kind[Any] = SKILL if issubclass(cls, Skill) else AGENT
+        if not isinstance(text, str | bytes):
+            raise ConfigError(f"A {kind.label}'s text must be a string, not {type(text).__name__}.")
+        try:
+            asset, notes = kind.parse(text, name)
+        except FileProblem as problem:
+            what = f'The {kind.label} "{name}"' if name else f"The {kind.label}"
+            raise ConfigError(f"{what}, line {problem.line}: {problem}") from problem
+        for note in notes:
+            _warn_once(f'The {kind.label} "{asset.name}", line {note.line}: {note.message}')
+        return cast(Self, asset)
 
 
-@frozen(cache_hash=True, repr=False, field_transformer=_naming_fields)
-class Skill:
+@frozen(cache_hash=True, field_transformer=_naming_fields)
+class Skill(_Asset):
     """Know-how that is added to a prompt when a request needs it.
 
     Attributes:
@@ -134,7 +177,7 @@ class Skill:
         disable_model_invocation: Only "/name" selects it.
         user_invocable: Whether "/name" may select it.
         resources: Its bundled files, as paths from its folder.
-        extra: The frontmatter keys that have no field here, and the next four as written.
+        extra: The frontmatter keys that have no field here.
         when: For each key, the values of which a request's context must have one.
         paths: Gitignore patterns. It is chosen unasked only when a matching file is in play.
         always: Whether it is in every prompt.
@@ -145,56 +188,21 @@ class Skill:
         ConfigError: The name or the description is blank, or a value cannot be understood.
     """
 
-    name: str = field(validator=_filled)
-    description: str = field(validator=_filled)
     instructions: str = field(default="", converter=_body, repr=False)
-    path: Path | None = field(default=None, converter=_path, kw_only=True)
     version: str | None = field(default=None, converter=_optional_text, kw_only=True)
     author: str | None = field(default=None, converter=_optional_text, kw_only=True)
-    tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
-    triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     prerequisites: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     allowed_tools: tuple[str, ...] = field(default=(), converter=_tools, kw_only=True)
-    examples: tuple[str, ...] = field(default=(), converter=_sentences, kw_only=True)
     when_to_use: str = field(default="", converter=_text, kw_only=True)
-    disable_model_invocation: bool = field(default=False, converter=_flag, kw_only=True)
     user_invocable: bool = field(default=True, converter=_flag, kw_only=True)
     resources: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
     # Whether anything else in its folder may matter, in or outside the folders of `resources`.
     _has_files: bool = field(default=False, kw_only=True, repr=False, alias="_has_files")
-    extra: Mapping[str, Any] = field(factory=dict, converter=_extra, kw_only=True, hash=False)
-    when: When = field(default=None, converter=as_when, kw_only=True)
-    paths: tuple[str, ...] = field(default=(), converter=_patterns, kw_only=True)
     always: bool = field(default=False, converter=_flag, kw_only=True)
-    template: bool = field(default=False, converter=_flag, kw_only=True)
-    plugin: str | None = field(default=None, converter=_optional_text, kw_only=True, repr=False)
     # The folder variables that its body has, each with its value.
     _folders: tuple[tuple[str, str], ...] = field(
         default=(), kw_only=True, repr=False, alias="_folders"
     )
-
-    __repr__ = _shown
-
-    @classmethod
-    def parse(cls, text: str | bytes, *, name: str | None = None) -> "Skill":
-        """Read the text of a `SKILL.md` that comes from a database, for example.
-
-        What would be a warning about a file goes to the `promptkit` logger.
-
-        Args:
-            text: The frontmatter and the body. Bytes must be UTF-8.
-            name: The name to use if the frontmatter has none.
-
-        Returns:
-            The skill, which has no `path`.
-
-        Raises:
-            ConfigError: The text has no name or no description, or could not load as a file.
-        """
-        from promptkit.sources.functions import parse_text
-        from promptkit.syntax.fields import SKILL
-
-        return parse_text(text, SKILL, name)
 
     def resource_path(self, name: str) -> Path:
         """The full path of one of `resources`, such as "references/api.md".
@@ -202,7 +210,7 @@ class Skill:
         Raises:
             NotFoundError: The skill has no such file, or it leads outside the skill's folder.
         """
-        if self.path is None or (wanted := self._listed(name, self.path.parent)) is None:
+        if self.path is None or (wanted := self._listed_name(name, self.path.parent)) is None:
             raise not_found(f'file of the skill "{self.name}"', name, self.resources)
         folder = self.path.parent.resolve()
         # The listing was checked when it was made, but a link may have replaced the file since.
@@ -216,7 +224,7 @@ class Skill:
             raise NotFoundError(f'"{name}" leads to a hidden file of the skill "{self.name}".')
         return target
 
-    def _listed(self, name: str, folder: Path) -> str | None:
+    def _listed_name(self, name: str, folder: Path) -> str | None:
         """A model writes the path as the body does: whole, or in the author's letter case."""
         wanted = name.replace("\\", "/").removeprefix(f"{folder.as_posix()}/").removeprefix("./")
         if wanted in self.resources:
@@ -243,8 +251,8 @@ class Skill:
             raise ConfigError(f"{name}: {problem}") from problem
 
 
-@frozen(repr=False, field_transformer=_naming_fields)
-class Agent:
+@frozen(field_transformer=_naming_fields)
+class Agent(_Asset):
     """A system prompt, with the tools and model that go with it.
 
     Attributes:
@@ -261,62 +269,57 @@ class Agent:
         examples: Requests that it is meant for, in users' words.
         tags: Words that attract requests.
         triggers: Words or phrases that choose it when a request holds them.
-        extra: The frontmatter keys that have no field here, and the next three as written.
+        extra: The frontmatter keys that have no field here.
         when: For each key, the values of which a request's context must have one.
         paths: Gitignore patterns. It is chosen unasked only when a matching file is in play.
         template: Whether the system prompt is sandboxed Jinja over the context.
-        disable_model_invocation: Only the app can choose it, by name. It also stays in `extra`.
+        disable_model_invocation: Only the app can choose it, by name.
         plugin: The plugin that it came with. "plugin:name" finds it.
 
     Raises:
         ConfigError: The name or the description is blank, or a value cannot be understood.
     """
 
-    name: str = field(validator=_filled)
-    description: str = field(validator=_filled)
     system_prompt: str = field(default="", converter=_body, repr=False)
-    path: Path | None = field(default=None, converter=_path, kw_only=True)
     tools: tuple[str, ...] | None = field(default=None, converter=_tools_or_all, kw_only=True)
     disallowed_tools: tuple[str, ...] = field(default=(), converter=_tools, kw_only=True)
     model: str | None = field(default=None, converter=_optional_text, kw_only=True)
     permission_mode: str | None = field(default=None, converter=_optional_text, kw_only=True)
     color: str | None = field(default=None, converter=_optional_text, kw_only=True)
     skills: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
-    examples: tuple[str, ...] = field(default=(), converter=_sentences, kw_only=True)
-    tags: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
-    triggers: tuple[str, ...] = field(default=(), converter=_texts, kw_only=True)
-    extra: Mapping[str, Any] = field(factory=dict, converter=_extra, kw_only=True, hash=False)
-    when: When = field(default=None, converter=as_when, kw_only=True)
-    paths: tuple[str, ...] = field(default=(), converter=_patterns, kw_only=True)
-    template: bool = field(default=False, converter=_flag, kw_only=True)
-    disable_model_invocation: bool = field(default=False, converter=_flag, kw_only=True)
-    plugin: str | None = field(default=None, converter=_optional_text, kw_only=True, repr=False)
-
-    __repr__ = _shown
-
-    @classmethod
-    def parse(cls, text: str | bytes, *, name: str | None = None) -> "Agent":
-        """Read the text of an agent's file that comes from a database, for example.
-
-        What would be a warning about a file goes to the `promptkit` logger.
-
-        Args:
-            text: The frontmatter and the body. Bytes must be UTF-8.
-            name: The name to use if the frontmatter has none.
-
-        Returns:
-            The agent, which has no `path`.
-
-        Raises:
-            ConfigError: The text has no name or no description, or could not load as a file.
-        """
-        from promptkit.sources.functions import parse_text
-        from promptkit.syntax.fields import AGENT
-
-        return parse_text(text, AGENT, name)
 
 
 Asset = TypeVar("Asset", Skill, Agent)
+
+
+@frozen
+class Kind(Generic[Asset]):
+    """Skills or agents, for code that loads either."""
+
+    label: str
+    build: type[Asset]
+
+    def parse(self, given: str | bytes, name: str | None) -> tuple[Asset, list[Note]]:
+        """The asset in a text that has no file, and the warnings about it. Raises FileProblem."""
+        data = given.encode("utf-8", "surrogatepass") if isinstance(given, str) else given
+        if len(data) > MAX_FILE_BYTES:
+            message = f"the text has {len(data):,} bytes, over the limit of {MAX_FILE_BYTES:,}."
+            raise FileProblem("too-large", message)
+        text = decode(data)
+        parsed = parse_file(text, self.label)
+        for note in parsed.notes:
+            if note.severity == "error":
+                raise FileProblem(note.code, note.message, note.line)
+        fields = dict(parsed.fields)
+        name = fields.pop("name", "") or normalize("NFC", name or "").strip()
+        if not name:
+            raise FileProblem("no-name", 'no name. Add "name:" to the frontmatter.')
+        asset = self.build(name, fields.pop("description"), parsed.body_in(text), **fields)
+        return asset, parsed.notes
+
+
+SKILL = Kind("skill", Skill)
+AGENT = Kind("agent", Agent)
 
 
 def bundle_folder(skill: Skill) -> Path | None:

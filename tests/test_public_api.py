@@ -59,7 +59,8 @@ def signature(function):
 
 def members(label, cls):
     fields = [field.name for field in attrs.fields(cls)] if attrs.has(cls) else []
-    for name in sorted({*vars(cls), *fields}):
+    inherited = vars(cls.__base__) if cls in (promptkit.Skill, promptkit.Agent) else ()
+    for name in sorted({*vars(cls), *inherited, *fields}):
         if not name.startswith("_"):
             is_method = inspect.isroutine(member := getattr(cls, name, None))
             yield f"{label}.{name}{signature(member) if is_method else ''}"

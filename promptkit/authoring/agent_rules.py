@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from promptkit.authoring.source import Source
+from promptkit.catalog.checks import is_another_hosts
 from promptkit.errors import Diagnostic, suggest
 from promptkit.matching.languages import EVERYDAY, terms
 from promptkit.model import Agent
-from promptkit.syntax.fields import is_another_hosts
 from promptkit.syntax.permissions import permits
 from promptkit.syntax.values import without_examples
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from promptkit.authoring.source import Source
-from promptkit.catalog.loader import body_of
 from promptkit.errors import Diagnostic
 from promptkit.model import Agent, Skill, bare_name
 from promptkit.syntax.globs import pattern_fault
@@ -17,7 +16,7 @@ def context_findings(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnost
     if fault := template_fault(asset):
         line = 1
         if parsed:
-            start = source.text.find(body_of(source.text, parsed), parsed.body_start)
+            start = source.text.find(parsed.body_in(source.text), parsed.body_start)
             line = source.text.count("\n", 0, max(start, 0)) + fault.line
         message = f'the template of "{asset.name}" cannot be rendered: {fault.message}'
         yield source.report("bad-template", line, message, "error")

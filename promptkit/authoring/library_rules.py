@@ -14,7 +14,7 @@ from promptkit.matching.matcher import Matcher
 from promptkit.matching.phrases import as_pattern
 from promptkit.matching.text import fold, words
 from promptkit.model import Skill
-from promptkit.syntax.fields import is_kebab_case
+from promptkit.syntax.values import is_kebab_case
 
 _ALIKE = 0.85
 _LISTED = 3

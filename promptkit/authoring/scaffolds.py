@@ -9,7 +9,7 @@ from promptkit.discovery import discover_arguments
 from promptkit.errors import ConfigError, short_path
 from promptkit.kit import Kit
 from promptkit.sources.walk import is_litter
-from promptkit.syntax.fields import is_kebab_case, kebab_case
+from promptkit.syntax.values import is_kebab_case, kebab_case
 from promptkit.trust import Trust
 
 _TEMPLATES = Path(__file__).with_name("templates")

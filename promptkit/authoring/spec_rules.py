@@ -8,8 +8,8 @@ from promptkit._base.layouts import file_dialect
 from promptkit.authoring.source import Source
 from promptkit.errors import Diagnostic
 from promptkit.model import Skill
-from promptkit.syntax.fields import is_kebab_case
 from promptkit.syntax.frontmatter import find_frontmatter
+from promptkit.syntax.values import is_kebab_case
 from promptkit.syntax.yaml import parse_yaml
 
 _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")

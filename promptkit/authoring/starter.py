@@ -6,10 +6,9 @@ from typing import Any
 
 from attrs import frozen
 
-from promptkit.model import Agent, Skill
+from promptkit.model import AGENT, SKILL, Agent, Skill
 from promptkit.sources.base import Folder, Source, resolve_sources
 from promptkit.sources.walk import Found, Walk
-from promptkit.syntax.fields import AGENT, SKILL
 
 
 def starter_folder() -> Path:

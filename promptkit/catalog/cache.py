@@ -25,18 +25,18 @@ from promptkit._base.files import Note
 from promptkit._base.fingerprints import installed, own_code
 from promptkit._base.lazy import Item, LazyList
 from promptkit.catalog.listings import Listing
-from promptkit.catalog.loader import Loaded, Outcome, ParsedFile, Scan, has_content, has_settled
+from promptkit.catalog.loader import Loaded, Outcome, Scan, has_content, has_settled
 from promptkit.errors import Diagnostic
 from promptkit.matching.document import Document, Profile
 from promptkit.matching.index import Hints
 from promptkit.matching.languages import stemmer_fingerprint
 from promptkit.matching.ngrams import Centroids, build_centroids
 from promptkit.matching.tables import Tables
-from promptkit.model import Asset
+from promptkit.model import Asset, Kind
 from promptkit.sources.base import Source
 from promptkit.sources.roots import up_to_repository
 from promptkit.sources.walk import Found, Stamp, stamp_of
-from promptkit.syntax.fields import Kind
+from promptkit.syntax.parser import ParsedFile
 
 # These may come of a passing fault, or tell of files that have no stamp, so they are never kept.
 _UNSTAMPED = ("unreadable", "bad-manifest", "empty-root")

@@ -1,7 +1,6 @@
 """Parse the files of ordered sources into skills or agents, and again when they change."""
 
 import os
-import re
 import time
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,89 +8,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-from attrs import asdict, evolve, field, frozen
+from attrs import evolve, field, frozen
 
 from promptkit._base.disk_cache import digest
 from promptkit._base.files import FileProblem, Note, decode, is_utf8, read_bytes
-from promptkit._base.layouts import Dialect, is_skill_file, place_name
+from promptkit._base.layouts import is_skill_file, place_name
+from promptkit.catalog.checks import check_asset
 from promptkit.catalog.listings import Listing, listing_of
 from promptkit.catalog.names import Claim, settle_names
 from promptkit.errors import Diagnostic, Severity
-from promptkit.model import Asset, is_newer
+from promptkit.model import Asset, Kind, body_of
 from promptkit.sources.base import Folder, Source
 from promptkit.sources.origins import Origin
 from promptkit.sources.roots import project_of, why_empty
 from promptkit.sources.walk import Found, Stamp, Unpack, Walk
-from promptkit.syntax.fields import (
-    Header,
-    Kind,
-    check_asset,
-)
-from promptkit.syntax.rules import OPENS_WITH_A_KEY, RULE_KEYS, rule_fields
+from promptkit.syntax.parser import ParsedFile, parse_file, parse_rule
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 CLOCK_TICK_NS = 2_000_000_000
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
 _NOT_UTF8, _RENAME = "a name in this path is not UTF-8", "Rename the folder or file."
-_MANUAL: dict[str, Any] = {"disable_model_invocation": True}
-
-
-class ParsedFile(NamedTuple):
-    """Depends on the file's text alone and holds only JSON values, so it can be cached."""
-
-    fields: dict[str, Any]
-    body_start: int
-    key_lines: dict[str, int]
-    notes: list[Note]
-
-
-def parse_file(text: str, kind: Kind[Asset]) -> ParsedFile:
-    # Imported late: a start from the disk cache has no YAML to parse.
-    from promptkit.syntax.frontmatter import find_frontmatter, parse_frontmatter
-
-    fenced = find_frontmatter(text)
-    if fenced is None:
-        # Keys on the first lines mean that the fence is mistyped or missing.
-        opening = "\n".join(text[:500].strip().split("\n")[:2])
-        has_keys = re.search(r"^\W{0,2}(?:name|description)\W?:", opening, re.M | re.I)
-        raise FileProblem(
-            "missing-fence" if has_keys else "no-frontmatter",
-            'no frontmatter, so no description. Start the file with a line "---", '
-            'then "description: ...", then another "---".',
-        )
-    entries, notes = parse_frontmatter(fenced.header, fenced.first_line, kind.keys)
-    header = Header(entries, kind.keys, text)
-    fields = kind.read_fields(header, text[fenced.body_start :])
-    filled = {key: value for key, value in fields.items() if value or _empty_matters(key, value)}
-    return ParsedFile(filled, fenced.body_start, header.lines, notes + header.notes)
-
-
-def _parse_rule(text: str, dialect: Dialect) -> ParsedFile:
-    """A rule or a command needs no frontmatter."""
-    from promptkit.syntax.frontmatter import Fenced, find_frontmatter, parse_frontmatter
-
-    fenced = find_frontmatter(text) or Fenced("", 1, 0)
-    if not fenced.body_start and OPENS_WITH_A_KEY.match(text):
-        raise FileProblem("missing-fence", 'its keys need a line "---" above and below them.')
-    header, notes = Header([], RULE_KEYS), list[Note]()
-    if re.search(r"^[ \t]*+[^#\s]", fenced.header, re.M):
-        entries, notes = parse_frontmatter(fenced.header, fenced.first_line, RULE_KEYS)
-        header = Header(entries, RULE_KEYS, text)
-    fields = rule_fields(header, text[fenced.body_start :], dialect)
-    # Their hosts write and read "globs: *.ts" and the like, which is no YAML.
-    notes = [note for note in notes + header.notes if note.code != "invalid-yaml"]
-    return ParsedFile(fields, fenced.body_start, header.lines, notes)
-
-
-def _empty_matters(key: str, value: object) -> bool:
-    return key == "user_invocable" or (key == "tools" and value is not None)
-
-
-def body_of(text: str, parsed: ParsedFile) -> str:
-    """The text after the frontmatter. Blank lines around it go; the first line's indent stays."""
-    body = text[parsed.body_start :].rstrip()
-    blank = len(body) - len(body.lstrip())
-    return body[body.rfind("\n", 0, blank) + 1 :]
 
 
 @frozen
@@ -185,17 +121,15 @@ class Loader(Generic[Asset]):
         started_ns = time.time_ns()
         walk: Walk = Walk(skills=self.kind.label == "skill", unpack=unpack)
         items = [item for source in self.sources for item in self._items(source, walk, is_quick)]
-        named = {root: [each.path for each in walk.roots[root]] for root in walk.named}
-        roots = [*map(str, walk.roots)]
         return Scan(
             items,
             walk.diagnostics,
             walk.stamps,
-            named,
-            walk.origins,
-            walk.project,
-            roots,
-            started_ns,
+            named={root: [each.path for each in walk.roots[root]] for root in walk.named},
+            origins=walk.origins,
+            project=walk.project,
+            roots=[str(root) for root in walk.roots],
+            started_ns=started_ns,
         )
 
     def _items(self, source: Source, walk: Walk, is_quick: bool) -> Sequence[Any]:
@@ -248,11 +182,11 @@ class Loader(Generic[Asset]):
             outcomes: list[Outcome[Asset]] = [
                 self._outcomes[path] for path in paths if path in self._outcomes
             ]
+            if any(each.loaded for each in outcomes):
+                continue
             said = [*scan.diagnostics, *(d for each in outcomes for d in each.diagnostics)]
             errors = (d.path for d in said if d.severity == "error" and d.path)
-            if not any(each.loaded for each in outcomes) and not any(
-                path.is_relative_to(root) for path in errors
-            ):
+            if not any(path.is_relative_to(root) for path in errors):
                 yield Diagnostic("empty-root", "warning", root, 1, why_empty(root, self.kind.label))
 
     def _outcome(self, found: Found, known: Mapping[str, ParsedFile]) -> Outcome[Asset]:
@@ -267,16 +201,15 @@ class Loader(Generic[Asset]):
             if before and before.found == found and last_good and last_good.content == content:
                 return before._replace(is_settled=is_settled)
             text = decode(data)
-            parsed: ParsedFile = known.get(content) or (
-                _parse_rule(text, found.dialect) if found.dialect else parse_file(text, self.kind)
-            )
+            parsed: ParsedFile = known.get(content) or self._parse(found, text)
             if not (found.path.isascii() or "name" in parsed.fields):
                 _check_own_name(found.path, self.kind.label)
         except FileProblem as problem:
             if last_good and found.is_manual:
-                last_good = _named(last_good, evolve(last_good.asset, **_MANUAL))
+                manual = evolve(last_good.asset, disable_model_invocation=True)
+                last_good = _named(last_good, manual)
             return Outcome(found, last_good, self._problem(found, problem, last_good), is_settled)
-        asset: Asset = self._build(found, parsed, body_of(text, parsed))
+        asset: Asset = self._build(found, parsed, parsed.body_in(text))
         loaded = Loaded(asset, f"{content} {asset.name}", parsed, content)
         diagnostics = [
             Diagnostic(code, severity, asset.path, line, message)
@@ -284,12 +217,18 @@ class Loader(Generic[Asset]):
         ]
         return Outcome(found, loaded, diagnostics, is_settled)
 
+    def _parse(self, found: Found, text: str) -> ParsedFile:
+        if found.dialect:
+            return parse_rule(text, found.dialect)
+        return parse_file(text, self.kind.label)
+
     def _build(self, found: Found, parsed: ParsedFile, body: str) -> Asset:
         fields: dict[str, Any] = {**parsed.fields, "path": Path(found.path), "plugin": found.plugin}
         folder, _, file = found.path.rpartition(os.sep)
         if self.kind.label == "skill":
             fields |= {"resources": found.resources, "_has_files": found.has_files}
-            fields |= _MANUAL if found.is_manual else {}
+            if found.is_manual:
+                fields["disable_model_invocation"] = True
             if "${" in body:
                 fields["_folders"] = self._folders(found, body)
             fallback = place_name(found.path) if found.dialect else folder.rpartition(os.sep)[2]
@@ -365,9 +304,4 @@ def _is_settled(found: Found) -> bool:
 
 
 def _defined(asset: Asset) -> Loaded[Asset]:
-    values = tuple(
-        (name, value) if is_newer(asset, name) else value
-        for name, value in asdict(asset, recurse=False).items()
-        if value or not is_newer(asset, name)
-    )
-    return Loaded(asset, digest(ascii(values).encode()).hex())
+    return Loaded(asset, digest(ascii((asset, body_of(asset))).encode()).hex())

@@ -27,25 +27,25 @@ def settle_names(
     claims: Sequence[Claim[Asset]], label: str
 ) -> tuple[dict[int, Asset], list[Diagnostic]]:
     """The assets that load, by their claims' numbers. A plugin's may have become "plugin:name"."""
-    holders: dict[str, Claim[Asset]] = {}
+    owners: dict[str, Claim[Asset]] = {}
     winners: dict[int, Asset] = {}
     diagnostics = []
     for number, claim in sorted(enumerate(claims), key=lambda pair: pair[1].rank):
         asset: Asset = claim.asset
         full = full_name(asset)
-        holder = holders.get(asset.name)
-        if holder and (full in holders or claim.rank == SET_ASIDE):
-            diagnostics.append(_shadowed(claim, holders.get(full, holder), label))
+        owner = owners.get(asset.name)
+        if owner and (full in owners or claim.rank == SET_ASIDE):
+            diagnostics.append(_shadowed(claim, owners.get(full, owner), label))
             continue
-        if holder:
+        if owner:
             asset = evolve(asset, name=full)
             # Whoever puts their own before a plugin's means to replace it.
-            if not holder.asset.plugin and claim.found and claim.found.plugin_root:
+            if not owner.asset.plugin and claim.found and claim.found.plugin_root:
                 asset = evolve(asset, disable_model_invocation=True)
-                diagnostics.append(_shadowed(claim, holder, label, full))
+                diagnostics.append(_shadowed(claim, owner, label, full))
         winners[number] = asset
-        holders[asset.name] = claim
-        holders.setdefault(full, claim)
+        owners[asset.name] = claim
+        owners.setdefault(full, claim)
     return _linked(dict(sorted(winners.items()))), diagnostics
 
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from attrs import field, frozen
 
 from promptkit.errors import ConfigError, check_path, suggest
-from promptkit.model import Agent, Asset, Skill
+from promptkit.model import Agent, Asset, Kind, Skill
 from promptkit.sources.urls import is_url, redacted, shown
 from promptkit.sources.walk import Found, Walk
-from promptkit.syntax.fields import Kind, agents_from_definitions
+from promptkit.syntax.parser import parse_definition
 
 if TYPE_CHECKING:
     from promptkit.sources.remote import Remote
@@ -175,7 +175,7 @@ def resolve_sources(kind: Kind[Asset], given: Any, allowed: Collection[str] = ()
         if all(isinstance(value, kind.build) for value in given.values()):
             return [*map(Definition, given.values())]
         if kind.build is Agent:
-            return resolve_sources(kind, agents_from_definitions(given))
+            return [Definition(Agent(**parse_definition(*pair))) for pair in given.items()]
     elif isinstance(given, Iterable) and not isinstance(given, bytes):
         return [source for item in given for source in resolve_sources(kind, item, allowed)]
     elif callable(given):

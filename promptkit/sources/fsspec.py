@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from promptkit._base.files import FileProblem, read_text
-from promptkit.catalog.loader import parse_file
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.sources.drafts import Draft, check_size, is_wanted, safe_name
 from promptkit.sources.mirror import Copies, Copy
@@ -17,7 +16,7 @@ from promptkit.sources.origins import Origin
 from promptkit.sources.remote import Remote
 from promptkit.sources.urls import stable_name
 from promptkit.sources.walk import is_archive
-from promptkit.syntax.fields import SKILL
+from promptkit.syntax.parser import parse_file
 
 _BATCH = 32
 _CHUNK_BYTES = 1024 * 1024
@@ -120,7 +119,7 @@ def _fault(copy: Copy) -> str:
     name = copy.details["file"]
     try:
         if name and not is_archive(name):
-            parse_file(read_text(copy.root / name), SKILL)
+            parse_file(read_text(copy.root / name), "skill")
     except FileProblem as problem:
         return str(problem)
     return ""

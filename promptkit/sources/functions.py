@@ -1,68 +1,22 @@
-"""A function as a source, and a file's text as a skill or an agent."""
+"""A function of the app's as a source."""
 
 import inspect
-import logging
 import os
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache, partial
+from functools import partial
 from importlib import import_module, util
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from attrs import evolve
-
-from promptkit._base.disk_cache import digest
-from promptkit._base.files import MAX_FILE_BYTES, FileProblem, Note, decode
-from promptkit.catalog.loader import body_of, parse_file
+from promptkit._base.files import FileProblem
 from promptkit.errors import ConfigError, Diagnostic
-from promptkit.model import Agent, Asset, Skill
+from promptkit.model import Agent, Kind, Skill
 from promptkit.sources.polled import Polled, cause_of
 from promptkit.sources.urls import redacted
 from promptkit.sources.walk import Walk
-from promptkit.syntax.fields import Kind
 
 MAX_ITEMS = 100_000
-_logger = logging.getLogger("promptkit")
-
-
-def parse_text(text: str | bytes, kind: Kind[Asset], name: str | None) -> Asset:
-    if not isinstance(text, str | bytes):
-        raise ConfigError(f"A {kind.label}'s text must be a string, not {type(text).__name__}.")
-    asset: Asset
-    try:
-        asset, notes = _parsed(text, kind, name)
-    except FileProblem as problem:
-        what = f'The {kind.label} "{name}"' if name else f"The {kind.label}"
-        raise ConfigError(f"{what}, line {problem.line}: {problem}") from problem
-    for note in notes:
-        _warn_once(f'The {kind.label} "{asset.name}", line {note.line}: {note.message}')
-    return asset
-
-
-@lru_cache(maxsize=4096)
-def _warn_once(message: str) -> None:
-    """The same text is parsed again at each poll."""
-    _logger.warning("%s", message)
-
-
-def _parsed(given: str | bytes, kind: Kind[Asset], name: str | None) -> tuple[Asset, list[Note]]:
-    data = given.encode("utf-8", "surrogatepass") if isinstance(given, str) else given
-    if len(data) > MAX_FILE_BYTES:
-        message = f"the text has {len(data):,} bytes, over the limit of {MAX_FILE_BYTES:,}."
-        raise FileProblem("too-large", message)
-    text = decode(data)
-    parsed = parse_file(text, kind)
-    for note in parsed.notes:
-        if note.severity == "error":
-            raise FileProblem(note.code, note.message, note.line)
-    fields = dict(parsed.fields)
-    name = fields.pop("name", "") or unicodedata.normalize("NFC", name or "").strip()
-    if not name:
-        raise FileProblem("no-name", 'no name. Add "name:" to the frontmatter.')
-    body = body_of(text, parsed)
-    return kind.build(name, fields.pop("description"), body, **fields), parsed.notes
 
 
 class _Returned(NamedTuple):
@@ -79,13 +33,6 @@ class Function(Polled[_Returned]):
         if inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner):
             raise ConfigError(f"{self.name} is async. A source must be a plain function.")
         self._function, self._kind = function, kind
-        self._first = ""
-
-    @property
-    def cache_name(self) -> str:
-        # One closure, partial or method can stand for any tenant, so its skills tell them apart.
-        is_unique = inspect.isfunction(self._function) and "<" not in self.name
-        return self.name if is_unique else f"{self.name} {self._first}"
 
     def start(self, cache: Path | None) -> None:
         try:
@@ -93,11 +40,6 @@ class Function(Polled[_Returned]):
         except Exception as error:
             raise ConfigError(f"{self.name}: {self.describe(error)}") from error
         self._settle(self._next_number(), result, "")
-        texts = [
-            (evolve(a, extra={}), a.instructions if isinstance(a, Skill) else a.system_prompt)
-            for a in result.assets
-        ]
-        self._first = digest(ascii(texts).encode()).hex()
 
     def refresh(self) -> None:
         # In the caller's thread, to which a database connection may be bound.
@@ -128,7 +70,7 @@ class Function(Polled[_Returned]):
             if not isinstance(item, str | bytes):
                 wanted, got = self._kind.build.__name__, type(item).__name__
                 raise FileProblem("bad-value", f"expected a {wanted} or a file's text, not {got}.")
-            asset, notes = _parsed(item, self._kind, name)
+            asset, notes = self._kind.parse(item, name)
         except FileProblem as problem:
             error = Diagnostic(problem.code, "error", None, problem.line, str(problem), place)
             return returned.diagnostics.append(error)

@@ -10,10 +10,10 @@ from typing import Any
 
 from promptkit._base.disk_cache import digest
 from promptkit._base.files import MAX_FILE_BYTES, FileProblem, decode
-from promptkit.catalog.loader import parse_file
 from promptkit.sources.drafts import MAX_ENTRIES, MAX_LINK_BYTES, Draft, check_size, is_wanted
 from promptkit.sources.mirror import Copies, Copy
-from promptkit.syntax.fields import SKILL, is_kebab_case
+from promptkit.syntax.parser import parse_file
+from promptkit.syntax.values import is_kebab_case
 
 MAX_LISTING_BYTES = 8 * 1024 * 1024
 _CHUNK_BYTES = 1024 * 1024
@@ -121,7 +121,7 @@ def _skill_name(archive: zipfile.ZipFile, entries: Entries) -> str | None:
         if name.lower().removeprefix("./") == "skill.md" and entry.file_size <= MAX_FILE_BYTES:
             try:
                 text = decode(b"".join(_chunks(archive, entry)))
-                given: str = parse_file(text, SKILL).fields.get("name", "")
+                given: str = parse_file(text, "skill").fields.get("name", "")
             except FileProblem:
                 return None
             return given if is_kebab_case(given) else None

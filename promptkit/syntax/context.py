@@ -1,4 +1,4 @@
-"""What an app knows about a request, and whether a `when` or `paths` holds for it."""
+"""What an app knows about a request, and whether a `when` holds for it."""
 
 import math
 from collections.abc import Mapping
@@ -10,10 +10,6 @@ from unicodedata import normalize
 
 from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
-from promptkit.syntax.globs import matches_a_path
-from promptkit.syntax.named_paths import paths_in, paths_in_call
-
-__all__ = ["Context", "holds", "matches_a_path", "paths_in", "paths_in_call", "plain_context"]
 
 Context = Mapping[str, Any]
 When = Mapping[str, tuple[str, ...]]
@@ -119,7 +115,8 @@ class _Copier:
 
 def _number(value: int | float | Decimal, place: tuple[str | int, ...]) -> int | float | Decimal:
     if isinstance(value, Decimal):
-        if value.is_finite() and abs(value.adjusted()) < MAX_DIGITS >= len(value.as_tuple().digits):
+        has_few_digits = len(value.as_tuple().digits) <= MAX_DIGITS
+        if value.is_finite() and has_few_digits and abs(value.adjusted()) < MAX_DIGITS:
             return Decimal(value)
     elif isinstance(value, float):
         if math.isfinite(value):

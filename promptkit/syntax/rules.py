@@ -7,8 +7,9 @@ from promptkit._base.files import FileProblem, Note
 from promptkit._base.layouts import Dialect
 from promptkit._base.lazy import regex
 from promptkit.syntax.condition_keys import read_paths
-from promptkit.syntax.fields import SKILL_KEYS, Header, is_kebab_case, skill_fields
-from promptkit.syntax.values import as_text, canonical_key
+from promptkit.syntax.fields import skill_fields
+from promptkit.syntax.header import SKILL_KEYS, Header
+from promptkit.syntax.values import as_text, canonical_key, is_kebab_case
 
 _PATTERN_KEYS = ("globs", "applyto", "filematchpattern")
 RULE_KEYS = SKILL_KEYS | {*_PATTERN_KEYS, "alwaysapply", "trigger", "inclusion"}
@@ -34,14 +35,12 @@ def rule_fields(header: Header, body: str, dialect: Dialect) -> dict[str, Any]:
     if not (is_described or opening):
         raise FileProblem("no-description", "the file is empty. Write its text, or remove it.")
     said = None if dialect == "command" else _stated_mode(header)
-    fields = skill_fields(
-        header, body, opening[1][:_DESCRIPTION_CHARACTERS].strip() if opening else ""
-    )
+    first_words = opening[1][:_DESCRIPTION_CHARACTERS].strip() if opening else ""
+    fields = skill_fields(header, body, description=first_words)
     # Their hosts go by the file's name. This one is a label, such as "Python Standards".
-    if not is_kebab_case(fields["name"]):
-        label = fields.pop("name")
-        fields["extra"] |= {"name": label} if label else {}
-    entries = [entry for key in _PATTERN_KEYS for entry in header.kept(key)]
+    if fields["name"] and not is_kebab_case(fields["name"]):
+        fields["extra"]["name"] = fields.pop("name")
+    entries = [entry for key in _PATTERN_KEYS for entry in header.uses(key)]
     fields["paths"] += read_paths(entries, header.notes)
     fields["triggers"] = [each for each in fields["triggers"] if canonical_key(each) not in _MODES]
     mode = said or _implied_mode(header, fields, dialect, is_described)
@@ -55,7 +54,7 @@ def rule_fields(header: Header, body: str, dialect: Dialect) -> dict[str, Any]:
 
 
 def _stated_mode(header: Header) -> str | None:
-    for entry in (*header.kept("trigger"), *header.kept("inclusion")):
+    for entry in (*header.uses("trigger"), *header.uses("inclusion")):
         word = as_text(entry.value)
         if mode := _MODES.get(canonical_key(word)):
             return mode

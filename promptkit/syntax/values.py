@@ -11,6 +11,7 @@ _QUOTE_PAIRS = {'""', "''", "“”", "‘’", "„“", "””", "«»"}
 _COMMAS = ",，、\n"
 _BRACKETS = {"(": ")", "（": "）"}
 _QUOTED_ITEM = regex(r"""\s*("[^"\n]*"|'[^'\n]*'|“[^“”\n]*”|‘[^‘’\n]*’)(?=\s*(?:[,，、]|$))""")
+_KEBAB_CASE = regex(r"[^\W_]++(?:-[^\W_]++)*+")
 _TRUE = {"true", "yes", "y", "on", "1", "allow"}
 _FALSE = {"false", "no", "n", "off", "0", "deny"}
 
@@ -41,6 +42,14 @@ def canonical_key(key: str) -> str:
     return key.lower().replace("-", "").replace("_", "").replace(" ", "")
 
 
+def is_kebab_case(name: str) -> bool:
+    return bool(_KEBAB_CASE.fullmatch(name)) and name == name.lower()
+
+
+def kebab_case(name: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", name.lower())) or "my-name"
+
+
 def unquote(text: str) -> str:
     """Remove one pair of straight or typographic quotes that encloses the whole text."""
     text = text.strip()
@@ -62,7 +71,9 @@ def as_text(value: object) -> str:
 def as_flag(value: object) -> bool | None:
     """True, False, or None when the value is neither."""
     word = as_text(value).lower()
-    return True if word in _TRUE else False if word in _FALSE else None
+    if word in _TRUE:
+        return True
+    return False if word in _FALSE else None
 
 
 def split_list(value: object) -> tuple[str, ...]:

@@ -135,7 +135,7 @@ def test_values_with_a_comma_between_them_get_a_warning(tmp_path):
     assert found == ["bad-value"] and not holds(skill.when, {"plan": "pro"})
 
 
-def test_the_fields_survive_the_cache_and_stay_in_extra(tmp_path, monkeypatch):
+def test_the_fields_survive_the_cache(tmp_path, monkeypatch):
     keys = "when: {plan: [pro]}\npaths: '*.rs'\ntemplate: true\nalways: True"
     write_skill(tmp_path / "skills", "good", keys=f"{keys}\nmetadata: {{version: 1.10}}")
     write_skill(tmp_path / "skills", "bad", keys="when: {plan: []}")
@@ -146,7 +146,7 @@ def test_the_fields_survive_the_cache_and_stay_in_extra(tmp_path, monkeypatch):
     assert (warm.skills, warm.agents, codes(warm)) == (cold.skills, cold.agents, ["bad-when"])
     for asset in (warm.skills["good"], warm.agents["helper"]):
         assert (asset.when, asset.paths, asset.template) == (PRO, ("*.rs",), True)
-        assert asset.extra.keys() >= {"when", "paths", "template", "always"}
+        assert asset.extra.keys().isdisjoint({"when", "paths", "template"})
         assert json.loads(json.dumps(plain_asset(asset)))["when"] == {"plan": ["pro"]}
     assert warm.skills["good"].always and warm.skills["good"].version == "1.10"
 

@@ -8,8 +8,7 @@ from support import codes, write
 
 from promptkit import Kit
 from promptkit._base.files import MAX_FILE_BYTES, FileProblem
-from promptkit.catalog.loader import parse_file
-from promptkit.syntax.fields import AGENT, SKILL
+from promptkit.syntax.parser import parse_file
 from promptkit.syntax.permissions import permits
 
 CLEAN = "---\nname: barista\ndescription: Makes café drinks.\ntools: Read, Grep\n---\nGrind.\n"
@@ -233,7 +232,7 @@ PIECES = [
 SOUP = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=40).map("".join)
 
 
-@given(SOUP, SOUP, st.sampled_from([SKILL, AGENT]))
+@given(SOUP, SOUP, st.sampled_from(["skill", "agent"]))
 def test_any_header_parses_or_names_a_problem(before, after, kind):
     try:
         parsed = parse_file(f"---\n{before}\ndescription: x{after}\n---\nbody", kind)
@@ -252,7 +251,7 @@ def test_no_file_content_makes_loading_raise(load, content):
 @given(st.text("ab :#-,[]{}|&*\n", min_size=1).map(str.strip).filter(bool))
 def test_what_yaml_writes_comes_back(description):
     header = yaml.safe_dump({"description": description, "tools": ["Read"]})
-    fields = parse_file(f"---\n{header}---\n", AGENT).fields
+    fields = parse_file(f"---\n{header}---\n", "agent").fields
     assert (fields["description"], fields["tools"]) == (description, ("Read",))
 
 

@@ -7,7 +7,8 @@ from pathspec import GitIgnoreSpec
 from support import codes, write_skill
 
 from promptkit import Kit
-from promptkit.syntax.context import matches_a_path, paths_in, paths_in_call
+from promptkit.syntax.globs import matches_a_path
+from promptkit.syntax.named_paths import paths_in, paths_in_call
 
 PATCH = "*** Begin Patch\n*** Update File: src/my app.rs\n@@\n-use a.py\n*** Add File: b.rs\n+x"
 DIFF = "--- a/old.rs\t2026\n+++ b/new.rs\n@@\n+see c.py\n--- /dev/null\n+++ b/made.rs\n"

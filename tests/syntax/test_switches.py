@@ -67,7 +67,7 @@ def test_a_manual_agent_comes_only_by_name(tmp_path, key):
     write_agent(tmp_path, "wiper", WIPE, keys=key)
     kit = Kit.load(agents=tmp_path, judge=lambda query, candidates: ["wiper"], judge_always=True)
     assert (kit.build(WIPE).agent, kit.agents.rank(WIPE)) == (None, [])
-    assert list(kit.build(WIPE, agent="wiper").agent.extra) == [key.partition(":")[0]]
+    assert kit.build(WIPE, agent="wiper").agent.name == "wiper"
 
 
 def test_a_model_is_not_offered_a_manual_agent_and_cannot_start_it():
