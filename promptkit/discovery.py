@@ -23,15 +23,9 @@ from promptkit._base.layouts import (
 from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
 from promptkit.settings import read_project_settings
-from promptkit.sources.base import (
-    AgentSources,
-    Folder,
-    PathLike,
-    SkillSources,
-    Source,
-    existing_path,
-)
+from promptkit.sources.base import Folder, LocalSource, PathLike, Source, existing_path
 from promptkit.sources.plugins import Plugin
+from promptkit.sources.resolve import AgentSources, SkillSources
 from promptkit.sources.roots import holds_rules, survey, up_to_repository
 from promptkit.sources.walk import Found, Walk
 from promptkit.trust import Trust
@@ -68,7 +62,7 @@ _logger = logging.getLogger("promptkit")
 
 
 @frozen
-class Fallback(Source):
+class Fallback(LocalSource):
     """Other hosts' folders and a project's plugins, for when its usual folders hold nothing."""
 
     kind: str
@@ -112,7 +106,9 @@ class Fallback(Source):
                 paths.append(plugin.root)
             count = 0
             for path in map(Path, dict.fromkeys(paths)):
-                found = walk.file(path) if os.path.isfile(path) else walk.files(path, True)
+                found = (
+                    walk.file(path) if os.path.isfile(path) else walk.files(path, is_optional=True)
+                )
                 count += len(found)
                 yield from (each for each in found if not each.dialect)
             # Some marketplaces name a folder of skills as the plugin.
@@ -123,17 +119,9 @@ class Fallback(Source):
     def cache_name(self) -> str:
         return f"others of {self.base}"
 
-    @property
-    def identity(self) -> str:
-        return repr(self)
-
-    @property
-    def is_stamped(self) -> bool:
-        return True
-
 
 @frozen
-class Project(Source):
+class Project(LocalSource):
     """It holds nothing, and tells the skills of every source which project they serve."""
 
     path: Path
@@ -141,14 +129,6 @@ class Project(Source):
     def scan(self, walk: Walk) -> list[Found]:
         walk.project = self.path
         return []
-
-    @property
-    def identity(self) -> str:
-        return repr(self)
-
-    @property
-    def is_stamped(self) -> bool:
-        return True
 
 
 def discover_arguments(
@@ -190,7 +170,9 @@ def discover_arguments(
         personal: list[Source] = []
         if home:
             personal += [Folder(home / name, is_optional=True) for name in _USER_FOLDERS[kind]]
-            personal += [Fallback(kind, home, True, needs_both)] if may_fall_back else []
+            personal += (
+                [Fallback(kind, home, is_home=True, needs_both=needs_both)] if may_fall_back else []
+            )
         arguments[kind] = [trust and trust.boundary, own, given, personal]
     named = os.environ.get("CLAUDE_PROJECT_DIR") if search_up else None
     arguments["skills"][2] = [skills, Project(Path(named).absolute() if named else levels[-1][0])]

@@ -21,7 +21,8 @@ from promptkit.rendering.budget import Renderer, estimate_tokens
 from promptkit.rendering.layout import Template
 from promptkit.selection.judge import Hearing, is_judging
 from promptkit.settings import Settings
-from promptkit.sources.base import AgentSources, Definition, SkillSources, Source, resolve_sources
+from promptkit.sources.base import Definition, Source
+from promptkit.sources.resolve import AgentSources, SkillSources, resolve_sources
 from promptkit.usage.record import Observers
 
 

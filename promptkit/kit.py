@@ -19,7 +19,8 @@ from promptkit.options import AgentChoice, Names, RequestOptions, View, as_selec
 from promptkit.rendering.prompt import Prompt
 from promptkit.selection.library import Library
 from promptkit.settings import Options, make_settings
-from promptkit.sources.base import AgentSources, PathLike, SkillSources
+from promptkit.sources.base import PathLike
+from promptkit.sources.resolve import AgentSources, SkillSources
 from promptkit.syntax.context import Context
 
 # These are about two files, and so may name one that a view hides.

@@ -14,7 +14,7 @@ from promptkit.matching.embeddings import EmbeddingFunction, Progress
 from promptkit.options import Names, as_selectors
 from promptkit.rendering.budget import estimate_tokens
 from promptkit.selection.judge import Judge
-from promptkit.sources.base import Declared, anchored, is_function
+from promptkit.sources.resolve import Declared, anchored, is_function
 from promptkit.sources.urls import is_url
 from promptkit.usage.record import Observer
 

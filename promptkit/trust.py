@@ -10,8 +10,9 @@ from attrs import field, frozen
 
 from promptkit.errors import ConfigError, Diagnostic, short_path
 from promptkit.settings import read_project_settings
-from promptkit.sources.base import Declared, PathLike, Source, anchored, is_function
+from promptkit.sources.base import LocalSource, PathLike
 from promptkit.sources.plugins import is_below
+from promptkit.sources.resolve import Declared, anchored, is_function
 from promptkit.sources.roots import up_to_repository
 from promptkit.sources.urls import is_url, shown
 from promptkit.sources.walk import Found, Walk
@@ -20,7 +21,7 @@ OUTSIDE_PROJECT = "outside-project"
 
 
 @frozen
-class Boundary(Source):
+class Boundary(LocalSource):
     """A source that holds nothing, and keeps those after it from following links out of `root`."""
 
     root: str
@@ -62,14 +63,6 @@ class Boundary(Source):
 
         walk.may_read = may_read
         return []
-
-    @property
-    def identity(self) -> str:
-        return repr(self)
-
-    @property
-    def is_stamped(self) -> bool:
-        return True
 
 
 @frozen

@@ -19,8 +19,6 @@ from numpy.typing import NDArray
 MAX_CACHE_BYTES = 2 * 1024**3
 # A kit has up to seven entries for its skills, seven for its agents, and its embeddings.
 MAX_CACHE_FILES = 20_000
-# The copies of archives and remote sources lie in this folder of the cache.
-SOURCES_FOLDER = "promptkit-sources"
 SUFFIX = ".arrays"
 _ALIGNMENT = 64
 _SPARE_PART = 20

@@ -1,4 +1,4 @@
-"""Turn a path into text, or into a problem that names its cause."""
+"""Read files within the limits on their size, or raise a problem that names its cause."""
 
 import os
 import stat
@@ -8,6 +8,15 @@ from typing import NamedTuple
 from promptkit.errors import PromptkitError, Severity
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
+# These hold for all the files of one archive or URL together.
+MAX_SOURCE_ENTRIES = 20_000
+MAX_SOURCE_BYTES = 256 * 1024 * 1024
+# The part of the cache folder that has the copies of sources. It may lie below a root.
+SOURCES_FOLDER = "promptkit-sources"
+_LITTER = {
+    ".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store",
+    SOURCES_FOLDER,
+}  # fmt: skip
 
 
 class FileProblem(PromptkitError):
@@ -26,6 +35,26 @@ class Note(NamedTuple):
     line: int
     message: str
     severity: Severity = "warning"
+
+
+def is_litter(name: str) -> bool:
+    """Whether a tool or a system left this file or folder, so that no source includes it."""
+    return name in _LITTER or name.startswith(("._", ".#"))
+
+
+def has_litter(path: str) -> bool:
+    return any(map(is_litter, path.split("/")))
+
+
+def check_size(*, entries: int = 0, size: int = 0) -> None:
+    """Raise FileProblem for a source that is over a limit."""
+    if entries > MAX_SOURCE_ENTRIES:
+        over = f"it has more than {MAX_SOURCE_ENTRIES:,} files and folders"
+    elif size > MAX_SOURCE_BYTES:
+        over = f"its files have more than {MAX_SOURCE_BYTES:,} bytes"
+    else:
+        return
+    raise FileProblem("too-large", f"{over}, which is the limit. Split it, or name a smaller part.")
 
 
 def read_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from promptkit._base.files import is_litter
 from promptkit._base.layouts import AGENT_FOLDERS, file_dialect, folder_dialect, is_skill_file
 from promptkit.authoring import file_rules, library_rules
 from promptkit.authoring.agent_rules import agent_findings
@@ -18,7 +19,7 @@ from promptkit.model import Asset
 from promptkit.sources.base import existing_path
 from promptkit.sources.origins import placed
 from promptkit.sources.roots import holds_rules, survey
-from promptkit.sources.walk import is_archive, is_litter
+from promptkit.sources.walk import is_archive
 
 CODES = (
     *("unreadable", "too-large", "too-deep", "too-many-aliases", "encoding", "missing-root"),

@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from promptkit._base.files import is_litter
 from promptkit.authoring.starter import starter_folder
 from promptkit.discovery import discover_arguments
 from promptkit.errors import ConfigError, short_path
 from promptkit.kit import Kit
-from promptkit.sources.walk import is_litter
 from promptkit.syntax.values import is_kebab_case, kebab_case
 from promptkit.trust import Trust
 

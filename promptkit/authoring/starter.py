@@ -7,7 +7,8 @@ from typing import Any
 from attrs import frozen
 
 from promptkit.model import AGENT, SKILL, Agent, Skill
-from promptkit.sources.base import Folder, Source, resolve_sources
+from promptkit.sources.base import Folder, Source
+from promptkit.sources.resolve import resolve_sources
 from promptkit.sources.walk import Found, Walk
 
 
@@ -43,10 +44,6 @@ class Starter(Source):
     @property
     def cache_name(self) -> str | None:
         return self.folder.cache_name
-
-    @property
-    def is_stamped(self) -> bool:
-        return all(source.is_stamped for source in (*self.own_skills, *(self.own_agents or ())))
 
 
 def _hold_any(sources: Sequence[Source], skills: bool, watching: Walk) -> bool:

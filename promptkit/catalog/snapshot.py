@@ -200,9 +200,7 @@ class LiveCatalog:
         if not self._watch:
             return
         stamps = (stamp for scan in scans for stamp in scan.stamps.values() if stamp)
-        if not all(source.is_stamped for source in self._sources):
-            seconds = 0.0
-        elif any(abs(started.time_ns - stamp[0]) <= CLOCK_TICK_NS for stamp in stamps):
+        if any(abs(started.time_ns - stamp[0]) <= CLOCK_TICK_NS for stamp in stamps):
             seconds = CLOCK_TICK_NS / 1e9
         else:
             seconds = _RESCAN_SECONDS

@@ -19,7 +19,7 @@ from promptkit.cli.options import (
 from promptkit.cli.terminal import note, print_json
 from promptkit.errors import ConfigError
 from promptkit.hook.context import hook_context
-from promptkit.sources.base import anchored
+from promptkit.sources.resolve import anchored
 from promptkit.sources.urls import is_url, shown
 
 _EVENT = "UserPromptSubmit"

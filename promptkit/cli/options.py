@@ -21,7 +21,8 @@ from promptkit.errors import ConfigError, Diagnostic
 from promptkit.hook.sources import HookKit
 from promptkit.kit import Kit
 from promptkit.selection.judge import Judge
-from promptkit.sources.base import Folder, existing_path, flagged_source
+from promptkit.sources.base import Folder, existing_path
+from promptkit.sources.resolve import flagged_source
 from promptkit.sources.roots import up_to_repository
 from promptkit.sources.walk import Walk
 from promptkit.syntax.context import plain_context

@@ -13,7 +13,7 @@ from promptkit.engine import start_engine
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
 from promptkit.settings import make_settings
-from promptkit.sources.base import Declared, remote_source
+from promptkit.sources.resolve import Declared, remote_source
 from promptkit.sources.urls import is_url
 
 if TYPE_CHECKING:
@@ -45,15 +45,15 @@ def _with_copies(given: Any, deadline: float) -> Any:
 def _stored(source: "Remote", deadline: float) -> "Remote":
     # Never the project's cache folder, whose copies would be of the project's making.
     source.resume(default_folder())
-    latest = source.copies.latest()
+    latest = source.mirror.latest()
     age = abs(time.time() - latest.asked_at)
     if source.has_copy:
-        is_due = not source.is_pinned and age > REFRESH_SECONDS
+        is_due = not source.pin and age > REFRESH_SECONDS
     else:
         is_due = age > _RETRY_SECONDS or not latest.problem
     # Noted first, so that the next prompt does not start another fetch.
     waiting = latest.problem if source.has_copy else "it is still being fetched."
-    if is_due and source.copies.set_latest(latest.copy, waiting):
+    if is_due and source.mirror.set_latest(latest.copy, waiting):
         process = _fetch_apart(source.url)
         if not source.has_copy:
             from subprocess import TimeoutExpired
@@ -94,7 +94,7 @@ def _fetch(url: str) -> None:
     except ConfigError as error:
         problem = str(error).removeprefix(f"{source.name}: ")
     if problem:
-        source.copies.set_latest(source.copies.latest().copy, problem)
+        source.mirror.set_latest(source.mirror.latest().copy, problem)
 
 
 if __name__ == "__main__":

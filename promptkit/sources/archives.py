@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from promptkit._base.files import FileProblem
-from promptkit.errors import Diagnostic, Severity
 from promptkit.sources.origins import Origin, origin_of
 from promptkit.sources.walk import Found, Walk
 
@@ -33,7 +32,9 @@ class Archives:
         path = Path(archive.path)
         outer = origin_of(path, walk.origins)
         if outer and any(each.origin is outer for each in self._opened.values()):
-            _report(walk, "bad-archive", "warning", path, "an archive in an archive is not opened.")
+            walk.report(
+                "bad-archive", "warning", archive.path, "an archive in an archive is not opened."
+            )
             return []
         key = outer.key_of(path) if outer else archive.path
         opened = self._opened.get(key)
@@ -46,9 +47,9 @@ class Archives:
             opened = self._opened[key] = self._open(archive, key, outer, is_named, last_good)
         if problem := opened.problem:
             kept = " Its last good version stays in use." if opened.origin else ""
-            _report(walk, problem.code, "error", path, f"{problem}{kept}")
+            walk.report(problem.code, "error", archive.path, f"{problem}{kept}")
         elif not opened.origin:
-            _report(walk, "bad-archive", "info", path, f"skipped: it holds no {self._label}.")
+            walk.report("bad-archive", "info", archive.path, f"skipped: it holds no {self._label}.")
         if not opened.origin:
             return []
         walk.origins.append(opened.origin)
@@ -59,28 +60,28 @@ class Archives:
         self, found: Found, key: str, outer: Origin | None, is_named: bool, last_good: Origin | None
     ) -> _Opened:
         # Imported late: most libraries have no archive.
-        from promptkit.sources.mirror import Copies
+        from promptkit.sources.mirror import Mirror
         from promptkit.sources.zip import unpack
 
         place = outer.place(Path(found.path)) if outer else found.path
         # The token in a URL may decide whose archive it gives, so each has its own latest copy.
-        copies = Copies(self._cache, place, key if outer else "")
+        mirror = Mirror(self._cache, place, key if outer else "")
         problem = None
         try:
-            copy = unpack(found.path, copies, None if is_named else self._is_of_use)
+            copy = unpack(found.path, mirror, None if is_named else self._is_of_use)
         except FileProblem as error:
             # A new one, since the traceback would keep the archive's entries in memory.
             problem = FileProblem(error.code, str(error))
             if last_good or not outer:
                 return _Opened(found, last_good, problem)
             # After a bad download, what an earlier run unpacked serves.
-            copy = copies.open(copies.latest().copy)
+            copy = mirror.open(mirror.latest().copy)
         if copy is None:
             return _Opened(found, None, problem)
-        if copies.latest().copy != copy.version:
-            copies.set_latest(copy.version)
+        if mirror.latest().copy != copy.version:
+            mirror.set_latest(copy.version)
         prefix = place + ("/" if outer else os.sep)
-        origin = Origin(key, place, prefix, copy.root, bool(outer), copy=copy)
+        origin = Origin(key, place, prefix, copy, is_remote=bool(outer))
         return _Opened(found, origin, problem)
 
     def _is_of_use(self, name: str) -> bool:
@@ -88,7 +89,3 @@ class Archives:
         if self._label == "agent":
             return file.endswith(".md") and file != "skill.md"
         return file == "skill.md" or file.endswith((".skill", ".zip"))
-
-
-def _report(walk: Walk, code: str, severity: Severity, path: Path, message: str) -> None:
-    walk.diagnostics.append(Diagnostic(code, severity, path, 1, message))

@@ -2,19 +2,17 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from promptkit._base.files import FileProblem, read_text
+from promptkit._base.files import FileProblem, check_size, has_litter, read_text
 from promptkit.errors import ConfigError, needs_extra
-from promptkit.sources.drafts import Draft, check_size, is_wanted, safe_name
-from promptkit.sources.mirror import Copies, Copy
+from promptkit.sources.mirror import Copy, CopyWriter, safe_name
 from promptkit.sources.origins import Origin
 from promptkit.sources.remote import Remote
-from promptkit.sources.urls import stable_name
 from promptkit.sources.walk import is_archive
 from promptkit.syntax.parser import parse_file
 
@@ -36,18 +34,8 @@ class _File(NamedTuple):
 
 
 class FileSystem(Remote):
-    @property
-    def cache_name(self) -> str:
-        return stable_name(self.url)
-
-    def copies_in(self, cache: Path | None) -> Copies:
-        # The token in a URL may decide whose skills it gives, so each has its own latest copy.
-        return Copies(cache, self.cache_name, self.url)
-
     def check(self) -> None:
-        protocols = [
-            found.lower() for found in re.findall(r"(?:^|::)([\w+.-]+)(?=:[:/])", self.url)
-        ]
+        protocols = re.findall(r"(?:^|::)([\w+.-]+)(?=:[:/])", self.url.lower())
         if {"s3", "s3a"}.intersection(protocols):
             with needs_extra("s3"):
                 import s3fs  # noqa: F401
@@ -68,7 +56,7 @@ class FileSystem(Remote):
     def locate(self, copy: Copy) -> tuple[Origin, Path]:
         file = copy.details["file"] or ""
         folder = self.name.rpartition("/")[0] if file else self.name.rstrip("/")
-        origin = Origin(self.key, self.name, f"{folder}/", copy.root, True, copy=copy)
+        origin = Origin(self.key, self.name, f"{folder}/", copy, is_remote=True)
         return origin, copy.root / file
 
     def download(self, current: Copy | None) -> Copy:
@@ -82,34 +70,38 @@ class FileSystem(Remote):
             # fsspec says this of every failure on the web.
             if error.__cause__ and not isinstance(error.__cause__, FileNotFoundError):
                 raise error.__cause__ from None
-            raise _problem("nothing is there. Check the URL, and that you may read it.") from None
+            raise ConfigError(
+                "nothing is there. Check the URL, and that you may read it."
+            ) from None
         *_, above, name = ["", *unquote(self.name.partition("::")[0]).rstrip("/").split("/")]
         is_folder = info["type"] == "directory"
         files = _listed(system, path) if is_folder else {safe_name(name[-60:]): _file(path, info)}
-        check_size(len(files), sum(file.size or 0 for file in files.values()))
+        check_size(entries=len(files), size=sum(file.size or 0 for file in files.values()))
         marks = {name: file.mark for name, file in files.items()}
         if current and all(marks.values()) and current.details["marks"] == marks:
             return current
 
-        def fill(draft: Draft) -> tuple[str, dict[str, Any]]:
-            # Named by its contents, so that every replica has the same paths in its prompts.
+        def fill(writer: CopyWriter) -> str:
             sums = {name: "link" for name, file in files.items() if file.is_link}
             for link in sums:
-                draft.link(link, b".absent")  # Where it leads is unknown, so it is reported.
-            plain = {name: file for name, file in files.items() if not file.is_link}
-            contents = _contents(system, plain, current)
-            if not is_folder:
-                contents = iter([_single(system, *next(iter(files.items())))])
+                writer.link(link, b".absent")  # Where it leads is unknown, so it is reported.
+            contents: Iterable[tuple[str, bytes]]
+            if is_folder:
+                contents = _contents(system, files, current)
+            else:
+                contents = [_single(system, name, file) for name, file in files.items()]
             for inner, data in contents:
-                draft.add(inner, [data], data.startswith(b"#!"))
+                writer.add(inner, [data], is_executable=data.startswith(b"#!"))
                 sums[inner] = sha256(data).hexdigest()
-            version = sha256(ascii(sorted(sums.items())).encode()).hexdigest()[:32]
-            return version, {"file": None if is_folder else next(iter(sums)), "marks": marks}
+            writer.details = {"file": None if is_folder else next(iter(sums)), "marks": marks}
+            # Named by its contents, so that every replica has the same paths in its prompts.
+            return sha256(ascii(sorted(sums.items())).encode()).hexdigest()[:32]
 
-        copy = self.copies.make(name if is_folder else above, fill)
-        copy = current if current and current.version == copy.version else copy
+        copy = self.mirror.make(name if is_folder else above, fill)
+        if current and current.version == copy.version:
+            copy = current
         if current and not is_folder and _fault(copy) and not _fault(current):
-            raise _problem(f"it gave a file that cannot be loaded: {_fault(copy)}")
+            raise ConfigError(f"it gave a file that cannot be loaded: {_fault(copy)}")
         copy.details["marks"] = marks
         return copy
 
@@ -125,25 +117,20 @@ def _fault(copy: Copy) -> str:
     return ""
 
 
-def _problem(message: str) -> FileProblem:
-    return FileProblem("source-failed", message)
-
-
 def _file(path: str, info: dict[str, Any]) -> _File:
     marks = sorted(f"{key}={value}" for key, value in info.items() if key.lower() in _MARKS)
     return _File(path, info.get("size"), f"{info.get('size')} {marks}" if marks else "")
 
 
 def _listed(system: Any, folder: str) -> dict[str, _File]:
-    is_flat = _FLAT.intersection(
-        [system.protocol] if isinstance(system.protocol, str) else system.protocol
-    )
+    protocols = [system.protocol] if isinstance(system.protocol, str) else system.protocol
+    is_flat = not _FLAT.isdisjoint(protocols)
     found = system.find(folder, detail=True) if is_flat else _walked(system, folder)
     files = {}
     for path, info in sorted(found.items()):
         name = path.lstrip("/").removeprefix(folder.strip("/")).lstrip("/")
         # Consoles and sync tools make an empty object for each folder.
-        if name and info["type"] != "directory" and not name.endswith("/") and is_wanted(name):
+        if name and info["type"] != "directory" and not name.endswith("/") and not has_litter(name):
             is_plain = info["type"] == "file"
             files[name] = _file(path, info) if is_plain else _File(path, 0, "link", is_link=True)
     folders = {posixpath.dirname(name) for name in files}
@@ -158,10 +145,11 @@ def _walked(system: Any, top: str) -> dict[str, Any]:
         for info in system.ls(folder := folders.pop(), detail=True):
             path = info["name"].rstrip("/")
             is_new = path not in found and path.strip("/") != folder.strip("/")
-            if is_new and is_wanted(posixpath.basename(path)):
+            if is_new and not has_litter(posixpath.basename(path)):
                 found[path] = info | ({"type": "link"} if info.get("islink") else {})
-                folders += [path] if found[path]["type"] == "directory" else []
-        check_size(len(found), 0)
+                if found[path]["type"] == "directory":
+                    folders.append(path)
+        check_size(entries=len(found))
     return found
 
 
@@ -170,6 +158,8 @@ def _contents(
 ) -> Iterator[tuple[str, bytes]]:
     changed = []
     for name, file in files.items():
+        if file.is_link:
+            continue
         is_same = current and file.mark and current.details["marks"].get(name) == file.mark
         if current and is_same and name in current.sizes:
             yield name, (current.root / name).read_bytes()
@@ -191,7 +181,7 @@ def _contents(
 def _single(system: Any, name: str, file: _File) -> tuple[str, bytes]:
     data = _read(system, file.path)
     if re.match(rb"\s*<(?:!doctype html|html)", data[:1000], re.I):
-        raise _problem(
+        raise ConfigError(
             "it is a web page. Name a zip or a raw SKILL.md, or write git+URL for a repository."
         )
     is_unnamed_zip = data.startswith(b"PK\x03\x04") and not is_archive(name)
@@ -205,5 +195,5 @@ def _read(system: Any, path: str) -> bytes:
     with system.open(path, "rb", **options) as file:
         while chunk := file.read(_CHUNK_BYTES):
             data += chunk
-            check_size(1, len(data))
+            check_size(size=len(data))
     return bytes(data)

@@ -13,16 +13,16 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote
 
-from promptkit._base.files import FileProblem
+from promptkit._base.files import check_size, has_litter
 from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError, suggest
 from promptkit.sources import polled
-from promptkit.sources.drafts import MAX_LINK_BYTES, Draft, check_size, is_wanted
-from promptkit.sources.mirror import Copies, Copy
+from promptkit.sources.mirror import MAX_LINK_BYTES, Copy, CopyWriter, Mirror
 from promptkit.sources.origins import Origin
 from promptkit.sources.remote import Remote
 from promptkit.sources.urls import check_url, shown
@@ -66,8 +66,10 @@ class Repository(Remote):
                 "git+ssh://git@HOST/PATH or git+file:///PATH, then @REF if you want one."
             )
         scheme, authority, path, fragment = match.groups("")
-        path, has_ref, ref = path.rpartition("@") if "@" in path else (path, "", "HEAD")
-        scheme, self._ref = scheme.lower(), unquote(ref)
+        scheme, self._ref, self._at = scheme.lower(), "HEAD", ""
+        if "@" in path:
+            path, _, ref = path.rpartition("@")
+            self._ref, self._at = unquote(ref), f"@{unquote(ref)}"
         self.repository = shown(f"git+{scheme}{authority}{path}")
         # Any user of the machine can read git's command line, so the login is kept off it.
         self._remote = self.repository.removeprefix("git+")
@@ -76,9 +78,8 @@ class Repository(Remote):
         if self._login and not scheme.startswith("http"):
             user = self._login.partition(":")[0]
             self._remote, self._login = self._server.replace("//", f"//{user}@", 1) + path, ""
-        self._at = f"@{self._ref}" if has_ref else ""
         self._folder = _subdirectory(fragment)
-        self.is_pinned = bool(_COMMIT.fullmatch(self._ref))
+        self.pin = self._ref.lower() if _COMMIT.fullmatch(self._ref) else ""
         super().__init__(url)
         login, _, host = unquote(authority).rpartition("@")
         if host.lstrip("[").startswith("-") or (login[:1] == "-" and "ssh" in scheme):
@@ -88,70 +89,59 @@ class Repository(Remote):
         if _BAD_REF.search(self._ref):
             raise ConfigError(f'{self.name}: after "@" must come a branch, a tag or a commit.')
 
-    @property
-    def cache_name(self) -> str:
-        # A new pin is an edit, and must not move the conversations' records.
-        return f"{self.repository}{'' if self.is_pinned else self._at}#{self._folder}"
-
-    def copies_in(self, cache: Path | None) -> Copies:
-        return Copies(cache, f"{self.repository}#{self._folder}", self._ref)
-
-    def stored_version(self, latest: str) -> str:
-        return self._ref.lower() if self.is_pinned else latest
+    def mirror_in(self, cache: Path | None) -> Mirror:
+        return Mirror(cache, f"{self.repository}#{self._folder}", self._ref)
 
     def locate(self, copy: Copy) -> tuple[Origin, Path]:
         prefix = f"{self.repository}{self._at}#"
-        origin = Origin(self.key, self.name, prefix, copy.root, True, copy.version, copy)
+        origin = Origin(self.key, self.name, prefix, copy, is_remote=True, commit=copy.version)
         return origin, copy.root / self._folder
 
     def download(self, current: Copy | None) -> Copy:
-        if current and self.is_pinned:
+        if current and self.pin:
             return current
-        with self.copies.scratch() as work:
+        with self.mirror.scratch() as work:
             git = _Git(work)
             if self._login:
                 git.log_in(self._server, self._login)
-            commit = self._ref.lower() if self.is_pinned else self._resolve(git)
+            commit = self.pin or self._resolve(git)
             if current and current.version == commit:
                 return current
             name = unquote(self.repository.rstrip("/").removesuffix("/.git").rpartition("/")[2])
-            return self.copies.open(commit) or self.copies.make(
-                name.removesuffix(".git"), lambda draft: (commit, self._export(git, commit, draft))
-            )
+            export = partial(self._export, git, commit)
+            return self.mirror.open(commit) or self.mirror.make(name.removesuffix(".git"), export)
 
     def _resolve(self, git: "_Git") -> str:
         ref = self._ref
         # In git's own order, with the commit that a tag leads to before the tag.
         names = [prefix + ref for prefix in ("", "refs/", "refs/tags/", "refs/heads/")]
         names = [name + peeled for name in names for peeled in ("^{}", "")]
-        lines = git.run("ls-remote", "--", self._remote, *names).read_text("utf-8", "replace")
-        listed = {
-            name: commit for commit, _, name in (x.partition("\t") for x in lines.split("\n"))
-        }
+        text = git.run("ls-remote", "--", self._remote, *names).read_text("utf-8", "replace")
+        listed = {name: commit for commit, name in re.findall(r"(\w+)\t(.+)", text)}
         commit = next((listed[name] for name in names if name in listed), "")
         if _COMMIT.fullmatch(commit):
             return commit
         if ref == "HEAD":
-            raise _problem("the repository has no default branch. Name one after an @.")
+            raise ConfigError("the repository has no default branch. Name one after an @.")
         is_short = re.fullmatch(r"[0-9a-fA-F]{4,}", ref)
         fix = "Write a commit's hash in full." if is_short else "Check its spelling."
-        raise _problem(f'the repository has no branch or tag "{ref}". {fix}')
+        raise ConfigError(f'the repository has no branch or tag "{ref}". {fix}')
 
-    def _export(self, git: "_Git", commit: str, draft: Draft) -> dict[str, Any]:
+    def _export(self, git: "_Git", commit: str, writer: CopyWriter) -> str:
         hashing = ["--object-format=sha256"] if len(commit) == 64 else []
         git.run("init", "--quiet", "--bare", "--template=", *hashing)
         fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
         try:
             git.run(*fetch, "--depth=1", "--", self._remote, commit)
-        except FileProblem as problem:
+        except ConfigError as error:
             # An older or a plain file server can give only whole histories.
-            if not re.search("unadvertised object|does not support", str(problem)):
+            if not re.search("unadvertised object|does not support", str(error)):
                 raise
             git.run(*fetch, "--", self._remote, "+refs/*:refs/all/*")
         entries = self._entries(git, commit)
         for entry in entries:
             if entry.mode == _SUBMODULE:
-                draft.note(entry.name, "skipped: it is a submodule. Name it as a source itself.")
+                writer.note(entry.name, "skipped: it is a submodule. Name it as a source itself.")
         entries = [entry for entry in entries if entry.mode != _SUBMODULE]
         asked = "".join(f"{entry.blob}\n" for entry in entries)
         with git.run("cat-file", "--batch", given=asked).open("rb") as blobs:
@@ -160,12 +150,12 @@ class Repository(Remote):
                 data = blobs.read(entry.size)
                 blobs.read(1)
                 if entry.mode == _LINK:
-                    draft.link(entry.name, data[:MAX_LINK_BYTES])
+                    writer.link(entry.name, data[:MAX_LINK_BYTES])
                     continue
                 if data.startswith(b"version https://git-lfs."):
-                    draft.note(entry.name, "it is in Git LFS, so only its pointer was fetched.")
-                draft.add(entry.name, [data], entry.mode == _EXECUTABLE)
-        return {}
+                    writer.note(entry.name, "it is in Git LFS, so only its pointer was fetched.")
+                writer.add(entry.name, [data], is_executable=entry.mode == _EXECUTABLE)
+        return commit
 
     def _entries(self, git: "_Git", commit: str) -> list[_Entry]:
         only = [self._folder] if self._folder else []
@@ -173,16 +163,16 @@ class Repository(Remote):
         entries, total = [], 0
         for found in re.finditer(rb"(\d+) \w+ (\w+) +(\d*)-?\t([^\0]*)\0", listing):
             mode, blob, size, name = (part.decode("utf-8", "replace") for part in found.groups())
-            if is_wanted(name.removeprefix(self._folder)):
+            if not has_litter(name.removeprefix(self._folder)):
                 entries.append(_Entry(mode, blob, int(size or 0), name))
                 total += entries[-1].size
-                check_size(len(entries), total)
+                check_size(entries=len(entries), size=total)
         if only and not entries:
             folders = git.run("ls-tree", "-r", "-d", "-z", "--name-only", commit).read_bytes()
             hint = suggest(self._folder, folders.decode("utf-8", "replace").split("\0"))
-            raise _problem(f'the commit {commit[:12]} has no folder "{self._folder}".{hint}')
+            raise ConfigError(f'the commit {commit[:12]} has no folder "{self._folder}".{hint}')
         if only and entries[0].name == self._folder and entries[0].mode in (_LINK, _SUBMODULE):
-            raise _problem(f'"{self._folder}" is a link or a submodule. Name what it leads to.')
+            raise ConfigError(f'"{self._folder}" is a link or a submodule. Name what it leads to.')
         return entries
 
 
@@ -196,17 +186,13 @@ def _subdirectory(fragment: str) -> str:
     return "/".join(parts)
 
 
-def _problem(message: str) -> FileProblem:
-    return FileProblem("source-failed", message)
-
-
 class _Git:
     """Runs the user's git, with no terminal to ask on, until one deadline."""
 
     def __init__(self, work: Path) -> None:
         program = shutil.which("git")
         if not program:
-            raise _problem("git is not installed, or not on the PATH. Install it.")
+            raise ConfigError("git is not installed, or not on the PATH. Install it.")
         self._work, self._deadline = work, time.monotonic() + polled.FETCH_SECONDS
         settings = (*_SETTINGS, f"core.hooksPath={os.devnull}")
         self._command = [os.path.abspath(program), *(w for s in settings for w in ("-c", s))]
@@ -245,7 +231,7 @@ class _Git:
         try:
             process.wait(max(0.0, self._deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
-            raise _problem(f"it gave no answer in {polled.FETCH_SECONDS:g} seconds.") from None
+            raise ConfigError(f"it gave no answer in {polled.FETCH_SECONDS:g} seconds.") from None
         finally:
             _stop(process)
             del _RUNNING[process]
@@ -255,9 +241,10 @@ class _Git:
         if self._second_try and "Authentication failed" in said:
             self._command, self._second_try = self._second_try, []
             return self.run(*arguments, given=given)
-        raise _problem(_explained(said))
+        raise ConfigError(_explained(said))
 
 
+# Each git that is running, with the process that started it and must end it at its exit.
 _RUNNING: dict["subprocess.Popen[bytes]", int] = {}
 
 
@@ -280,8 +267,9 @@ def _stop_all() -> None:
 
 def _explained(errors: str) -> str:
     lines = [line.removeprefix("fatal: ").strip(" .") for line in errors.splitlines()]
+    distinct = list(dict.fromkeys(filter(None, lines)))
     # Times would make each failure a new one, to be logged again.
-    said = re.sub(r" after \d+ ms", "", ". ".join(list(dict.fromkeys(filter(None, lines)))[:2]))
+    said = re.sub(r" after \d+ ms", "", ". ".join(distinct[:2]))
     if "not our ref" in said:
         return "the repository has no such commit. Check the hash, and that it was pushed."
     if re.search("terminal prompts disabled|Permission denied|Host key|Authentication", said):

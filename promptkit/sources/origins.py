@@ -15,17 +15,22 @@ if TYPE_CHECKING:
 
 @frozen
 class Origin:
+    """The archive or URL that a copy was made from."""
+
     # The same for each version. Two URLs can have one name, since a query is never shown.
     key: str
     # An archive's path, or a URL without secrets.
     name: str
     # What stands before the path of a file in the copy.
     prefix: str
-    root: Path
+    copy: "Copy" = field(eq=lambda copy: copy.root, repr=False)
     is_remote: bool
     # The commit, for a repository.
     commit: str | None = None
-    copy: "Copy | None" = field(default=None, eq=False, repr=False)
+
+    @property
+    def root(self) -> Path:
+        return self.copy.root
 
     def key_of(self, path: Path) -> str:
         return f"{self.key} {path.relative_to(self.root)}"
@@ -36,7 +41,7 @@ class Origin:
 
     def notes(self) -> Iterator[Diagnostic]:
         """The entries that could not be copied as they were."""
-        for name, message in self.copy.notes if self.copy else ():
+        for name, message in self.copy.notes:
             said = f'"{name}": {message}' if name else message
             yield Diagnostic("bad-entry", "warning", self.root, 1, said)
 

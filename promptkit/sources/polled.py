@@ -53,10 +53,6 @@ class Polled(Source, Generic[Result]):
     def items(self, result: Result, walk: Walk) -> Sequence[Found | Skill | Agent]: ...
 
     @property
-    def is_stamped(self) -> bool:
-        return True
-
-    @property
     def revision(self) -> int:
         return self._revision
 

@@ -4,27 +4,34 @@ from abc import abstractmethod
 from pathlib import Path
 
 from promptkit._base.disk_cache import digest
-from promptkit.sources.mirror import Copies, Copy
+from promptkit.sources.mirror import Copy, Mirror
 from promptkit.sources.origins import Origin
 from promptkit.sources.polled import Polled, cause_of
-from promptkit.sources.urls import check_url, redacted, shown
+from promptkit.sources.urls import check_url, redacted, shown, stable_name
 from promptkit.sources.walk import Found, Walk
 
 
 class Remote(Polled[Copy]):
-    # Whether its contents can never change.
-    is_pinned = False
+    """A subclass says how to `download` a copy, and how to `locate` the named files in it."""
+
+    # The version that the URL itself names, such as a commit. Its contents can never change.
+    pin = ""
 
     def __init__(self, url: str) -> None:
         check_url(url)
         super().__init__(shown(url))
         self.url, self.key = url, digest(ascii(url).encode()).hex()
-        self.copies = self.copies_in(None)
+        self.mirror = self.mirror_in(None)
         self._is_started = False
         self._files: tuple[Copy | None, list[Found]] = None, []
 
-    @abstractmethod
-    def copies_in(self, cache: Path | None) -> Copies: ...
+    @property
+    def cache_name(self) -> str:
+        return stable_name(self.url)
+
+    def mirror_in(self, cache: Path | None) -> Mirror:
+        # The token in a URL may decide whose skills it gives, so each has its own latest copy.
+        return Mirror(cache, self.cache_name, self.url)
 
     @abstractmethod
     def download(self, current: Copy | None) -> Copy:
@@ -43,13 +50,10 @@ class Remote(Polled[Copy]):
 
     def resume(self, cache: Path | None) -> None:
         """Start from what an earlier fetch left, with no call to the network."""
-        self.copies, self._is_started = self.copies_in(cache), True
-        latest = self.copies.latest()
-        copy = self.copies.open(self.stored_version(latest.copy))
-        self._change(copy, "" if copy and self.is_pinned else latest.problem)
-
-    def stored_version(self, latest: str) -> str:
-        return latest
+        self.mirror, self._is_started = self.mirror_in(cache), True
+        latest = self.mirror.latest()
+        copy = self.mirror.open(self.pin or latest.copy)
+        self._change(copy, "" if copy and self.pin else latest.problem)
 
     def start(self, cache: Path | None) -> None:
         if not self._is_started:
@@ -60,7 +64,7 @@ class Remote(Polled[Copy]):
     def fetch(self) -> Copy:
         current = self._state[0]
         copy = self.download(current if current and current.is_whole() else None)
-        self.copies.set_latest(copy.version)
+        self.mirror.set_latest(copy.version)
         return copy
 
     def describe(self, error: BaseException) -> str:

@@ -5,8 +5,8 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
+from promptkit._base.files import is_litter
 from promptkit._base.layouts import HOST_FOLDERS, file_dialect, folder_dialect, is_skill_file
-from promptkit.sources.walk import is_litter
 
 MAX_SURVEYED_FOLDERS = 3_000
 _REPOSITORY_MARKS = (".git", ".hg", ".jj")

@@ -1,13 +1,13 @@
-"""The walk that finds the files of skills or agents in a folder."""
+"""The walk that finds the files of skills or agents in a folder, and each skill's resources."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from promptkit._base.disk_cache import SOURCES_FOLDER
-from promptkit._base.files import FileProblem
+from promptkit._base.files import FileProblem, is_litter, read_text
 from promptkit._base.layouts import (
     AGENT_FOLDERS,
     HOST_FOLDERS,
@@ -20,23 +20,22 @@ from promptkit._base.layouts import (
     is_skill_file,
     rank_of,
 )
+from promptkit._base.lazy import regex
 from promptkit.errors import Diagnostic, Severity
 from promptkit.sources.origins import Origin
 from promptkit.sources.plugins import MARKERS, PARTS, Manifests, Plugin, is_below
-from promptkit.sources.resources import (
-    RESOURCE_FOLDERS,
-    SIDECARS,
-    Entries,
-    forbids_implicit_use,
-    list_resources,
-)
+from promptkit.syntax.values import as_flag
 
-_LITTER = {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store"}
-# A cache folder may lie below a root.
-_LITTER.add(SOURCES_FOLDER)
 # A root may be a plugin's skills/, one skill in that, or that skill's file.
 _LEVELS_BELOW_A_PLUGIN = 4
+# A SKILL.md in one of these is a sample, and no skill.
+RESOURCE_FOLDERS = ("assets", "references", "scripts")
+MAX_RESOURCES = 10_000
+# Not parsed as YAML, so that a fault elsewhere in the file cannot switch the skill back on.
+_IMPLICIT = regex(r"allow[-_ ]?implicit[-_ ]?invocation\W*+(\w*+)", re.I)
+_COMMENT = regex(r"(?<!\S)#.*")
 
+Entries = list[os.DirEntry[str]]
 Stamp = tuple[int, int, int, int] | None
 
 
@@ -84,18 +83,20 @@ class Walk:
         self.stamps: dict[str, Stamp] = {}
         # What each root gave, unless that is nothing only because an earlier root had it all.
         self.roots: dict[Path, list[Found]] = {}
+        # The roots that the user named, unlike the conventional ones.
         self.named: list[Path] = []
         self.project: Path | None = None
         self.may_read: Callable[[str], bool] = lambda path: True
         self._skills = skills
         self._seen: set[object] = set()
+        # How often it met what it had seen before, or may not read.
         self._repeats = 0
         self._listings: dict[str, Entries] = {}
         self._manifests: dict[str, Manifests] = {}
         # Each plugin by its folder, and by each path that it lists.
         self._plugins: dict[str, Plugin] = {}
 
-    def files(self, root: Path, is_optional: bool = False) -> list[Found]:
+    def files(self, root: Path, *, is_optional: bool = False) -> list[Found]:
         """The files below a root, in sorted order. A named root may itself be one file.
 
         Only a named root gives other hosts' rules and commands.
@@ -115,18 +116,21 @@ class Walk:
         # They come last, since an archive is often an older package of a folder beside it.
         for path in sorted(archives):
             rank = rank_of(_names_below(path, top)[:-1], "")
-            found += [f._replace(rank=max(f.rank, rank)) for f in self._archive(path, False)]
+            unpacked = self._archive(path, is_named=False)
+            found += [each._replace(rank=max(each.rank, rank)) for each in unpacked]
         if found or self._repeats == repeats:
             self.roots[root] = found
-            self.named += [] if is_optional else [root]
+            if not is_optional:
+                self.named.append(root)
         return found
 
     def file(self, path: Path) -> list[Found]:
         """One file, whatever its name."""
+        top = os.path.normpath(path)
         # Another format is tried too, so that its error names the cause.
         if is_archive(path.name) or path.suffix.lower() in (".gz", ".tgz", ".tar", ".7z", ".rar"):
-            return self._archive(os.path.normpath(path), True)
-        folder, dialect = os.path.dirname(top := os.path.normpath(path)), file_dialect(path.name)
+            return self._archive(top, is_named=True)
+        folder, dialect = os.path.dirname(top), file_dialect(path.name)
         self._read_plugin_above(top)
         if self._skills and not is_skill_file(path.name):
             dialect = dialect or folder_dialect(folder)
@@ -150,7 +154,7 @@ class Walk:
             self._listings[folder] = self._list(folder)
         return self._listings[folder]
 
-    def _archive(self, path: str, is_named: bool) -> list[Found]:
+    def _archive(self, path: str, *, is_named: bool) -> list[Found]:
         return [f for each in self._found(path, []) for f in self._unpack(each, self, is_named)]
 
     def below(self, top: str, archives: list[str] | None = None) -> Iterator[Found]:
@@ -161,7 +165,7 @@ class Walk:
         folders = deque([top])
         while folders:
             folder = folders.popleft()
-            if self._is_new(folder) is None:
+            if self._visit(folder) is None:
                 continue
             entries = self.entries(folder)
             if not MARKERS.isdisjoint(entry.name for entry in entries):
@@ -195,7 +199,7 @@ class Walk:
         skill = next(filter(_is_skill, entries), None)
         if skill and is_among_agents:
             message = "skipped: this is a skill. Load it as one, or name the file after its agent."
-            self._report("not-an-agent", "info", skill.path, message)
+            self.report("not-an-agent", "info", skill.path, message)
         has_parts = plugin or os.path.basename(folder) in HOST_FOLDERS or names & PARTS
         if skill and not (is_among_agents and folder == top):
             kept = AGENT_FOLDERS | HOST_FOLDERS | {"plugins"}
@@ -237,29 +241,69 @@ class Walk:
                     folders.append((entry.path, plain or own, inner))
 
     def _found(self, path: str, siblings: Entries) -> Iterator[Found]:
-        if status := self._is_new(path):
+        """The file, unless it has been visited. A skill's `siblings` are its resources."""
+        if status := self._visit(path):
             stamp = (status.st_size, status.st_ctime_ns, status.st_ino)
             if self._skills and len(siblings) > 1:
-                resources = list_resources(path, siblings, self.entries, self._report)
+                resources = self._resources(path, siblings)
                 has_files = any(is_bundled(entry.name) for entry in siblings)
                 is_manual = self._is_manual(siblings)
                 yield Found(path, status.st_mtime_ns, stamp, resources, has_files, is_manual)
             else:
                 yield Found(path, status.st_mtime_ns, stamp)
 
+    def _resources(self, file: str, siblings: Entries) -> tuple[str, ...]:
+        """A skill's other files, as paths from its folder. Of too many, the nearest stay."""
+        home, own_name = os.path.split(file)
+        # A file of any other name may lie among anything, such as its owner's downloads.
+        tops = [e for e in siblings if is_skill_file(own_name) or e.name in RESOURCE_FOLDERS]
+        pending = deque((entry, entry.name) for entry in tops if not is_skill_file(entry.name))
+        names: set[str] = set()
+        links: list[tuple[str, str]] = []
+        while pending:
+            entry, name = pending.popleft()
+            if entry.name.startswith("."):
+                continue
+            if len(names) + len(links) == MAX_RESOURCES:
+                message = f"only {MAX_RESOURCES:,} bundled files are listed. Remove some."
+                self.report("too-many-resources", "warning", home, message)
+                break
+            is_sample = name.partition("/")[0] in RESOURCE_FOLDERS
+            if entry.is_symlink():
+                if is_sample or not os.path.isfile(os.path.join(entry.path, "SKILL.md")):
+                    links.append((entry.path, name))
+            elif entry.is_dir():
+                children = self.entries(entry.path)
+                if is_sample or not any(is_skill_file(child.name) for child in children):
+                    pending += ((child, f"{name}/{child.name}") for child in children)
+            elif entry.is_file():
+                names.add(name)
+        targets = {Path(os.path.realpath(home), n) for n in (own_name, *names)} if links else set()
+        for link, name in links:
+            if Path(os.path.realpath(link)) in targets:
+                names.add(name)
+            else:
+                message = (
+                    "this link is not listed: it must lead to a file of its skill. Copy it in."
+                )
+                self.report("resource-link", "warning", link, message)
+        return tuple(sorted(names))
+
     def _is_manual(self, siblings: Entries) -> bool:
+        """Whether Codex's file beside a skill says anything but plainly yes to implicit use."""
         folders = (entry.path for entry in siblings if entry.name.lower() == "agents")
         for entry in (entry for folder in folders for entry in self.entries(folder)):
-            if entry.name.lower() in SIDECARS:
+            if entry.name.lower() in ("openai.yaml", "openai.yml"):
                 if not self.may_read(entry.path):
                     return True
                 self.stamps.setdefault(entry.path, stamp_of(entry.path))
                 try:
-                    if forbids_implicit_use(entry.path):
-                        return True
+                    text = _COMMENT.sub("", read_text(entry.path))
                 except FileProblem as problem:
                     message = f"{problem} Until then, its skill comes only when it is called."
-                    self._report("bad-manifest", "warning", entry.path, message)
+                    self.report("bad-manifest", "warning", entry.path, message)
+                    return True
+                if not all(as_flag(value) for value in _IMPLICIT.findall(text)):
                     return True
         return False
 
@@ -270,8 +314,10 @@ class Walk:
             self._plugins.update(dict.fromkeys((folder, *own.skills, *own.agents), own))
         for plugin in manifests.listed:
             # Several may share the marketplace's own folder, and have only what each lists.
-            is_shared = plugin.root == folder and (plugin.skills or plugin.agents)
-            for path in (*([] if is_shared else [plugin.root]), *plugin.skills, *plugin.agents):
+            paths = [*plugin.skills, *plugin.agents]
+            if plugin.root != folder or not paths:
+                paths.append(plugin.root)
+            for path in paths:
                 self._plugins.setdefault(path, plugin)
 
     def _read_plugin_above(self, top: str) -> None:
@@ -312,14 +358,15 @@ class Walk:
     def _exists(self, path: str) -> bool:
         return self.stamps.setdefault(path, stamp_of(path)) is not None
 
-    def _is_new(self, path: str) -> os.stat_result | None:
+    def _visit(self, path: str) -> os.stat_result | None:
+        """The status of a file or folder that may be read and has not been visited yet."""
         try:
             status = os.stat(path)
         except OSError as error:
             self.stamps.setdefault(path, None)
             if os.path.islink(path):
                 message = f"the link leads nowhere ({error.strerror}). Repair or remove it."
-                self._report("dangling-link", "warning", path, message)
+                self.report("dangling-link", "warning", path, message)
             elif not isinstance(error, FileNotFoundError | NotADirectoryError):
                 self._unreadable(path, error)
             return None
@@ -350,20 +397,17 @@ class Walk:
 
     def report_missing(self, root: str) -> None:
         message = "the folder is gone, and what it last held stays in use. Restore it."
-        self._report("missing-root", "error", root, message)
+        self.report("missing-root", "error", root, message)
 
     def _unreadable(self, path: str, error: OSError) -> None:
         message = f"cannot be read ({error.strerror}). Check its permissions."
-        self._report("unreadable", "error", path, message)
+        self.report("unreadable", "error", path, message)
 
-    def _report(self, code: str, severity: Severity, path: str, message: str) -> None:
+    def report(self, code: str, severity: Severity, path: str, message: str) -> None:
+        """Add a diagnostic, once for each code and path."""
         if (code, path) not in self._seen:
             self._seen.add((code, path))
             self.diagnostics.append(Diagnostic(code, severity, Path(path), 1, message))
-
-
-def is_litter(name: str) -> bool:
-    return name in _LITTER or name.startswith(("._", ".#"))
 
 
 def is_archive(name: str) -> bool:

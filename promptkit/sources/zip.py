@@ -5,13 +5,19 @@ import stat
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from promptkit._base.disk_cache import digest
-from promptkit._base.files import MAX_FILE_BYTES, FileProblem, decode
-from promptkit.sources.drafts import MAX_ENTRIES, MAX_LINK_BYTES, Draft, check_size, is_wanted
-from promptkit.sources.mirror import Copies, Copy
+from promptkit._base.files import (
+    MAX_FILE_BYTES,
+    MAX_SOURCE_ENTRIES,
+    FileProblem,
+    check_size,
+    decode,
+    has_litter,
+)
+from promptkit.sources.mirror import MAX_LINK_BYTES, Copy, CopyWriter, Mirror
 from promptkit.syntax.parser import parse_file
 from promptkit.syntax.values import is_kebab_case
 
@@ -28,7 +34,7 @@ _OTHER_FORMATS = {
     b"PK": "cut short or damaged",
 }
 
-Entries = dict[str, zipfile.ZipInfo]
+Entries = list[tuple[str, zipfile.ZipInfo]]
 
 
 class _Bounded(io.BufferedReader):
@@ -36,27 +42,27 @@ class _Bounded(io.BufferedReader):
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is not None and size > MAX_LISTING_BYTES:
-            check_size(MAX_ENTRIES + 1, 0)
+            check_size(entries=MAX_SOURCE_ENTRIES + 1)
         return super().read(size)
 
 
-def unpack(path: str, copies: Copies, is_of_use: Callable[[str], bool] | None) -> Copy | None:
+def unpack(path: str, mirror: Mirror, is_of_use: Callable[[str], bool] | None) -> Copy | None:
     """The archive's copy, or None if no entry `is_of_use`. Raises only FileProblem."""
     try:
         with _Bounded(io.FileIO(path)) as file, _opened(file) as archive:
             listed = [(_name(each), each) for each in archive.infolist()]
-            listed = [(n, each) for n, each in listed if is_wanted(n) and not n.endswith("/")]
+            listed = [(n, each) for n, each in listed if not has_litter(n) and not n.endswith("/")]
             if is_of_use and not any(is_of_use(name) for name, _ in listed):
                 return None
-            check_size(len(listed), sum(each.file_size for _, each in listed))
+            check_size(entries=len(listed), size=sum(each.file_size for _, each in listed))
             sums = [(name, each.CRC, each.file_size, _mode(each)) for name, each in listed]
             version = digest(ascii(sums).encode()).hex()
-            if copy := copies.open(version):
+            if copy := mirror.open(version):
                 return copy
             for name, entry in listed:
                 _check_readable(name, entry)
-            root = _skill_name(archive, dict(listed)) or Path(path).stem
-            return copies.make(root, lambda draft: (version, _fill(draft, archive, listed)))
+            root = _skill_name(archive, listed) or Path(path).stem
+            return mirror.make(root, partial(_fill, archive, listed, version))
     except FileProblem:
         raise
     except OSError as error:
@@ -115,9 +121,9 @@ def _check_readable(name: str, entry: zipfile.ZipInfo) -> None:
         raise FileProblem("bad-archive", message)
 
 
-def _skill_name(archive: zipfile.ZipFile, entries: Entries) -> str | None:
+def _skill_name(archive: zipfile.ZipFile, listed: Entries) -> str | None:
     """A skill that was zipped without its folder gets one of its own name."""
-    for name, entry in entries.items():
+    for name, entry in dict(listed).items():
         if name.lower().removeprefix("./") == "skill.md" and entry.file_size <= MAX_FILE_BYTES:
             try:
                 text = decode(b"".join(_chunks(archive, entry)))
@@ -128,21 +134,21 @@ def _skill_name(archive: zipfile.ZipFile, entries: Entries) -> str | None:
     return None
 
 
-def _fill(
-    draft: Draft, archive: zipfile.ZipFile, listed: list[tuple[str, zipfile.ZipInfo]]
-) -> dict[str, Any]:
+def _fill(archive: zipfile.ZipFile, listed: Entries, version: str, writer: CopyWriter) -> str:
     latest = dict(listed)
     for name, entry in listed:
         if latest[name] is not entry:
-            draft.note(name, "the archive has this file twice, and the later one is used.")
+            writer.note(name, "the archive has this file twice, and the later one is used.")
         elif stat.S_ISLNK(_mode(entry)):
             with archive.open(entry) as link:
-                draft.link(name, link.read(MAX_LINK_BYTES))
+                writer.link(name, link.read(MAX_LINK_BYTES))
         elif not stat.S_ISDIR(_mode(entry)):
             if _decoded(entry) is None:
-                draft.note(name, "its name is not UTF-8, and may be misread. Zip it as UTF-8.")
-            draft.add(name, _chunks(archive, entry), bool(_mode(entry) & stat.S_IXUSR))
-    return {}
+                writer.note(name, "its name is not UTF-8, and may be misread. Zip it as UTF-8.")
+            writer.add(
+                name, _chunks(archive, entry), is_executable=bool(_mode(entry) & stat.S_IXUSR)
+            )
+    return version
 
 
 def _chunks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:

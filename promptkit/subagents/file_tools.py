@@ -10,11 +10,10 @@ from pathlib import Path
 import regex
 from pathspec import GitIgnoreSpec
 
-from promptkit._base.files import FileProblem
+from promptkit._base.files import FileProblem, is_litter
 from promptkit._base.secret_files import Secrets
 from promptkit.errors import ConfigError
 from promptkit.sources.base import PathLike, existing_path
-from promptkit.sources.walk import is_litter
 
 MAX_RESULTS = 200
 MAX_SEARCH_SECONDS = 10

@@ -111,12 +111,12 @@ def test_one_kits_reload_costs_no_other(tmp_path, trouble):
     wait_for(lambda: "coffee" in bad.skills)
 
 
-def test_a_source_without_stamps_is_scanned_and_may_fail(caplog, monkeypatch):
+def test_a_scan_that_fails_is_tried_again(caplog, monkeypatch):
     class Rows(Source):
         def scan(self, walk):
             return [Skill(name, "Does things.") for name in rows]
 
-    monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 1e9)
+    monkeypatch.setattr(catalog, "_RESCAN_SECONDS", 0)
     rows = ["tea"]
     kit = Kit.load(Rows(), reload=True)
     rows = [""]

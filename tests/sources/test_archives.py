@@ -12,7 +12,8 @@ from source_support import copies, link_entry, skill_text, zipped
 from support import codes, wait_for, write, write_skill
 
 from promptkit import Kit
-from promptkit.sources import drafts
+from promptkit._base import files
+from promptkit.sources import mirror
 from promptkit.sources import zip as zip_files
 
 TEA = skill_text("tea", "Steep.")
@@ -129,8 +130,8 @@ def test_another_kind_of_archive_is_named_as_such(tmp_path):
 
 
 def test_too_many_entries_are_refused_before_any_is_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(drafts.Draft, "add", None)
-    write(tmp_path / "a.zip", zipped({f"{n}": "" for n in range(drafts.MAX_ENTRIES + 1)}))
+    monkeypatch.setattr(mirror.CopyWriter, "add", None)
+    write(tmp_path / "a.zip", zipped({f"{n}": "" for n in range(files.MAX_SOURCE_ENTRIES + 1)}))
     assert codes(Kit.load("a.zip")) == ["too-large"]
     write(tmp_path / "b.zip", zipped({f"{n}{'x' * 60_000}": "" for n in range(150)}))
     monkeypatch.setattr(zip_files, "_name", None)
@@ -138,7 +139,7 @@ def test_too_many_entries_are_refused_before_any_is_written(tmp_path, monkeypatc
 
 
 def test_folders_count_as_entries(tmp_path, monkeypatch):
-    monkeypatch.setattr(drafts, "MAX_ENTRIES", 50)
+    monkeypatch.setattr(files, "MAX_SOURCE_ENTRIES", 50)
     write(tmp_path / "a.zip", zipped({f"{n}/{'d/' * 30}f": "" for n in range(2)}))
     assert codes(Kit.load("a.zip")) == ["too-large"]
 

@@ -8,7 +8,6 @@ from support import codes, wait_for, write, write_skill
 
 from promptkit import ConfigError, Kit
 from promptkit.kit import engine_of
-from promptkit.sources import drafts
 
 TEA = zipped({"tea/SKILL.md": skill_text("tea"), "tea/note.md": "Leaves."})
 
@@ -128,7 +127,7 @@ def test_two_urls_that_differ_only_in_their_query_stay_apart():
     ("body", "cause"), [(b"<!DOCTYPE html>", "it is a web page"), (b"x" * 2000, "1,000 bytes")]
 )
 def test_what_is_no_library_is_refused(body, cause, monkeypatch):
-    monkeypatch.setattr(drafts, "MAX_BYTES", 1000)
+    monkeypatch.setattr("promptkit._base.files.MAX_SOURCE_BYTES", 1000)
     with web_server(lambda request: body) as host, pytest.raises(ConfigError, match=cause):
         Kit.load(f"http://{host}/team/skills")
 
@@ -139,7 +138,7 @@ def test_a_raw_file_takes_its_name_from_its_folder():
 
 
 def test_a_remote_folder_over_a_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(drafts, "MAX_ENTRIES", 2)
+    monkeypatch.setattr("promptkit._base.files.MAX_SOURCE_ENTRIES", 2)
     for name in "abc":
         write(tmp_path / "skills" / name, "")
     with pytest.raises(ConfigError, match="more than 2 files"):

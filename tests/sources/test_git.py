@@ -11,8 +11,8 @@ from source_support import commit, copies, git, skill_text, web_server, zipped
 from support import codes, wait_for, write, write_agent, write_skill
 
 from promptkit import ConfigError, Kit
-from promptkit.sources import drafts, polled
-from promptkit.sources.base import remote_source
+from promptkit.sources import polled
+from promptkit.sources.resolve import remote_source
 
 
 @pytest.fixture
@@ -166,7 +166,7 @@ def test_a_url_is_never_an_option_or_a_command(source, cause):
 def test_the_limits_count_only_the_subdirectory(repository, monkeypatch):
     write(repository / "other/big", "x" * 2000)
     commit(repository)
-    monkeypatch.setattr(drafts, "MAX_BYTES", 1000)
+    monkeypatch.setattr("promptkit._base.files.MAX_SOURCE_BYTES", 1000)
     assert "tea" in Kit.load(url(repository, "#subdirectory=skills")).skills
     with pytest.raises(ConfigError, match="more than 1,000 bytes"):
         Kit.load(url(repository))

@@ -4,7 +4,7 @@ import pytest
 from support import codes, wait_for, write, write_skill
 
 from promptkit import Kit, NotFoundError, SkillTools
-from promptkit.sources import resources
+from promptkit.sources import walk
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_of_many_files_the_nearest_and_the_mentioned_come_first(folder, monkeypa
         write(folder / "data" / f"{number}.csv", "x")
     write(folder / "zz/last.md", "x")
     assert "read_skill_file: zz/last.md, forms.md" in SkillTools(Kit.load(folder)).load_skill("tea")
-    monkeypatch.setattr(resources, "MAX_RESOURCES", 5)
+    monkeypatch.setattr(walk, "MAX_RESOURCES", 5)
     kit = Kit.load(folder)
     assert ("forms.md" in kit.skills["tea"].resources, codes(kit)) == (True, ["too-many-resources"])
 

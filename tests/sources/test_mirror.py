@@ -31,6 +31,13 @@ os.close(here)
 os.read(gone, 1)
 print(kit.skills["tea"].read_resource("note.md"), kit.skills["tea"].path)
 """
+MANY = """
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+from promptkit import Kit
+kit = Kit.load("many")
+print(len(kit.skills), len(kit.diagnostics))
+"""
 
 
 def publish(note):
@@ -75,7 +82,7 @@ def test_a_replaced_copy_stays_a_while_for_conversations_that_name_it(monkeypatc
         publish(str(number))
         Kit.load("a.zip")
         gc.collect()
-    assert len(copies()) == 4
+    assert len(copies()) == 1 + 2
 
 
 def test_unused_sources_and_abandoned_work_are_removed(tmp_path):
@@ -91,6 +98,12 @@ def test_unused_sources_and_abandoned_work_are_removed(tmp_path):
     assert not old.exists() and not abandoned.exists() and foreign.exists()
 
 
+def test_more_archives_load_than_files_may_be_open():
+    for name in (f"s{number}" for number in range(150)):
+        write(Path(f"many/{name}.skill"), zipped({f"{name}/SKILL.md": skill_text(name)}))
+    assert subprocess.check_output([sys.executable, "-c", MANY], text=True).split() == ["150", "0"]
+
+
 def test_without_a_cache_nothing_outlasts_the_process():
     publish("one")
     path, note = reader("none").communicate("\n")[0].split()
@@ -102,6 +115,29 @@ def test_a_forked_child_keeps_its_files_when_the_parent_ends():
     ran = subprocess.run([sys.executable, "-c", DAEMON], capture_output=True, text=True)
     note, path = ran.stdout.split()
     assert note == "one" and not Path(path).exists()
+
+
+def test_a_forked_child_keeps_a_copy_that_its_parent_has_dropped(monkeypatch):
+    monkeypatch.setattr(module, "_REPLACED_SECONDS", -1)
+    publish("one")
+    kit = Kit.load("a.zip")
+    first = kit.skills["tea"].path
+    wait, release = os.pipe()
+    if not (child := os.fork()):
+        os.close(release)
+        os.read(wait, 1)
+        os._exit(0)
+    for note in ("two", "three", "four"):
+        publish(note)
+        kit.reload()
+        gc.collect()
+    was_kept = first.exists()
+    os.close(release)
+    os.close(wait)
+    os.waitpid(child, 0)
+    publish("five")
+    kit.reload()
+    assert was_kept and not first.exists()
 
 
 @pytest.mark.parametrize("damage", ["file", "record", "everything"])
