@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import frozen
 
-from promptkit._base.forking import after_fork
+from promptkit._base.threads import after_fork
 from promptkit.catalog.builder import Build, Builder
 from promptkit.catalog.collection import Collection
 from promptkit.catalog.loader import CLOCK_TICK_NS, Scan

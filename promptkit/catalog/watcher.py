@@ -14,7 +14,7 @@ from typing import Protocol
 
 from attrs import define
 
-from promptkit._base.forking import after_fork
+from promptkit._base.threads import after_fork
 from promptkit.sources.walk import Stamp, stamp_of
 
 POLL_SECONDS = 0.25

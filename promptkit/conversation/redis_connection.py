@@ -1,14 +1,15 @@
 """One Redis server, reached in single round trips that no request waits long for."""
 
 import logging
+import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from promptkit._base.forking import after_fork
+from promptkit._base.threads import DeadlineThreads, after_fork
 from promptkit.errors import ConfigError, needs_extra
 
 with needs_extra("redis"):
@@ -20,7 +21,7 @@ Command = tuple[Any, ...]
 # After a failure Redis is left alone for this long, so that not every request waits for it.
 RETRY_SECONDS = 5.0
 _SOCKET_SECONDS = 1.0
-_THREADS = 64
+_MOST_CONNECTIONS = 64
 _NO_CLUSTER = "Redis Cluster is not supported. Point store at a single Redis server."
 _logger = logging.getLogger("promptkit")
 
@@ -28,8 +29,10 @@ _logger = logging.getLogger("promptkit")
 class RedisConnection:
     def __init__(self, url: str) -> None:
         self._client, self._down_until = _client(url), 0.0
-        self._start_threads()
-        after_fork(self, RedisConnection._start_threads)
+        # No daemons, so that a record which was sent without waiting is written before an exit.
+        self._threads = DeadlineThreads("redis", most_hung=_MOST_CONNECTIONS, daemon=False)
+        self._free_connections()
+        after_fork(self, RedisConnection._free_connections)
         # One that is down now may come up later, and an ACL may forbid the question.
         with suppress(redis.RedisError):
             about: Any = self._client.info("cluster")
@@ -38,20 +41,21 @@ class RedisConnection:
 
     def send(self, commands: Sequence[Command]) -> "Future[list[Any]] | None":
         """Start one round trip. None while Redis is being left alone."""
-        if not commands or time.monotonic() < self._down_until:
+        if not commands or self._is_down or self._threads.is_stuck:
             return None
         try:
-            return self._threads.submit(self._execute, commands)
+            return self._threads.start(lambda: self._execute(commands))
         except RuntimeError:  # The interpreter is shutting down.
             return None
 
     def replies(self, sent: "Future[list[Any]] | None", seconds: float) -> list[Any]:
         """Empty if the round trip fails or is late. A socket's timeout would hold for each read."""
-        try:
-            return sent.result(max(seconds, 0)) if sent else []
-        except TimeoutError:
-            self._fail("it was too slow to answer")
+        if sent is None:
             return []
+        if self._threads.wait(sent, seconds):
+            return sent.result()
+        self._fail("it was too slow to answer")
+        return []
 
     def copy_all(self, prefix: str, pattern: str, new_prefix: str) -> int:
         """Copy the matching keys to another prefix where it lacks them, and count the copies."""
@@ -65,13 +69,12 @@ class RedisConnection:
         return copies
 
     def _execute(self, commands: Sequence[Command]) -> list[Any]:
-        if time.monotonic() < self._down_until:
-            return []
         pipeline: Any = self._client.pipeline(transaction=False)
         for command in commands:
             pipeline.execute_command(*command)
         try:
-            return list(pipeline.execute())
+            with self._connections:
+                return [] if self._is_down else list(pipeline.execute())
         except (redis.exceptions.AskError, redis.exceptions.ClusterError) as error:
             self._fail(f"{type(error).__name__}. {_NO_CLUSTER}")
         except Exception as error:  # An option in the URL can raise anything once it is used.
@@ -80,17 +83,19 @@ class RedisConnection:
         return []
 
     def _fail(self, cause: str) -> None:
-        is_news, self._down_until = (
-            time.monotonic() >= self._down_until,
-            time.monotonic() + RETRY_SECONDS,
-        )
-        if is_news:
+        was_down = self._is_down
+        self._down_until = time.monotonic() + RETRY_SECONDS
+        if not was_down:
             _logger.warning(
                 "Redis is not available (%s), so conversations use plain replay.", cause
             )
 
-    def _start_threads(self) -> None:
-        self._threads = ThreadPoolExecutor(_THREADS, "promptkit-redis")
+    @property
+    def _is_down(self) -> bool:
+        return time.monotonic() < self._down_until
+
+    def _free_connections(self) -> None:
+        self._connections = threading.Semaphore(_MOST_CONNECTIONS)
 
 
 def _client(url: str) -> "redis.Redis":

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from attrs import evolve
 
-from promptkit._base.forking import after_fork
+from promptkit._base.threads import after_fork
 from promptkit.conversation.record import Record
 
 MAX_REMEMBERED_RECORDS = 10_000

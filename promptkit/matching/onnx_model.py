@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from promptkit._base.fingerprints import installed, own_code
-from promptkit._base.forking import after_fork
 from promptkit._base.lazy import regex
+from promptkit._base.threads import after_fork
 from promptkit.errors import ConfigError, needs_extra
 
 Vectors = NDArray[np.float32]

@@ -25,6 +25,8 @@ class _Returned(NamedTuple):
 
 
 class Function(Polled[_Returned]):
+    """It returns values or the texts of files, as a list or by name."""
+
     def __init__(self, function: Callable[[], Any], kind: Kind[Any]) -> None:
         inner = function.func if isinstance(function, partial) else function
         # Never its repr, which has an address, and may have a password among its arguments.
@@ -43,9 +45,7 @@ class Function(Polled[_Returned]):
 
     def refresh(self) -> None:
         # In the caller's thread, to which a database connection may be bound.
-        with self._lock:
-            number = self._next_number()
-        self._ask(number)
+        self._ask(self._next_number())
 
     def fetch(self) -> _Returned:
         given = self._function()
@@ -64,7 +64,8 @@ class Function(Polled[_Returned]):
 
     def _add(self, returned: _Returned, item: object, name: str | None, number: int) -> None:
         if isinstance(item, self._kind.build):
-            return returned.assets.append(item)
+            returned.assets.append(item)
+            return
         place = f"{self.name}[{number - 1 if name is None else repr(name)}]"
         try:
             if not isinstance(item, str | bytes):
@@ -73,7 +74,8 @@ class Function(Polled[_Returned]):
             asset, notes = self._kind.parse(item, name)
         except FileProblem as problem:
             error = Diagnostic(problem.code, "error", None, problem.line, str(problem), place)
-            return returned.diagnostics.append(error)
+            returned.diagnostics.append(error)
+            return
         returned.assets.append(asset)
         returned.diagnostics.extend(
             Diagnostic(note.code, "warning", None, note.line, note.message, place) for note in notes
@@ -90,9 +92,8 @@ def import_function(reference: str) -> Callable[[], Any]:
     if not home or not name.isidentifier():
         raise ConfigError(f'Write "{reference}" as python:MODULE:NAME or python:FILE.py:NAME.')
     try:
-        function = getattr(
-            _import_file(home) if home.endswith(".py") else import_module(home), name
-        )
+        module = _import_file(home) if home.endswith(".py") else import_module(home)
+        function = getattr(module, name)
     except Exception as error:
         raise ConfigError(f"{reference}: {redacted(cause_of(error))}") from error
     if not callable(function):

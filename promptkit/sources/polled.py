@@ -5,26 +5,28 @@ import time
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
-from promptkit._base.forking import after_fork
+from promptkit._base.threads import DeadlineThreads, after_fork
 from promptkit.errors import ConfigError, Diagnostic, PromptkitError
 from promptkit.model import Agent, Skill
 from promptkit.sources.base import Source
 from promptkit.sources.urls import redacted
 from promptkit.sources.walk import Found, Walk
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
 FETCH_SECONDS = 120.0
-# A thread cannot be stopped, so a source that hangs gets only so many.
 _MOST_HUNG = 3
 
 Result = TypeVar("Result")
 
 
-class _Call(NamedTuple):
+class _Fetch(NamedTuple):
     number: int
-    started: float
-    thread: threading.Thread
+    deadline: float
+    call: "Future[None]"
 
 
 class Polled(Source, Generic[Result]):
@@ -32,15 +34,19 @@ class Polled(Source, Generic[Result]):
 
     def __init__(self, name: str) -> None:
         self.name = name
+        # The last good result, and why the latest fetch failed.
         self._state: tuple[Result | None, str] = None, ""
-        self._asked = self._answered = self._revision = 0
+        # Fetches are numbered, so that a slow answer cannot replace a later one.
+        self._asked = self._answered = 0
+        self._revision = 0
         self._idle_since = time.monotonic()
+        self._threads = DeadlineThreads("fetch", most_hung=_MOST_HUNG)
         self._reset()
         after_fork(self, Polled._reset)
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._calls: list[_Call] = []
+        self._pending: _Fetch | None = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
@@ -50,7 +56,8 @@ class Polled(Source, Generic[Result]):
         """What it holds now. Two results are equal if nothing has changed."""
 
     @abstractmethod
-    def items(self, result: Result, walk: Walk) -> Sequence[Found | Skill | Agent]: ...
+    def items(self, result: Result, walk: Walk) -> Sequence[Found | Skill | Agent]:
+        """What `scan` gives for a result."""
 
     @property
     def revision(self) -> int:
@@ -76,39 +83,40 @@ class Polled(Source, Generic[Result]):
             raise ConfigError(f"{self.name}: {problem}")
 
     def refresh(self) -> None:
-        call = self._begin()
-        call.thread.join(FETCH_SECONDS)
-        if call.thread.is_alive():
-            self._give_up(call.number)
+        self._finish(self._begin())
 
     def poll(self, interval: float) -> None:
-        now = time.monotonic()
-        with self._lock:
-            calls = self._calls = [call for call in self._calls if call.thread.is_alive()]
-        if calls and calls[-1].number > self._answered:
-            if now - calls[-1].started < FETCH_SECONDS:
+        if fetch := self._pending:
+            if not fetch.call.done() and time.monotonic() < fetch.deadline:
                 return
-            self._give_up(calls[-1].number)
-            now -= FETCH_SECONDS
-        if now - self._idle_since >= interval and len(calls) < _MOST_HUNG:
+            self._finish(fetch)
+        if time.monotonic() - self._idle_since >= interval and not self._threads.is_stuck:
             self._begin()
 
     def describe(self, error: BaseException) -> str:
         return redacted(cause_of(error))
 
-    def _begin(self) -> _Call:
+    def _begin(self) -> _Fetch:
+        number = self._next_number()
+        call = self._threads.start(lambda: self._ask(number))
+        self._pending = fetch = _Fetch(number, time.monotonic() + FETCH_SECONDS, call)
+        return fetch
+
+    def _finish(self, fetch: _Fetch) -> None:
+        """Wait until its deadline. A later answer still counts, should it come."""
+        is_in_time = self._threads.wait(fetch.call, fetch.deadline - time.monotonic())
         with self._lock:
-            number = self._next_number()
-            thread = threading.Thread(
-                target=self._ask, args=(number,), name="promptkit-fetch", daemon=True
-            )
-            thread.start()
-            self._calls.append(call := _Call(number, time.monotonic(), thread))
-        return call
+            if self._pending is fetch:
+                self._pending = None
+            if not is_in_time and fetch.number > self._answered:
+                self._change(self._state[0], f"it gave no answer in {FETCH_SECONDS:g} seconds.")
+                self._idle_since = time.monotonic()
 
     def _next_number(self) -> int:
-        self._asked, self._idle_since = self._asked + 1, time.monotonic()
-        return self._asked
+        with self._lock:
+            self._asked += 1
+            self._idle_since = time.monotonic()
+            return self._asked
 
     def _ask(self, number: int) -> None:
         try:
@@ -120,16 +128,9 @@ class Polled(Source, Generic[Result]):
 
     def _settle(self, number: int, result: Result | None, problem: str) -> None:
         with self._lock:
-            # A slow answer must not replace a later one.
             if number > self._answered:
                 self._change(self._state[0] if result is None else result, problem)
                 self._answered, self._idle_since = number, time.monotonic()
-
-    def _give_up(self, number: int) -> None:
-        """Its answer still counts, should it come."""
-        with self._lock:
-            if number > self._answered:
-                self._change(self._state[0], f"it gave no answer in {FETCH_SECONDS:g} seconds.")
 
     def _change(self, result: Result | None, problem: str) -> None:
         if (result, problem) != self._state:

@@ -10,12 +10,13 @@ import pydantic
 from attrs import field, frozen
 from pydantic_core import to_json
 
+from promptkit._base.threads import DeadlineThreads
 from promptkit.errors import ConfigError, PromptkitError
 from promptkit.formats.content import parse_arguments
 from promptkit.formats.transcript import ToolCall
-from promptkit.subagents.threads import ToolThreads
 
 MAX_RESULT_CHARACTERS = 100_000
+MAX_HUNG_CALLS = 128
 
 
 class Outcome(NamedTuple):
@@ -75,13 +76,15 @@ def as_tool(function: Callable[..., Any]) -> Tool:
     except pydantic.PydanticUserError as error:
         raise ConfigError(f"The tool {name} has a parameter that JSON cannot carry.") from error
 
-    threads = ToolThreads(name)
+    threads = DeadlineThreads(name, most_hung=MAX_HUNG_CALLS)
 
     async def run(call: ToolCall) -> Any:
         arguments = parse_arguments(call.arguments)
         values = {names[slot]: value for slot, value in validated(model, arguments)}
         if inspect.iscoroutinefunction(function):
             return await function(**values)
+        if threads.is_stuck:
+            raise PromptkitError(f"{name} is stuck: its earlier calls have not returned.")
         result = await threads.run(partial(function, **values))
         return await result if inspect.isawaitable(result) else result
 

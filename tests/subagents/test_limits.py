@@ -23,7 +23,6 @@ from promptkit.subagents import (
     ScriptedModel,
     SubagentDone,
     TokenUsage,
-    threads,
 )
 
 KIT = Kit.load(
@@ -221,7 +220,7 @@ def test_an_own_model_may_leave_text_and_calls_as_none():
 
 
 def test_hung_tools_hold_up_no_other_tool_and_are_bounded(monkeypatch):
-    monkeypatch.setattr(threads, "MAX_HUNG_CALLS", 40)
+    monkeypatch.setattr("promptkit.subagents.tools.MAX_HUNG_CALLS", 40)
     released, started = threading.Event(), []
 
     def stuck() -> str:
