@@ -73,8 +73,9 @@ class Fallback(LocalSource):
 
     def scan(self, walk: Walk) -> list[Found]:
         usual = _USER_FOLDERS if self.is_home else _PROJECT_FOLDERS
-        found_there = (e for name in usual[self.kind] for e in walk.roots.get(self.base / name, ()))
-        if _holds(self.kind, found_there) or (self.needs_both and self._has_others(walk, usual)):
+        if any(_holds(self.kind, walk.roots.get(self.base / n, ())) for n in usual[self.kind]):
+            return []
+        if self.needs_both and self._has_other_kind(walk, usual):
             return []
         found = [] if self.is_home else list(self._of_plugins(walk))
         present = {entry.name for entry in walk.entries(str(self.base))}
@@ -83,13 +84,11 @@ class Fallback(LocalSource):
                 found += walk.files(self.base / name, is_optional=True)
         return [each._replace(rank=max(each.rank, ANOTHER_HOSTS)) for each in found]
 
-    def _has_others(self, walk: Walk, usual: Mapping[str, tuple[str, ...]]) -> bool:
+    def _has_other_kind(self, walk: Walk, usual: Mapping[str, tuple[str, ...]]) -> bool:
         kind = _OTHER_KIND[self.kind]
         probe = Walk(skills=kind == "skills")
         probe.may_read = walk.may_read
-        holds = _holds(
-            kind, (e for name in usual[kind] for e in probe.below(str(self.base / name)))
-        )
+        holds = any(_holds(kind, probe.below(str(self.base / name))) for name in usual[kind])
         walk.stamps |= probe.stamps
         return holds
 
@@ -97,8 +96,9 @@ class Fallback(LocalSource):
         manifests = walk.manifests(str(self.base))
         for plugin in (manifests.own or Plugin("", str(self.base)), *manifests.listed):
             own = walk.manifests(plugin.root).own or plugin
-            listed = plugin.skills + own.skills
-            if self.kind == "agents":
+            if self.kind == "skills":
+                listed = plugin.skills + own.skills
+            else:
                 listed = plugin.agents + own.agents
             paths = [*listed, os.path.join(plugin.root, self.kind)]
             # A skill at the root may have others anywhere below it.
@@ -148,12 +148,15 @@ def discover_arguments(
     """
     project = existing_path(project_root, "project")
     levels = _levels(project, search_up, trust)
-    if not (trust or levels[0][1] or _has_library(project)):
+    _, own_settings = levels[0]
+    if not (trust or own_settings or _has_library(project)):
         _report_empty(project, has_others=bool(skills or agents or enable_user))
     arguments = {key: value for _, table in reversed(levels) for key, value in table.items()}
     configured = arguments.pop("enable_user", False)
+    if enable_user is None:
+        enable_user = configured
     home = None
-    if configured if enable_user is None else enable_user:
+    if enable_user:
         home = existing_path(user_home, "user's home") if user_home else Path.home()
     for kind, given in (("skills", skills), ("agents", agents)):
         # An app that has either kind gets nothing new. A command with no skills looks further.
@@ -170,9 +173,8 @@ def discover_arguments(
         personal: list[Source] = []
         if home:
             personal += [Folder(home / name, is_optional=True) for name in _USER_FOLDERS[kind]]
-            personal += (
-                [Fallback(kind, home, is_home=True, needs_both=needs_both)] if may_fall_back else []
-            )
+            if may_fall_back:
+                personal.append(Fallback(kind, home, is_home=True, needs_both=needs_both))
         arguments[kind] = [trust and trust.boundary, own, given, personal]
     named = os.environ.get("CLAUDE_PROJECT_DIR") if search_up else None
     arguments["skills"][2] = [skills, Project(Path(named).absolute() if named else levels[-1][0])]
@@ -182,6 +184,7 @@ def discover_arguments(
 def _levels(
     project: Path, search_up: bool, trust: Trust | None
 ) -> list[tuple[Path, dict[str, Any]]]:
+    """Each folder of the project with its settings, the nearest first."""
     folders = up_to_repository(project) if search_up else [project]
     read = trust.read_settings if trust else read_project_settings
     return [(folder, read(folder)) for folder in folders]
@@ -248,6 +251,7 @@ def unread_folders(project: Path, loaded: Iterable[Path | None]) -> dict[str, li
 
 
 def _top(parts: tuple[str, ...]) -> tuple[str, ...]:
+    """The folder to name in a flag: one of the project's own, or one in a host's folder."""
     return parts[:2] if parts and parts[0] in HOST_FOLDERS else parts[:1]
 
 

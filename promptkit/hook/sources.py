@@ -43,6 +43,7 @@ def _with_copies(given: Any, deadline: float) -> Any:
 
 
 def _stored(source: "Remote", deadline: float) -> "Remote":
+    """Start it from its last copy, and fetch if that is due. It waits only for the first."""
     # Never the project's cache folder, whose copies would be of the project's making.
     source.resume(default_folder())
     latest = source.mirror.latest()

@@ -55,7 +55,8 @@ class Manifests:
         self.diagnostics: list[Diagnostic] = []
         self._folder, self._names, self._exists = folder, names, exists
         self.own = self._own()
-        self.listed = [each for file in self._files(_MARKETPLACE_FILES) for each in self._of(file)]
+        marketplaces = self._files(_MARKETPLACE_FILES)
+        self.listed = [plugin for file in marketplaces for plugin in self._listed_in(file)]
 
     def _files(self, places: tuple[str, ...]) -> Iterator[str]:
         for place in places:
@@ -80,7 +81,7 @@ class Manifests:
             agents=tuple(dict.fromkeys(path for each in plugins for path in each.agents)),
         )
 
-    def _of(self, file: str) -> Iterator[Plugin]:
+    def _listed_in(self, file: str) -> Iterator[Plugin]:
         keys = self._read(file)
         entries, metadata = keys.get("plugins", []), keys.get("metadata")
         if not isinstance(entries, list) or len(entries) > MAX_PLUGINS:
@@ -134,7 +135,7 @@ class Manifests:
             self._fault(file, f"{problem} Give paths from the plugin's folder.")
         return tuple(paths)
 
-    def _read(self, file: str, is_quiet: bool = False) -> dict[str, Any]:
+    def _read(self, file: str, *, is_quiet: bool = False) -> dict[str, Any]:
         try:
             return read_json_object(file)
         except FileProblem as problem:

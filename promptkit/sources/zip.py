@@ -37,7 +37,7 @@ _OTHER_FORMATS = {
 Entries = list[tuple[str, zipfile.ZipInfo]]
 
 
-class _Bounded(io.BufferedReader):
+class _BoundedReader(io.BufferedReader):
     """zipfile reads the list of entries in one call, and parses it all before it can be counted."""
 
     def read(self, size: int | None = -1, /) -> bytes:
@@ -49,7 +49,7 @@ class _Bounded(io.BufferedReader):
 def unpack(path: str, mirror: Mirror, is_of_use: Callable[[str], bool] | None) -> Copy | None:
     """The archive's copy, or None if no entry `is_of_use`. Raises only FileProblem."""
     try:
-        with _Bounded(io.FileIO(path)) as file, _opened(file) as archive:
+        with _BoundedReader(io.FileIO(path)) as file, _opened(file) as archive:
             listed = [(_name(each), each) for each in archive.infolist()]
             listed = [(n, each) for n, each in listed if not has_litter(n) and not n.endswith("/")]
             if is_of_use and not any(is_of_use(name) for name, _ in listed):
@@ -73,7 +73,7 @@ def unpack(path: str, mirror: Mirror, is_of_use: Callable[[str], bool] | None) -
         raise FileProblem("bad-archive", message) from error
 
 
-def _opened(file: _Bounded) -> zipfile.ZipFile:
+def _opened(file: _BoundedReader) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(file)
     except zipfile.BadZipFile as error:

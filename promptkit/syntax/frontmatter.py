@@ -154,7 +154,8 @@ def _keep_hash_words(entries: list[Entry], header: str, first_line: int) -> list
     kept = []
     for entry, end in zip(entries, ends, strict=True):
         own = lines[entry.line - first_line : end - first_line]
-        if own and canonical_key(entry.key) in _HASH_IS_TEXT and not _is_collection(entry.value):
+        is_text = not isinstance(entry.value, list | dict)
+        if own and is_text and canonical_key(entry.key) in _HASH_IS_TEXT:
             rest = own[0].partition(":")[2]
             value = [rest, *(line for line in own[1:] if not line.startswith("#"))]
             text = "\n".join(value)
@@ -162,10 +163,6 @@ def _keep_hash_words(entries: list[Entry], header: str, first_line: int) -> list
                 entry = entry._replace(value=" ".join(_plain_text(value).split()))
         kept.append(entry)
     return kept
-
-
-def _is_collection(value: object) -> bool:
-    return isinstance(value, list | dict)
 
 
 def _lines_inside_examples(header: str) -> set[int]:

@@ -61,9 +61,9 @@ def _is_default(key: str, value: object) -> bool:
 
 def parse_rule(text: str, dialect: Dialect) -> ParsedFile:
     """Parse another host's rule or command, which needs no frontmatter. Raises FileProblem."""
+    from promptkit.syntax.fields import OPENS_WITH_A_KEY, RULE_KEYS, rule_fields
     from promptkit.syntax.frontmatter import Fenced, find_frontmatter, parse_frontmatter
     from promptkit.syntax.header import Header
-    from promptkit.syntax.rules import OPENS_WITH_A_KEY, RULE_KEYS, rule_fields
 
     fenced = find_frontmatter(text) or Fenced("", 1, 0)
     if not fenced.body_start and OPENS_WITH_A_KEY.match(text):

@@ -4,6 +4,7 @@ import threading
 from functools import partial
 
 import pytest
+from attrs import evolve
 from source_support import skill_text
 from support import codes, wait_for, write, write_agent, write_skill
 
@@ -20,9 +21,8 @@ def test_parse_gives_what_a_file_gives(tmp_path):
         (Agent, agent, kit.agents["cook"]),
     ):
         saved = "\ufeff" + path.read_text().replace("\n", "\r\n")
-        expected = repr(loaded).replace(repr(path), "None")
-        assert repr(cls.parse(saved)) == repr(cls.parse(saved.encode(), name="other")) == expected
-    assert Skill.parse(skill.read_text()).instructions == "Follow the steps."
+        expected = evolve(loaded, path=None)
+        assert cls.parse(saved) == cls.parse(saved.encode(), name="other") == expected
 
 
 @pytest.mark.parametrize(

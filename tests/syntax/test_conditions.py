@@ -151,6 +151,12 @@ def test_the_fields_survive_the_cache(tmp_path, monkeypatch):
     assert warm.skills["good"].always and warm.skills["good"].version == "1.10"
 
 
+def test_a_value_that_no_field_takes_stays_in_extra():
+    keys = "when: the user asks for a refund\ntemplate: reply.md\nalways: false"
+    skill = Skill.parse(f"---\ndescription: Refunds.\n{keys}\n---\n", name="refunds")
+    assert skill.extra == {"when": "the user asks for a refund", "template": "reply.md"}
+
+
 def test_a_windows_file_keeps_its_condition(tmp_path):
     text = "\ufeff--- \r\ndescription: Refunds.\r\nwhen: \r\n  plan: pro \r\n---\r\nBody\r\n"
     assert Kit.load(write(tmp_path / "a" / "SKILL.md", text)).skills["a"].when == PRO
