@@ -91,7 +91,7 @@ class Header:
         return {name: entry.line for name, entry in self._entries.items()}
 
     def get(self, name: str) -> Any:
-        self.mark_read(name)
+        self._read.add(name)
         return self._entries[name].value if name in self._entries else None
 
     def everywhere(self, name: str, *, vendors: bool = False) -> Iterator[Any]:
@@ -107,8 +107,9 @@ class Header:
                 yield from (item for key, item in level.items() if canonical_key(key) in names)
 
     def text(self, name: str) -> str:
-        texts = [as_text(value) for value in self.everywhere(name)]
-        return next(filter(None, texts), "")
+        # Listed first, so that each spelling counts as read.
+        values = list(self.everywhere(name))
+        return next(filter(None, map(as_text, values)), "")
 
     def items(self, name: str, *, vendors: bool = False) -> list[str]:
         lists = map(split_list, self.everywhere(name, vendors=vendors))
@@ -125,7 +126,7 @@ class Header:
         return flag
 
     def uses(self, name: str) -> list[Entry]:
-        """Each use of the key, at the top level and under `metadata`. This is no reading of it."""
+        """Each use of the key, at the top level and under `metadata`. It stays in `unread`."""
         return self._find(lambda entry: canonical_key(entry.key) == name)
 
     def _find(self, is_wanted: Callable[[Entry], bool]) -> list[Entry]:

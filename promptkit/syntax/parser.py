@@ -48,15 +48,13 @@ def parse_file(text: str, label: str) -> ParsedFile:
     entries, notes = parse_frontmatter(fenced.header, fenced.first_line, keys)
     header, body = Header(entries, keys, text), text[fenced.body_start :]
     fields = skill_fields(header, body) if label == "skill" else agent_fields(header, body)
-    filled = {key: value for key, value in fields.items() if not _is_default(key, value)}
+    # Leaving out defaults keeps the cache small, and makes each skill quicker to build.
+    filled = {key: value for key, value in fields.items() if value or _empty_matters(key, value)}
     return ParsedFile(filled, fenced.body_start, header.lines, notes + header.notes)
 
 
-def _is_default(key: str, value: object) -> bool:
-    """Leaving these out keeps the cache small, and makes each skill quicker to build."""
-    if key == "tools":
-        return value is None
-    return bool(value) if key == "user_invocable" else not value
+def _empty_matters(key: str, value: object) -> bool:
+    return key == "user_invocable" or (key == "tools" and value is not None)
 
 
 def parse_rule(text: str, dialect: Dialect) -> ParsedFile:
