@@ -111,7 +111,8 @@ def _warn_once(message: str) -> None:
     _logger.warning("%s", message)
 
 
-@frozen
+# Only the subclasses need methods, and making them takes time at each start.
+@frozen(init=False, repr=False, eq=False, getstate_setstate=False)
 class _Asset:
     """What skills and agents have in common. `Skill` and `Agent` describe each field."""
 
@@ -292,12 +293,12 @@ class Agent(_Asset):
 Asset = TypeVar("Asset", Skill, Agent)
 
 
-@frozen
 class Kind(Generic[Asset]):
     """Skills or agents, for code that loads either."""
 
-    label: str
-    build: type[Asset]
+    def __init__(self, label: str, build: type[Asset]) -> None:
+        self.label = label
+        self.build: type[Asset] = build
 
     def parse(self, given: str | bytes, name: str | None) -> tuple[Asset, list[Note]]:
         """The asset in a text that has no file, and the warnings about it. Raises FileProblem."""
