@@ -19,7 +19,7 @@ from promptkit.options import (
 )
 from promptkit.rendering.budget import estimate_tokens
 from promptkit.selection.judge import Judge
-from promptkit.sources.base import Declared, anchored, is_function
+from promptkit.sources.resolve import Declared, anchored, is_function
 from promptkit.sources.urls import is_url
 from promptkit.usage.record import Observer
 

@@ -25,8 +25,6 @@ from numpy.typing import NDArray
 MAX_CACHE_BYTES = 2 * 1024**3
 # A kit has up to three entries for its skills, three for its agents, and its embeddings.
 MAX_CACHE_FILES = 20_000
-# The copies of archives and remote sources lie in this folder of the cache.
-SOURCES_FOLDER = "promptkit-sources"
 SUFFIX = ".arrays"
 _ALIGNMENT = 64
 # Pruning leaves this share of the limits free.

@@ -24,18 +24,18 @@ from promptkit._base.disk_cache import Arrays, DiskCache, digest, installed, own
 from promptkit._base.files import Note
 from promptkit._base.lazy import LazyList
 from promptkit.catalog.listings import Listing
-from promptkit.catalog.loader import Loaded, Outcome, ParsedFile, Scan, has_content, has_settled
+from promptkit.catalog.loader import Loaded, Outcome, Scan, has_content, has_settled
 from promptkit.errors import Diagnostic
 from promptkit.matching.document import Profile
 from promptkit.matching.index import Hints
 from promptkit.matching.languages import stemmer_fingerprint
 from promptkit.matching.ngrams import Centroids
 from promptkit.matching.tables import Tables
-from promptkit.model import Asset
+from promptkit.model import Asset, Kind
 from promptkit.sources.base import Source
 from promptkit.sources.roots import up_to_repository
 from promptkit.sources.walk import Found, Stamp, stamp_of
-from promptkit.syntax.fields import Kind
+from promptkit.syntax.parser import ParsedFile
 
 # A result with one of these is never kept: the fault may pass without any stamp changing.
 _UNSTAMPED = ("unreadable", "bad-manifest", "empty-root")

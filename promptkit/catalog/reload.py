@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from attrs import define
 
-from promptkit._base.forking import after_fork
+from promptkit._base.threads import after_fork
 from promptkit.catalog.builder import Builder
 from promptkit.catalog.loader import CLOCK_TICK_NS, Scan
 from promptkit.catalog.snapshot import Catalog, make_catalog
@@ -141,9 +141,7 @@ class LiveCatalog:
         if not self._watch:
             return
         stamps = (stamp for scan in scans for stamp in scan.stamps.values() if stamp)
-        if not all(source.is_stamped for source in self._sources):
-            seconds = 0.0
-        elif any(abs(started.time_ns - stamp[0]) <= CLOCK_TICK_NS for stamp in stamps):
+        if any(abs(started.time_ns - stamp[0]) <= CLOCK_TICK_NS for stamp in stamps):
             seconds = CLOCK_TICK_NS / 1e9
         else:
             seconds = _RESCAN_SECONDS
