@@ -11,13 +11,13 @@ if TYPE_CHECKING:
         PromptkitError,
         TemplateError,
     )
-    from promptkit.integrations.model_judge import ModelJudge
     from promptkit.integrations.wrap import wrap
     from promptkit.kit import Kit, overrides
     from promptkit.model import Agent, Skill
     from promptkit.rendering.prompt import Prompt
     from promptkit.selection.judge import Candidate
     from promptkit.selection.library import Library
+    from promptkit.selection.model_judge import ModelJudge
     from promptkit.selection.rank import Match
     from promptkit.skill_tools import SkillTools
     from promptkit.usage.log import UsageLog
@@ -55,7 +55,7 @@ _HOMES = {
     "Kit": "kit",
     "Library": "selection.library",
     "Match": "selection.rank",
-    "ModelJudge": "integrations.model_judge",
+    "ModelJudge": "selection.model_judge",
     "NotFoundError": "errors",
     "Prompt": "rendering.prompt",
     "PromptkitError": "errors",

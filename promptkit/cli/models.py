@@ -45,7 +45,7 @@ def make_judge(model: str, api: str, base_url: str | None) -> Judge:
 
     @cache
     def judge() -> Judge:
-        from promptkit.integrations.model_judge import ModelJudge
+        from promptkit.selection.model_judge import ModelJudge
 
         return ModelJudge(client(), model)
 

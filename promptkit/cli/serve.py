@@ -23,7 +23,7 @@ from promptkit.cli.options import (
 )
 from promptkit.cli.terminal import note
 from promptkit.errors import ConfigError, check_base_url, needs_extra
-from promptkit.integrations.injector import Injector
+from promptkit.integrations.intercept import Injector
 from promptkit.options import PLACEMENTS
 from promptkit.usage.log import UsageLog
 

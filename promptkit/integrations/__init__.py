@@ -1,1 +1,1 @@
-"""One thin module for each SDK or framework. None is imported until it is used."""
+"""Adapters for SDKs and frameworks. None is imported until it is used."""

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from promptkit.errors import needs_extra
 from promptkit.formats import FORMATS, Route
 from promptkit.formats.content import get
-from promptkit.integrations.injector import Injector
+from promptkit.integrations.intercept import Injector, remember_async
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
 from promptkit.pipeline import Prepared
@@ -33,16 +33,8 @@ class SkillsCallback(CustomLogger):
     It serves Chat Completions, Responses and Anthropic Messages. Make one in a Python file beside
     the proxy's configuration, and name it under `litellm_settings.callbacks`.
 
-    Args:
-        kit: The skills and agents to choose from.
-        strict: Whether a failure of promptkit fails the request. By default it is logged as a
-            warning and the request goes out unchanged, unless that would lose a policy.
-        **options: The options of `Kit.prepare`. A subclass can change them for each key, by calling
-            `async_pre_call_hook` inside `overrides`.
-
-    Raises:
-        ConfigError: `kit` is not a `Kit`, or an option is unknown or invalid.
-        NotFoundError: An option names a skill, tag or agent that is not loaded.
+    `kit`, `strict`, the options and the errors are those of `wrap`. A subclass can change the
+    options for each key, by calling `async_pre_call_hook` inside `overrides`.
     """
 
     def __init__(
@@ -86,7 +78,7 @@ class SkillsCallback(CustomLogger):
 
     async def _remember(self, prepared: Prepared, identifier: object) -> None:
         if identifier:
-            await self._injector.remember_async(prepared, _plain(identifier))
+            await remember_async(prepared, _plain(identifier))
 
 
 def _plain(identifier: Any) -> Any:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.formats import FORMATS, Route
 from promptkit.formats.content import get
-from promptkit.integrations.injector import Injector, without_request_changes
+from promptkit.integrations.intercept import Injector, remember_async, without_request_changes
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
 
@@ -34,22 +34,15 @@ def with_skills(
     holds the history, each run counts as a new conversation; to follow one across runs, `wrap` the
     client instead.
 
+    `kit`, `strict`, the options and the errors are those of `wrap`, except that `models` and
+    `tools` are refused. `overrides` changes the options for one run.
+
     Args:
-        kit: The skills and agents to choose from.
         run_config: Your own configuration, which is not changed. Its `call_model_input_filter` runs
             before the skills are added.
-        strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
-            warning and the request goes out unchanged, unless that would lose a policy.
-        **options: The options of `Kit.prepare`, except `models` and `tools`. `overrides` changes
-            them for one run.
 
     Returns:
         A new configuration, for the `run_config` of a `Runner` call.
-
-    Raises:
-        ConfigError: `kit` is not a `Kit`, an option is unknown or invalid, or `models` or `tools`
-            is given.
-        NotFoundError: An option names a skill, tag or agent that is not loaded.
     """
     injector = Injector(kit, strict, without_request_changes(options))
     config = run_config or RunConfig()
@@ -76,7 +69,7 @@ def with_skills(
                 f'The agent "{prepared.record.agent}" may not use all of this run\'s tools, and a '
                 "RunConfig cannot remove any. Give the run a wrapped client, or pass agent=False."
             )
-        await injector.remember_async(prepared, run)
+        await remember_async(prepared, run)
         return ModelInputData(prepared.request["input"], prepared.request["instructions"])
 
     return dataclasses.replace(config, call_model_input_filter=add_skills)

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from promptkit._base.delimiters import SEPARATOR, defuse, join
 from promptkit.errors import needs_extra
 from promptkit.formats import FORMATS, Route
-from promptkit.integrations.injector import Injector, without_request_changes
+from promptkit.integrations.intercept import Injector, without_request_changes
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
 
@@ -33,17 +33,8 @@ class SkillsCapability(AbstractCapability[Any]):
 
     Pass it in the agent's `capabilities`. The saved history never holds the added text.
 
-    Args:
-        kit: The skills and agents to choose from.
-        strict: Whether a failure of promptkit during a call is raised. By default it is logged as a
-            warning and the request goes out unchanged, unless that would lose a policy.
-        **options: The options of `Kit.prepare`, except `models` and `tools`. `overrides` changes
-            them for one run.
-
-    Raises:
-        ConfigError: `kit` is not a `Kit`, an option is unknown or invalid, or `models` or `tools`
-            is given.
-        NotFoundError: An option names a skill, tag or agent that is not loaded.
+    `kit`, `strict`, the options and the errors are those of `wrap`, except that `models` and
+    `tools` are refused. `overrides` changes the options for one run.
     """
 
     def __init__(

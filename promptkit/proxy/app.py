@@ -14,7 +14,7 @@ from urllib.request import getproxies, proxy_bypass
 from promptkit._base.threads import in_thread
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.formats import Route, route_for
-from promptkit.integrations.injector import Injector
+from promptkit.integrations.intercept import Injector, remember_async
 from promptkit.kit import Kit, overrides
 from promptkit.pipeline import Prepared
 from promptkit.proxy import bodies
@@ -254,9 +254,7 @@ class Proxy:
                 if prepared and opening is not None:
                     opening += chunk[:_ID_WITHIN_BYTES]
                     if found := _FIRST_ID.search(opening):
-                        await self._injector.remember_async(
-                            prepared, found[1].decode(errors="replace")
-                        )
+                        await remember_async(prepared, found[1].decode(errors="replace"))
                     opening = None if found or len(opening) >= _ID_WITHIN_BYTES else opening
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except aiohttp.ClientError as error:

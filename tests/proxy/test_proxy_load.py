@@ -17,7 +17,7 @@ import uvicorn
 from support import SQL, is_listening, three_skills, user, wait_for, write_skill
 
 from promptkit import Kit
-from promptkit.integrations.injector import Injector
+from promptkit.integrations.intercept import Injector
 from promptkit.proxy import bodies
 from promptkit.proxy.app import Proxy
 

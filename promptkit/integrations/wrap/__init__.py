@@ -1,12 +1,16 @@
-"""`wrap`. Each kind of client has one module here, and one entry in `_MODULES`."""
+"""`wrap`. Each SDK has one module here, and one entry in `_MODULES`.
+
+A module's `wrapped(client, injector)` replaces the method that all of the SDK's calls pass through
+with `injector.intercept(method, read)`. Its `read` turns the method's arguments into a `Call`.
+"""
 
 import inspect
 from importlib import import_module
 from typing import Any, TypeVar, Unpack
 
 from promptkit.errors import ConfigError
-from promptkit.integrations.injector import Injector
-from promptkit.integrations.wrap.copies import original_of, replaced_method
+from promptkit.integrations.intercept import Injector
+from promptkit.integrations.wrap.stand_ins import original_of, replaced_method
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
 
@@ -52,7 +56,7 @@ def wrap(
         NotFoundError: An option names a skill, tag or agent that is not loaded.
     """
     client = original_of(client)
-    name = next(filter(None, map(_MODULES.get, _homes(client))), None)
+    name = next(filter(None, map(_MODULES.get, _defining_modules(client))), None)
     if name is None:
         raise ConfigError(
             "wrap takes a client of openai, anthropic, google-genai, ollama or boto3's Bedrock "
@@ -70,7 +74,7 @@ def wrap(
     return wrapped
 
 
-def _homes(client: Any) -> list[str]:
+def _defining_modules(client: Any) -> list[str]:
     if inspect.ismodule(client):
         return [client.__name__]
     if inspect.isfunction(client):

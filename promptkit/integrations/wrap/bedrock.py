@@ -4,14 +4,15 @@ Every call passes once through `_make_api_call`, before validation, signing and 
 events would serve too, but a copy shares them with its original, and of two handlers only one wins.
 """
 
+from functools import partial
 from typing import Any
 
 from promptkit.errors import ConfigError
 from promptkit.formats import FORMATS, Route
 from promptkit.formats.base import Request
 from promptkit.formats.content import get
-from promptkit.integrations.injector import Injector
-from promptkit.integrations.wrap.copies import copy_of
+from promptkit.integrations.intercept import Call, Injector, Method
+from promptkit.integrations.wrap.stand_ins import copy_of, method_of
 
 _CONVERSE = FORMATS["converse"]
 
@@ -19,22 +20,20 @@ _CONVERSE = FORMATS["converse"]
 def wrapped(client: Any, injector: Injector) -> Any:
     if (service := client.meta.service_model.service_name) != "bedrock-runtime":
         raise ConfigError(f'wrap takes boto3\'s client for "bedrock-runtime", not for "{service}".')
-    base = type(client)
-
-    def call(self: Any, operation_name: str, api_params: Request) -> Any:
-        return base._make_api_call(
-            self, operation_name, _prepared(injector, operation_name, api_params)
-        )
-
-    return copy_of(client, {"_make_api_call": call})
+    method = method_of(type(client), "_make_api_call")
+    return copy_of(client, {"_make_api_call": injector.intercept(method, _read, is_async=False)})
 
 
-def _prepared(injector: Injector, operation: str, parameters: Request) -> Request:
-    if operation in ("Converse", "ConverseStream"):
-        return injector.prepare(parameters, Route(_CONVERSE)).request
-    counted = get(parameters.get("input"), "converse") if operation == "CountTokens" else None
-    if isinstance(counted, dict):
-        request = {**counted, "modelId": parameters.get("modelId")}
-        prepared = injector.prepare(request, Route(_CONVERSE, only_counts=True)).request
-        return {"modelId": prepared.pop("modelId"), "input": {"converse": prepared}}
-    return parameters
+def _read(method: Method, client: Any, operation_name: str, api_params: Request) -> Call | None:
+    send = partial(method, client, operation_name)
+    if operation_name in ("Converse", "ConverseStream"):
+        return Call(Route(_CONVERSE), api_params, send)
+    counted = get(api_params.get("input"), "converse")
+    if operation_name != "CountTokens" or not isinstance(counted, dict):
+        return None
+
+    def send_nested(request: Request) -> Any:
+        return send({"modelId": request.pop("modelId"), "input": {"converse": request}})
+
+    request = {**counted, "modelId": api_params.get("modelId")}
+    return Call(Route(_CONVERSE, only_counts=True), request, send_nested)

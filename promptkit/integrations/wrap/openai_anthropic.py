@@ -7,13 +7,13 @@ by `with_options` inherit it. The method is not documented, so the tests pin it 
 
 import copy
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from promptkit.formats import Route, route_for
-from promptkit.integrations.injector import Injector
-from promptkit.integrations.wrap.copies import subclass
-from promptkit.pipeline import Prepared
+from promptkit.formats import route_for
+from promptkit.formats.base import Request
+from promptkit.integrations.intercept import Call, Injector, Method, Watch
+from promptkit.integrations.wrap.stand_ins import method_of, subclass
 
 _RESPONSE_VIEWS = ("with_raw_response", "with_streaming_response")
 
@@ -22,7 +22,7 @@ def wrapped(client: Any, injector: Injector) -> Any:
     # A copy from `with_options` is of the wrapped class too, and has its own settings to keep.
     base: Any = vars(type(client)).get("_promptkit_base", type(client))
     is_async = inspect.iscoroutinefunction(inspect.unwrap(base.request))
-    request = (_async_request if is_async else _sync_request)(base, injector)
+    request = injector.intercept(method_of(base, "request"), _read, is_async=is_async)
     # The SDK's own `copy` would lose what a subclass keeps, and fail on its constructor.
     copied = object.__new__(subclass(base, {"request": request, "_promptkit_base": base}))
     vars(copied).update(vars(client))
@@ -33,89 +33,41 @@ def wrapped(client: Any, injector: Injector) -> Any:
     return copied
 
 
-def _sync_request(base: Any, injector: Injector) -> Callable[..., Any]:
-    def request(self: Any, cast_to: Any, options: Any, **rest: Any) -> Any:
-        route, body = _read(options)
-        prepared = injector.prepare(body, route) if route else None
-        result = base.request(self, cast_to, _written(options, prepared), **rest)
-        if prepared and prepared.will_be_held:
-            if rest.get("stream"):
-                _tap(result, lambda events: _watch(events, prepared))
-            else:
-                prepared.remember(_id_of(result, prepared))
-        return result
+def _read(method: Method, client: Any, cast_to: Any, options: Any, **rest: Any) -> Call | None:
+    route = route_for(options.method, options.url)
+    if not route or not isinstance(options.json_data, Mapping):
+        return None
 
-    return request
+    def send(request: Request) -> Any:
+        changed = copy.copy(options)
+        changed.json_data, changed.extra_json = request, None
+        return method(client, cast_to, changed, **rest)
 
-
-def _async_request(base: Any, injector: Injector) -> Callable[..., Any]:
-    async def request(self: Any, cast_to: Any, options: Any, **rest: Any) -> Any:
-        route, body = _read(options)
-        prepared = await injector.prepare_async(body, route) if route else None
-        result = await base.request(self, cast_to, _written(options, prepared), **rest)
-        if prepared and prepared.will_be_held:
-            if rest.get("stream"):
-                _tap(result, lambda events: _watch_async(events, prepared, injector))
-            else:
-                await injector.remember_async(prepared, _id_of(result, prepared))
-        return result
-
-    return request
+    # The SDK lays `extra_body` over the arguments later, which would undo our changes.
+    merged = {**options.json_data, **(options.extra_json or {})}
+    request = {key: value for key, value in merged.items() if not _is_omitted(value)}
+    return Call(route, request, send, _watch_stream if rest.get("stream") else _find_response)
 
 
 def _is_omitted(value: object) -> bool:
     return type(value).__name__ in ("Omit", "NotGiven")
 
 
-def _read(options: Any) -> tuple[Route | None, dict[str, Any]]:
-    route = route_for(options.method, options.url)
-    if not route or not isinstance(options.json_data, Mapping):
-        return None, {}
-    # The SDK lays `extra_body` over the arguments later, which would undo our changes.
-    merged = {**options.json_data, **(options.extra_json or {})}
-    return route, {key: value for key, value in merged.items() if not _is_omitted(value)}
-
-
-def _written(options: Any, prepared: Prepared | None) -> Any:
-    if prepared:
-        options = copy.copy(options)
-        options.json_data, options.extra_json = prepared.request, None
-    return options
-
-
-def _id_of(result: Any, prepared: Prepared) -> str | None:
+def _find_response(result: Any, watch: Watch) -> Any:
     raw = getattr(result, "http_response", None)
-    if raw is None:
-        return prepared.form.response_id(result)
     try:
-        return prepared.form.response_id(raw.json())
+        return result if raw is None else raw.json()
     except (RuntimeError, ValueError):  # An unread body is the app's to read.
         return None
 
 
-def _tap(result: Any, watch: Callable[[Any], Any]) -> Any:
-    """Pass a stream's events through `watch`. A raw response makes its stream only when parsed."""
+def _watch_stream(result: Any, watch: Watch) -> None:
     if hasattr(result, "_iterator"):
         result._iterator = watch(result._iterator)
     elif parse := getattr(result, "_parse", None):
-        result._parse = lambda **named: _tap(parse(**named), watch)
-    return result
+        # A raw response makes its stream only when it is parsed.
+        def parse_and_watch(**named: Any) -> Any:
+            _watch_stream(stream := parse(**named), watch)
+            return stream
 
-
-def _watch(events: Iterator[Any], prepared: Prepared) -> Iterator[Any]:
-    for event in events:
-        prepared.remember(prepared.form.response_id(event))
-        yield event
-        break
-    yield from events
-
-
-async def _watch_async(
-    events: AsyncIterator[Any], prepared: Prepared, injector: Injector
-) -> AsyncIterator[Any]:
-    is_first = True
-    async for event in events:
-        if is_first:
-            is_first = False
-            await injector.remember_async(prepared, prepared.form.response_id(event))
-        yield event
+        result._parse = parse_and_watch

@@ -1,7 +1,7 @@
-"""Copies of an SDK's objects that differ in a few members."""
+"""Stand-ins for an SDK's clients and modules, which differ from them in a few members."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 ORIGINAL = "_promptkit_original"
@@ -19,15 +19,20 @@ def copy_of(client: Any, members: Mapping[str, Any]) -> Any:
     return copy
 
 
+def method_of(owner: Any, name: str) -> Callable[..., Any]:
+    """Looked up for each call, so that a tracing library or a mock can still patch it later."""
+    return lambda *arguments, **named: getattr(owner, name)(*arguments, **named)
+
+
 def original_of(client: Any) -> Any:
     return getattr(client, "__dict__", {}).get(ORIGINAL, client)
 
 
-def replaced_method(holder: Any, depth: int = 4) -> str | None:
+def replaced_method(client: Any, depth: int = 4) -> str | None:
     """The path of a method that was replaced on this one client, as tracing libraries do."""
-    package = {kind.__module__.partition(".")[0] for kind in type(holder).__mro__} - {"builtins"}
-    for name, member in getattr(holder, "__dict__", {}).items():
-        if not name.startswith("_") and inspect.isfunction(getattr(type(holder), name, None)):
+    package = {kind.__module__.partition(".")[0] for kind in type(client).__mro__} - {"builtins"}
+    for name, member in getattr(client, "__dict__", {}).items():
+        if not name.startswith("_") and inspect.isfunction(getattr(type(client), name, None)):
             return str(name)
         is_part = type(member).__module__.partition(".")[0] in package
         if depth and is_part and (path := replaced_method(member, depth - 1)):
