@@ -79,33 +79,19 @@ def test_a_named_skill_in_such_a_folder_can_still_be_sent(latin_folder):
 
 
 @pytest.mark.parametrize(
-    ("command", "flag"),
-    [
-        (["list"], ["--top-k", "0"]),
-        (["show", "sql"], ["--embedding-model", "no/such-model"]),
-        (["stats", "-"], ["--budget", "9"]),
-        (["lint"], ["--eagerness", "1"]),
-        (["hook", "--print-config"], ["--agents", "skills"]),
-    ],
-)
-def test_a_released_flag_that_does_nothing_is_taken_and_says_so(cli, tmp_path, command, flag):
-    write_skill(tmp_path / "skills", "sql", SQL)
-    plain, ran = cli(*command), cli(*command, *flag)
-    assert (ran.status, ran.out) == (0, plain.out)
-    assert f"{flag[0]} does nothing in {command[0]}." in ran.err
-    assert f"  {flag[0]} " not in cli(command[0], "--help").out
-
-
-@pytest.mark.parametrize(
     ("arguments", "said"),
     [
         (["migrate", "--top-k", "1"], "--top-k"),
         (["list", "--menu"], "--menu"),
+        (["show", "sql", "--embedding-model", "no/such-model"], "--embedding-model"),
+        (["lint", "--eagerness", "1"], "--eagerness"),
+        (["hook", "--print-config", "--agents", "skills"], "--agents"),
+        (["proxy", "--upstream", "http://127.0.0.1:1", "--log-queries"], "needs --usage-log"),
         (["match", SQL, "--judge-always"], "need --judge"),
         (["proxy", "--upstream", "http://127.0.0.1:1", "--log-context"], "needs --usage-log"),
         (["proxy", "--upstream", "http://127.0.0.1:1", "--namespace", "a"], "needs --store"),
     ],
 )
-def test_a_newer_flag_that_would_do_nothing_is_refused(cli, arguments, said):
+def test_a_flag_that_would_do_nothing_is_refused(cli, arguments, said):
     ran = cli(*arguments)
     assert (ran.status > 0, said in ran.err) == (True, True)

@@ -147,3 +147,9 @@ def test_the_starter_serves_no_app_and_passes_no_check(cli):
     assert "No skills or agents" in cli(*PROXY).err
     assert (cli("eval").status, cli("hook", stdin=EVENT).out) == (1, "")
     assert "sql-tuning" in cli("render", SQL).out
+
+
+def test_the_proxy_names_a_skipped_setting_once(cli, project):
+    write_skill(project / "skills", "sql", SQL)
+    configure(project, "enable_user = true")
+    assert cli(*PROXY).err.count("so it was skipped") == 1

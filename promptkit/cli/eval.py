@@ -13,7 +13,8 @@ from promptkit.authoring.baseline import compare, save_baseline
 from promptkit.authoring.cases import Case, case_files, read_cases
 from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
-from promptkit.cli.options import KitFlags, json_option, selecting_options
+from promptkit.cli.flags import SELECTION, SOURCES, Flags, command_with, json_option
+from promptkit.cli.loading import boundary_of, load_kit
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say, show_progress
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit, engine_of
@@ -27,16 +28,15 @@ _FIGURES = {"pass_rate": "passed", "hit_at_1": "hit@1"} | {
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@click.command("eval")
+@command_with("eval", SOURCES, SELECTION)
 @click.argument("cases", nargs=-1)
 @click.option("--fail-under", type=click.FloatRange(0, 100), help="The percentage that must pass.")
 @click.option("--baseline", type=_FILE, help="List changes since this file; fail on regressions.")
 @click.option("--save-baseline", "save_to", type=_FILE, help="Write the results to this file.")
 @click.option("--compare", "compares", is_flag=True, help="Try eagerness levels and embeddings.")
 @json_option
-@selecting_options
 def eval_command(
-    flags: KitFlags,
+    flags: Flags,
     cases: tuple[str, ...],
     fail_under: float | None,
     baseline: Path | None,
@@ -52,9 +52,9 @@ def eval_command(
         raise click.UsageError(
             "--compare passes or fails nothing, so it takes no baseline or limit."
         )
-    kit = flags.load(starter=False)
+    kit = load_kit(flags, starter=False)
     if not cases:
-        flags.boundary().check(case_files(kit))
+        boundary_of(flags).check(case_files(kit))
     if not (listed := read_cases(kit, *cases)):
         raise ConfigError("No cases found. Name a file, or write evals/routing.yaml.")
     listed = [evolve(case, context={**flags.context, **case.context}) for case in listed]

@@ -9,7 +9,8 @@ import click
 
 from promptkit.authoring.json_values import plain_diagnostic
 from promptkit.authoring.lint import grouped, lint, sort_paths
-from promptkit.cli.options import KitFlags, json_option, kit_options, note_unread_beside
+from promptkit.cli.flags import EMBEDDINGS, RENDERING, SOURCES, Flags, command_with, json_option
+from promptkit.cli.loading import kit_arguments, note_unread_beside
 from promptkit.cli.terminal import note, one_line, print_json, say
 from promptkit.errors import ConfigError, Diagnostic, short_path
 from promptkit.kit import Kit
@@ -17,7 +18,7 @@ from promptkit.kit import Kit
 _SHOWN_OF_A_GROUP = 3
 
 
-@click.command("lint")
+@command_with("lint", SOURCES, RENDERING, EMBEDDINGS)
 @click.argument("paths", nargs=-1)
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--spec", is_flag=True, help="Also check against the Agent Skills specification.")
@@ -25,9 +26,8 @@ _SHOWN_OF_A_GROUP = 3
 @click.option("--github", is_flag=True, help="Print GitHub Actions annotations.")
 @click.option("--all", "show_all", is_flag=True, help="List every finding of a rule that repeats.")
 @json_option
-@kit_options(ignoring=("top_k", "eagerness"))
 def lint_command(
-    flags: KitFlags,
+    flags: Flags,
     paths: tuple[str, ...],
     strict: bool,
     spec: bool,
@@ -38,7 +38,7 @@ def lint_command(
 ) -> int:
     """Check skills and agents: those of this project, or the files and folders in PATHS."""
     skills, agents = sort_paths(paths)
-    arguments = flags.arguments(starter=False)
+    arguments = kit_arguments(flags)
     # Files inside the project are judged beside the rest of it; others stand alone.
     is_inside = all(path.is_relative_to(Path.cwd()) for path in skills + agents)
     for kind, named in (("skills", skills), ("agents", agents)):

@@ -8,48 +8,31 @@ from attrs import asdict, evolve
 
 from promptkit.authoring.json_values import plain_match
 from promptkit.authoring.routing import Routing, route
-from promptkit.cli.options import (
-    KitFlags,
-    agent_options,
-    filter_options,
-    json_option,
-    selecting_options,
-    text_argument,
-    with_options,
-)
-from promptkit.cli.terminal import note, print_json, print_table, printable, say
+from promptkit.cli.flags import AGENT, FILTERS, SELECTION, SOURCES, Flags, command_with, json_option
+from promptkit.cli.loading import load_kit
+from promptkit.cli.terminal import note, print_json, print_table, printable, say, text_argument
 from promptkit.errors import not_found
 from promptkit.matching.explain import Explanation, summarise
 
 
-def _filters(flags: KitFlags, only: tuple[str, ...], exclude: tuple[str, ...]) -> dict[str, Any]:
-    return {"only": only or None, "exclude": exclude or None, "context": flags.context}
+def _filters(flags: Flags) -> dict[str, Any]:
+    return flags.filters | {"context": flags.context}
 
 
-@click.command("match")
+@command_with("match", AGENT, FILTERS, SOURCES, SELECTION)
 @click.argument("query")
 @click.option("--why", metavar="NAME", help="Say why this skill or agent won or lost.")
 @click.option("--details", is_flag=True, help="Add the evidence and advice to --why.")
 @click.option("--limit", type=click.IntRange(0), default=8, help="Rows to show. [default: 8]")
-@with_options([*agent_options, *filter_options, json_option])
-@selecting_options
+@json_option
 def match_command(
-    flags: KitFlags,
-    query: str,
-    why: str | None,
-    details: bool,
-    limit: int,
-    agent: str | None,
-    no_agent: bool,
-    only: tuple[str, ...],
-    exclude: tuple[str, ...],
-    as_json: bool,
+    flags: Flags, query: str, why: str | None, details: bool, limit: int, as_json: bool
 ) -> None:
     """Show how skills score for QUERY ("-" reads standard input), and which are selected."""
     if details and not why:
         raise click.UsageError("--details needs --why NAME.")
-    query, kit, filters = text_argument(query), flags.load(), _filters(flags, only, exclude)
-    routing = route(kit, [("user", query)], agent=False if no_agent else agent, **filters)
+    query, kit, filters = text_argument(query), load_kit(flags), _filters(flags)
+    routing = route(kit, [("user", query)], agent=flags.agent, **filters)
     prompt = routing.prompt
     assert prompt is not None
     ranked = kit.skills.rank(query, limit, **filters)
@@ -98,31 +81,18 @@ def _why(routing: Routing, name: str) -> list[Explanation]:
     return reasons
 
 
-@click.command("render")
+@command_with("render", AGENT, FILTERS, SOURCES, SELECTION)
 @click.argument("query")
 @click.option("--system", default="", metavar="TEXT", help='Your own system prompt, or "-".')
 @click.option("--explain", is_flag=True, help="Give the reasons on standard error.")
-@with_options([*agent_options, *filter_options, json_option])
-@selecting_options
-def render_command(
-    flags: KitFlags,
-    query: str,
-    system: str,
-    explain: bool,
-    agent: str | None,
-    no_agent: bool,
-    only: tuple[str, ...],
-    exclude: tuple[str, ...],
-    as_json: bool,
-) -> None:
+@json_option
+def render_command(flags: Flags, query: str, system: str, explain: bool, as_json: bool) -> None:
     """Print the system prompt for QUERY ("-" reads standard input)."""
     if query == system == "-":
         raise click.UsageError('Only one of QUERY and --system can be "-".')
     query, system = text_argument(query), text_argument(system)
-    kit = flags.load()
-    prompt = kit.build(
-        query, system, agent=False if no_agent else agent, **_filters(flags, only, exclude)
-    )
+    kit = load_kit(flags)
+    prompt = kit.build(query, system, agent=flags.agent, **_filters(flags))
     if as_json:
         print_json({
             "text": prompt.text,

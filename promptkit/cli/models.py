@@ -1,4 +1,4 @@
-"""The flags that name a model, and the runtime or the judge that they describe."""
+"""Make the runtime or the judge that a command's flags name, with keys from the environment."""
 
 import os
 from collections.abc import Callable
@@ -7,8 +7,6 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from promptkit.errors import ConfigError, check_base_url, needs_extra
 from promptkit.kit import Kit
 from promptkit.selection.judge import Judge
@@ -16,17 +14,8 @@ from promptkit.selection.judge import Judge
 if TYPE_CHECKING:
     from promptkit.subagents import Runtime
 
-_OPENAI = "openai", "AsyncOpenAI"
-model_options = [
-    click.option("--model", metavar="NAME", help="The model's name at its provider."),
-    click.option(
-        "--api", type=click.Choice(["chat", "anthropic"]), default="chat", show_default=True
-    ),
-    click.option("--base-url", metavar="URL", help="Another server that speaks that API."),
-]
-timeout_option = click.option(
-    "--timeout", type=click.IntRange(1), default=600, help="Seconds for a run. [default: 600]"
-)
+# For each API, the SDK's package and its async client.
+_CLIENTS = {"chat": ("openai", "AsyncOpenAI"), "anthropic": ("anthropic", "AsyncAnthropic")}
 
 
 def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options: Any) -> "Runtime":
@@ -34,14 +23,13 @@ def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options
     from promptkit.subagents import AnthropicModel, OpenAIModel, Runtime, file_tools
 
     kind = AnthropicModel if api == "anthropic" else OpenAIModel
-    client = _client(api, base_url, "--base-url", "subagents")()
+    client = _client(api, base_url, "--base-url", extra="subagents")()
     return Runtime(kit, kind(client, model), file_tools(), **options)
 
 
 def make_judge(model: str, api: str, base_url: str | None) -> Judge:
-    """Most runs never ask it, and importing an SDK takes far longer than they do."""
-    extra = "anthropic" if api == "anthropic" else "openai"
-    client = _client(api, base_url, "--judge-base-url", extra)
+    """The SDK is imported when the judge is first asked, since that takes longer than most runs."""
+    client = _client(api, base_url, "--judge-base-url", extra=_CLIENTS[api][0])
 
     @cache
     def judge() -> Judge:
@@ -54,7 +42,7 @@ def make_judge(model: str, api: str, base_url: str | None) -> Judge:
 
 def _client(api: str, base_url: str | None, flag: str, extra: str) -> Callable[[], Any]:
     """Check now that an async client can be made, and return what makes it."""
-    package, name = ("anthropic", "AsyncAnthropic") if api == "anthropic" else _OPENAI
+    package, name = _CLIENTS[api]
     provider = package.upper()
     if base_url:
         check_base_url(flag, base_url)

@@ -10,15 +10,10 @@ from rich.live import Live
 from rich.panel import Panel
 from rich.text import Text
 
-from promptkit.cli.models import make_runtime, model_options, timeout_option
-from promptkit.cli.options import (
-    KitFlags,
-    agent_options,
-    selecting_options,
-    text_argument,
-    with_options,
-)
-from promptkit.cli.terminal import note, one_line, say
+from promptkit.cli.flags import AGENT, MODEL, SELECTION, SOURCES, Flags, command_with
+from promptkit.cli.loading import load_in_context
+from promptkit.cli.models import make_runtime
+from promptkit.cli.terminal import note, one_line, say, text_argument
 
 if TYPE_CHECKING:
     from promptkit.subagents import DelegationRefused, Trace
@@ -26,12 +21,11 @@ if TYPE_CHECKING:
 _COLOURS = {"running": "yellow", "completed": "green", "stopped": "magenta", "failed": "red"}
 
 
-@click.command("run")
+@command_with("run", MODEL, AGENT, SOURCES, SELECTION)
 @click.argument("task")
 @click.option("--system", default="", metavar="TEXT", help="Your own system prompt.")
 @click.option("--events", is_flag=True, help="Print events as JSON Lines instead.")
 @click.option("--max-iterations", type=click.IntRange(1), default=20, show_default=True)
-@timeout_option
 @click.option(
     "--max-total-tokens",
     type=click.IntRange(1),
@@ -43,40 +37,33 @@ _COLOURS = {"running": "yellow", "completed": "green", "stopped": "magenta", "fa
     default=True,
     help="Give children only tools that the agent has. [default: confine]",
 )
-@with_options([*model_options, *agent_options])
-@selecting_options
 def run_command(
-    flags: KitFlags,
+    flags: Flags,
     task: str,
     system: str,
     events: bool,
     max_iterations: int,
-    timeout: int,
     max_total_tokens: int | None,
     confine_children: bool,
-    model: str | None,
-    api: str,
-    base_url: str | None,
-    agent: str | None,
-    no_agent: bool,
 ) -> int:
     """Run an agent on TASK. It can read this folder and delegate to subagents."""
     from promptkit.subagents import Limits
 
-    if not model:
+    if not flags.model:
         raise click.UsageError("Missing option '--model'.")
+    limits = Limits(
+        max_iterations=max_iterations, timeout_secs=flags.timeout, max_total_tokens=max_total_tokens
+    )
     runtime = make_runtime(
-        flags.load_in_context(),
-        model,
-        api,
-        base_url,
-        limits=Limits(
-            max_iterations=max_iterations, timeout_secs=timeout, max_total_tokens=max_total_tokens
-        ),
+        load_in_context(flags),
+        flags.model,
+        flags.api,
+        flags.base_url,
+        limits=limits,
         confine_children=confine_children,
         on_event=(lambda event: click.echo(event.to_json())) if events else None,
     )
-    running = runtime.run(text_argument(task), system, agent=False if no_agent else agent)
+    running = runtime.run(text_argument(task), system, agent=flags.agent)
     if events:
         trace = asyncio.run(running)
     else:

@@ -7,128 +7,131 @@ import signal
 import threading
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from attrs import asdict, evolve
 
-from promptkit.cli.models import make_runtime, model_options, timeout_option
-from promptkit.cli.options import (
-    KitFlags,
-    agent_options,
-    filter_options,
-    judge_api,
-    selecting_options,
-    with_options,
+from promptkit.cli.flags import (
+    AGENT,
+    FILTERS,
+    MODEL,
+    SELECTION,
+    SOURCES,
+    STORE,
+    Flags,
+    command_with,
+    flag,
 )
+from promptkit.cli.loading import boundary_of, load_in_context, load_kit
+from promptkit.cli.models import make_runtime
 from promptkit.cli.terminal import note
 from promptkit.errors import ConfigError, check_base_url, needs_extra
-from promptkit.integrations.intercept import Injector
+from promptkit.kit import engine_of
 from promptkit.options import PLACEMENTS
 from promptkit.usage.log import UsageLog
 
-_PROXY_SETTINGS = "_PROMPTKIT_PROXY"
-_KIT_SETTINGS = ("namespace", "forget_after", "switch_agent", "match_tool_results")
+if TYPE_CHECKING:
+    from promptkit.proxy.app import Proxy
+
+# The environment variable that hands the proxy's flags to its workers.
+_WORKER_FLAGS = "_PROMPTKIT_PROXY"
+_PROXY_SETTINGS = [
+    flag("--forget-after", type=click.IntRange(1), metavar="TURNS", help="Drop idle skills."),
+    flag("--switch-agent", is_flag=True, help="Let a new subject change the agent."),
+    flag("--match-tool-results", is_flag=True, help="Let tools' output bring skills."),
+    flag("--reload/--no-reload", default=True, help="Follow the files. [default: reload]"),
+]
+_host_option = click.option("--host", default="127.0.0.1", show_default=True)
+_port_option = partial(click.option, "--port", type=click.IntRange(0, 65535), show_default=True)
+_token_option = click.option(
+    "--token",
+    envvar="PROMPTKIT_TOKEN",
+    show_envvar=True,
+    help="A secret that callers must give. Any host but loopback needs one.",
+)
 
 
-def _address_options(port: int) -> list[Any]:
-    return [
-        click.option("--host", default="127.0.0.1", show_default=True),
-        click.option("--port", type=click.IntRange(0, 65535), default=port, show_default=True),
-        click.option(
-            "--token",
-            envvar="PROMPTKIT_TOKEN",
-            show_envvar=True,
-            help="A secret that callers must give. Any host but loopback needs one.",
-        ),
-    ]
-
-
-@click.command("playground")
-@with_options([*_address_options(8400), *model_options, timeout_option])
-@selecting_options
-def playground_command(
-    flags: KitFlags,
-    host: str,
-    port: int,
-    token: str | None,
-    model: str | None,
-    api: str,
-    base_url: str | None,
-    timeout: int,
-) -> None:
+@command_with("playground", MODEL, SOURCES, SELECTION)
+@_host_option
+@_port_option(default=8400)
+@_token_option
+def playground_command(flags: Flags, host: str, port: int, token: str | None) -> None:
     """Serve a web page that shows what a query selects, as you type."""
     from promptkit.playground.app import make_playground
     from promptkit.serving import free_address, serve
 
-    kit = flags.load(reload=True)
+    kit = load_kit(flags, reload=True)
     runtime = None
-    if model:
+    if flags.model:
         from promptkit.subagents import Limits
 
-        limits = Limits(timeout_secs=timeout)
-        runtime = make_runtime(kit.view(context=flags.context), model, api, base_url, limits=limits)
+        view, limits = kit.view(context=flags.context), Limits(timeout_secs=flags.timeout)
+        runtime = make_runtime(view, flags.model, flags.api, flags.base_url, limits=limits)
     port, url = free_address(host, port, token)
     note(f"The playground is at {url}")
     if token:
         note("Log in with any name, and the token as password.")
-    app = make_playground(kit, token, runtime, model, flags.context, flags.boundary())
+    app = make_playground(kit, token, runtime, flags.model, flags.context, boundary_of(flags))
     serve(app, host, port, timeout_graceful_shutdown=1)
 
 
-@click.command("proxy")
+@command_with("proxy", STORE, _PROXY_SETTINGS, AGENT, FILTERS, SOURCES, SELECTION)
 @click.option("--upstream", required=True, metavar="URL", help="Such as https://api.openai.com.")
-@with_options(_address_options(8401))
+@_host_option
+@_port_option(default=8401)
+@_token_option
 @click.option("--workers", type=click.IntRange(1), default=1, show_default=True)
-@click.option("--store", metavar="URL", help="Keep conversations' records in this Redis.")
-@click.option("--namespace", metavar="NAME", help="Keep them apart from other apps' records.")
-@click.option("--context-header", is_flag=True, help="Trust a request's X-Promptkit-Context.")
-@click.option("--forget-after", type=click.IntRange(1), metavar="TURNS", help="Drop idle skills.")
-@click.option("--switch-agent", is_flag=True, help="Let a new subject change the agent.")
-@click.option("--match-tool-results", is_flag=True, help="Let tools' output bring skills.")
+@click.option(
+    "--context-header", "takes_context", is_flag=True, help="Trust a request's X-Promptkit-Context."
+)
 @click.option("--usage-log", metavar="FILE", help="Append a record of each request.")
 @click.option("--log-queries", is_flag=True, help="Put the users' text in the usage log.")
 @click.option("--log-context", is_flag=True, help="Put the context's values in the usage log.")
 @click.option("--placement", type=click.Choice(PLACEMENTS), default="append")
-@click.option("--reload/--no-reload", default=True, help="Follow the files. [default: reload]")
-@click.option("--max-open", type=click.IntRange(1), help="Requests for each worker. [default: 480]")
 @click.option(
-    "--max-held", type=click.IntRange(1), metavar="MIB", help="Of bodies, likewise. [default: 512]"
+    "--max-open",
+    type=click.IntRange(1),
+    # Each holds two sockets, and many systems allow a process 1,024.
+    default=480,
+    help="Requests for each worker. [default: 480]",
 )
-@with_options([*agent_options, *filter_options])
-@selecting_options
-def proxy_command(flags: KitFlags, host: str, port: int, workers: int, **settings: Any) -> None:
+@click.option(
+    "--max-held",
+    "max_held_mib",
+    type=click.IntRange(1),
+    default=512,
+    metavar="MIB",
+    help="Of bodies, likewise. [default: 512]",
+)
+def proxy_command(flags: Flags, host: str, port: int, workers: int, **own: Any) -> None:
     """Add skills to the LLM requests of an app in any language, which only changes its base URL."""
     from promptkit.serving import free_address, serve
 
-    if settings["log_context"] and not settings["usage_log"]:
-        raise ConfigError("--log-context needs --usage-log FILE.")
-    if settings["log_queries"] and not settings["usage_log"]:
-        note("--log-queries does nothing without --usage-log.")
-    has_store = flags.arguments(starter=False).get("store")
-    if settings["namespace"] and not has_store:
-        raise ConfigError("--namespace needs --store URL.")
+    for name in ("log_queries", "log_context"):
+        if own[name] and not own["usage_log"]:
+            raise ConfigError(f"--{name.replace('_', '-')} needs --usage-log FILE.")
     # Built here even when workers build their own, so that a mistake is one line and not a loop.
-    app = _proxy(flags, settings)
-    port, url = free_address(host, port, settings["token"])
-    note(f"Forwarding {url} to {settings['upstream']}")
+    app = _make_proxy(flags, **own)
+    port, url = free_address(host, port, own["token"])
+    note(f"Forwarding {url} to {own['upstream']}")
     run = partial(serve, host=host, port=port, date_header=False, timeout_graceful_shutdown=30)
     if workers == 1:
         return run(app, timeout_keep_alive=75)
-    if not has_store:
+    if not engine_of(app.kit).settings.store:
         note(
             "warning: Without --store, each worker has its own records. A conversation that "
             "continues by previous_response_id, or across an edit, can then lose its skills."
         )
     del app
-    os.environ[_PROXY_SETTINGS] = json.dumps([asdict(flags), settings])
+    os.environ[_WORKER_FLAGS] = json.dumps([asdict(flags), own])
     run(f"{__name__}:proxy_worker", factory=True, workers=workers, timeout_keep_alive=75)
 
 
-def proxy_worker() -> Any:
-    flags, settings = json.loads(os.environ[_PROXY_SETTINGS])
+def proxy_worker() -> "Proxy":
+    flags, own = json.loads(os.environ[_WORKER_FLAGS])
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    return _proxy(KitFlags(**flags), settings)
+    return _make_proxy(Flags(**flags), **own)
 
 
 def _stop_with_parent() -> None:
@@ -138,44 +141,38 @@ def _stop_with_parent() -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _proxy(flags: KitFlags, settings: dict[str, Any]) -> Any:
-    from promptkit.proxy.app import MAX_OPEN_REQUESTS, Proxy
-    from promptkit.proxy.bodies import MAX_HELD_BYTES
+def _make_proxy(
+    flags: Flags,
+    *,
+    upstream: str,
+    usage_log: str | None,
+    log_queries: bool,
+    log_context: bool,
+    placement: str,
+    **options: Any,
+) -> "Proxy":
+    from promptkit.proxy.app import Proxy
 
-    upstream, log = check_base_url("--upstream", settings["upstream"]), settings["usage_log"]
-    included = {
-        "include_query": settings["log_queries"],
-        "include_context": settings["log_context"],
-    }
-    observers = [UsageLog(log, **included)] if log else []
+    upstream = check_base_url("--upstream", upstream)
+    observers = []
+    if usage_log:
+        observers = [UsageLog(usage_log, include_query=log_queries, include_context=log_context)]
     if flags.judge:
         # The provider's variable may well point at this proxy, so the judge goes straight upstream.
-        is_anthropic = judge_api(flags.judge) == "anthropic"
+        is_anthropic = flags.judge_api == "anthropic"
         base_url = upstream.rstrip("/").removesuffix("/v1") + ("" if is_anthropic else "/v1")
-        flags = evolve(flags, judge={"judge_base_url": base_url, **flags.judge})
+        flags = evolve(flags, judge_base_url=flags.judge_base_url or base_url)
         # The first request must not spend the judge's time on importing an SDK.
         with needs_extra(package := "anthropic" if is_anthropic else "openai"):
             import_module(package)
-    given = {name: settings[name] for name in _KIT_SETTINGS if settings[name]}
-    kit = flags.load_in_context(
-        starter=False, is_strict=True, reload=settings["reload"], observers=observers, **given
-    )
-    options = {
-        "agent": False if settings["no_agent"] else settings["agent"],
-        "placement": settings["placement"],
-        "only": settings["only"] or None,
-        "exclude": settings["exclude"] or None,
-    }
-    injector, max_open = Injector(kit, False, options), settings["max_open"] or MAX_OPEN_REQUESTS
-    max_held = settings["max_held"] * 2**20 if settings["max_held"] else MAX_HELD_BYTES
-    takes_context, token = settings["context_header"], settings["token"]
-    return Proxy(kit, injector, upstream, max_open, takes_context, max_held, token)
+    kit = load_in_context(flags, starter=False, is_strict=True, observers=observers)
+    defaults = {"agent": flags.agent, "placement": placement, **flags.filters}
+    return Proxy(kit, defaults, upstream, **options)
 
 
-@click.command("mcp")
-@selecting_options
-def mcp_command(flags: KitFlags) -> None:
+@command_with("mcp", SOURCES, SELECTION)
+def mcp_command(flags: Flags) -> None:
     """Serve the skills and agents to an MCP client on standard input and output."""
     from promptkit.mcp import make_server
 
-    make_server(flags.load_in_context(starter=False, reload=True)).run("stdio")
+    make_server(load_in_context(flags, starter=False, reload=True)).run("stdio")

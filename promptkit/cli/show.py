@@ -5,14 +5,8 @@ from collections.abc import Mapping
 import click
 
 from promptkit.authoring.json_values import plain_asset, plain_diagnostic
-from promptkit.cli.options import (
-    MATCHING_FLAGS,
-    SAID_AT_LOAD,
-    KitFlags,
-    json_option,
-    kit_options,
-    note_unread_beside,
-)
+from promptkit.cli.flags import SOURCES, Flags, command_with, json_option
+from promptkit.cli.loading import SAID_AT_LOAD, load_kit, note_unread_beside
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say
 from promptkit.errors import not_found
 from promptkit.kit import Kit, engine_of
@@ -21,12 +15,11 @@ from promptkit.model import Agent, Skill
 _MOST_WARNINGS = 10
 
 
-@click.command("list")
+@command_with("list", SOURCES)
 @json_option
-@kit_options(ignoring=MATCHING_FLAGS)
-def list_command(flags: KitFlags, as_json: bool) -> None:
+def list_command(flags: Flags, as_json: bool) -> None:
     """List the skills and agents that load."""
-    kit = flags.load()
+    kit = load_kit(flags)
     note_unread_beside(flags, kit)
     commits = _commits(kit)
     if as_json:
@@ -58,13 +51,12 @@ def _commits(kit: Kit) -> dict[str, str]:
     return {each.name: each.commit for each in engine_of(kit).catalog.origins if each.commit}
 
 
-@click.command("show")
+@command_with("show", SOURCES)
 @click.argument("name")
 @json_option
-@kit_options(ignoring=MATCHING_FLAGS)
-def show_command(flags: KitFlags, name: str, as_json: bool) -> None:
+def show_command(flags: Flags, name: str, as_json: bool) -> None:
     """Show a skill or an agent as it was loaded."""
-    kit = flags.load()
+    kit = load_kit(flags)
     found = {"skill": kit.skills.get(name), "agent": kit.agents.get(name)}
     assets = {kind: plain_asset(asset) for kind, asset in found.items() if asset}
     if not assets:

@@ -5,21 +5,21 @@ from typing import IO
 import click
 from attrs import asdict
 
-from promptkit.cli.options import MATCHING_FLAGS, KitFlags, json_option, kit_options
+from promptkit.cli.flags import SOURCES, Flags, command_with, json_option
+from promptkit.cli.loading import kit_arguments
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
 from promptkit.usage.stats import read_stats
 
 
-@click.command("stats")
+@command_with("stats", SOURCES)
 @click.argument("log", type=click.File("rb"))
 @click.option("--by-version", is_flag=True, help="Count each version of a skill apart.")
 @json_option
-@kit_options(ignoring=MATCHING_FLAGS)
-def stats_command(flags: KitFlags, log: IO[bytes], by_version: bool, as_json: bool) -> None:
+def stats_command(flags: Flags, log: IO[bytes], by_version: bool, as_json: bool) -> None:
     """Sum up a usage log ("-" reads standard input)."""
-    kit, stats = Kit.load(**flags.arguments(starter=False)), read_stats(log, by_version)
+    kit, stats = Kit.load(**kit_arguments(flags)), read_stats(log, by_version)
     if stats.skipped_lines and not stats.requests:
         raise ConfigError(f"{log.name} has no usage record that this release can read.")
     unused = {

@@ -1,4 +1,4 @@
-"""Print other people's text so that it cannot act on the terminal."""
+"""Read standard input, and print other people's text so that it cannot act on the terminal."""
 
 import json
 import logging
@@ -7,10 +7,26 @@ from collections.abc import Iterable, Sequence
 
 import click
 
+from promptkit._base.files import FileProblem, decode
 from promptkit._base.lazy import regex
+from promptkit.errors import ConfigError
 
+MAX_INPUT_BYTES = 16 * 1024 * 1024
 _CONTROL = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPED_WIDTH = 160
+
+
+def text_argument(value: str) -> str:
+    """The value itself, or standard input when it is "-"."""
+    if value != "-":
+        return value
+    data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+    if len(data) > MAX_INPUT_BYTES:
+        raise ConfigError(f"Standard input is over the limit of {MAX_INPUT_BYTES:,} bytes.")
+    try:
+        return decode(data)
+    except FileProblem as problem:
+        raise ConfigError(f"Standard input is {problem}") from problem
 
 
 def printable(text: str) -> str:

@@ -5,9 +5,10 @@ import json
 import logging
 import re
 import sys
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import nullcontext
 from functools import partial
+from typing import Any
 from urllib.parse import quote
 from urllib.request import getproxies, proxy_bypass
 
@@ -18,7 +19,7 @@ from promptkit.integrations.intercept import Injector, remember_async
 from promptkit.kit import Kit, overrides
 from promptkit.pipeline import Prepared
 from promptkit.proxy import bodies
-from promptkit.proxy.bodies import MAX_HELD_BYTES, Memory, Refusal, Relay, Share, Upload
+from promptkit.proxy.bodies import Memory, Refusal, Relay, Share, Upload
 from promptkit.serving import is_local_url, is_token
 from promptkit.syntax.context import Context, plain_context
 
@@ -30,8 +31,6 @@ with needs_extra("server"):
     from yarl import URL
 
 HEALTH_PATH = "/promptkit/health"
-# Each holds two sockets, and many systems allow a process 1,024.
-MAX_OPEN_REQUESTS = 480
 _CONNECT_SECONDS = 10
 MAX_HEADER_BYTES = 128 * 1024
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
@@ -50,36 +49,36 @@ Headers = list[tuple[bytes, bytes]]
 
 
 class Proxy:
-    """An ASGI app."""
+    """An ASGI app. `defaults` holds the options of every request."""
 
     def __init__(
         self,
         kit: Kit,
-        injector: Injector,
+        defaults: Mapping[str, Any],
         upstream: str,
+        *,
         max_open: int,
+        max_held_mib: int,
         takes_context: bool = False,
-        max_held: int = MAX_HELD_BYTES,
         token: str | None = None,
     ) -> None:
-        self._token = token
-        self._takes_context, self._memory = takes_context, Memory(max_held)
-        self._kit, self._injector, self._upstream = kit, injector, str(URL(upstream)).rstrip("/")
+        self.kit, self._injector = kit, Injector(kit, strict=False, options=defaults)
+        self._token, self._takes_context = token, takes_context
         self._max_open, self._open = max_open, 0
-        target = URL(self._upstream)
-        is_direct = target.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(
-            str(target.host)
-        )
-        self._via = None if is_direct else getproxies().get(target.scheme)
+        self._memory = Memory(max_held_mib * 2**20)
+        url = URL(upstream)
+        self._upstream = str(url).rstrip("/")
+        is_direct = url.host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(str(url.host))
+        self._via = None if is_direct else getproxies().get(url.scheme)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            return await self._live(receive, send)
+            return await self._lifespan(receive, send)
         request = Request(scope, receive)
         try:
             self._check_caller(request)
             if scope["path"] == HEALTH_PATH:
-                health = {"status": "ok", "skills": len(self._kit.skills), "open": self._open}
+                health = {"status": "ok", "skills": len(self.kit.skills), "open": self._open}
                 return await JSONResponse(health)(scope, receive, send)
             self._admit(scope)
         except Refusal as refusal:
@@ -114,7 +113,7 @@ class Proxy:
         if self._open >= self._max_open:
             raise Refusal(503, f"The proxy has {self._max_open} requests open, which is its limit.")
 
-    async def _live(self, receive: Receive, send: Send) -> None:
+    async def _lifespan(self, receive: Receive, send: Send) -> None:
         await receive()
         # Streams wait this long for their turn whenever a thread prepares a large request.
         sys.setswitchinterval(0.001)
@@ -138,20 +137,20 @@ class Proxy:
         route = route_for(request.method, request.scope["path"])
         relay, has_started = None, False
 
-        async def noting(message: Message) -> None:
+        async def send_and_note(message: Message) -> None:
             nonlocal has_started
             has_started = True
             await send(message)
 
         if route:
             work = self._forward_prepared(
-                request, noting, route, await bodies.read_whole(request, share), share
+                request, send_and_note, route, await bodies.read_whole(request, share), share
             )
         else:
             if "content-length" in request.headers or "transfer-encoding" in request.headers:
                 relay = Relay(request, share)
             headers = _end_to_end(request.scope["headers"])
-            work = self._forward(request, noting, headers, relay.pieces() if relay else None)
+            work = self._forward(request, send_and_note, headers, relay.pieces() if relay else None)
         forwarding = asyncio.create_task(work)
         watching = asyncio.create_task(_until_disconnected(request, relay))
         try:
@@ -162,9 +161,8 @@ class Proxy:
             outcomes = await asyncio.gather(forwarding, watching, return_exceptions=True)
         for outcome in outcomes:
             # A response that has begun can only be broken off.
-            if isinstance(outcome, Exception) and not (
-                has_started and isinstance(outcome, Refusal)
-            ):
+            is_too_late = has_started and isinstance(outcome, Refusal)
+            if isinstance(outcome, Exception) and not is_too_late:
                 raise outcome
 
     async def _forward_prepared(
@@ -187,9 +185,7 @@ class Proxy:
 
     async def _prepare(self, body: bytearray, route: Route) -> tuple[bytearray, Prepared | None]:
         is_large = len(body) > bodies.LARGE_BYTES
-        parsed = (
-            await in_thread(lambda: bodies.parse(body), True) if is_large else bodies.parse(body)
-        )
+        parsed = await _compute(partial(bodies.parse, body), in_a_thread=is_large)
         if not isinstance(parsed, dict):
             if self._injector.has_policy():
                 raise Refusal(400, "The request's body must be a JSON object.")
@@ -203,8 +199,8 @@ class Proxy:
         if prepared.request == parsed:
             return body, _for_later(prepared)
         body.clear()
-        write = partial(bodies.serialise, prepared.request)
-        return await in_thread(write, True) if is_large else write(), _for_later(prepared)
+        written = await _compute(partial(bodies.serialise, prepared.request), in_a_thread=is_large)
+        return written, _for_later(prepared)
 
     async def _forward(
         self,
@@ -262,6 +258,10 @@ class Proxy:
             _logger.warning("The upstream broke off its response (%s).", type(error).__name__)
             return
         await send({"type": "http.response.body"})
+
+
+async def _compute(work: Callable[[], Any], *, in_a_thread: bool) -> Any:
+    return await in_thread(work, only_computes=True) if in_a_thread else work()
 
 
 async def _until_disconnected(request: Request, relay: Relay | None) -> None:

@@ -19,7 +19,6 @@ with needs_extra("server"):
 
 # Above the providers' own limits for requests with images.
 MAX_BODY_BYTES = 128 * 1024 * 1024
-MAX_HELD_BYTES = 512 * 1024 * 1024
 # A client that has gone is noticed only while it is read, so reading runs ahead of the upstream.
 READ_AHEAD_BYTES = 32 * 1024 * 1024
 STALL_SECONDS = 15.0

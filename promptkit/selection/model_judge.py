@@ -55,9 +55,7 @@ class ModelJudge:
         self, client: Any, model: str | None = None, *, timeout: float = 30.0, **parameters: Any
     ) -> None:
         bases = {parent.__module__ for parent in type(client).__mro__}
-        provider = next(
-            (name for name in DEFAULT_MODELS if f"{name}._base_client" in bases), None
-        )
+        provider = next((name for name in DEFAULT_MODELS if f"{name}._base_client" in bases), None)
         if provider is None:
             name = type(client).__name__
             raise ConfigError(f"ModelJudge takes an openai or anthropic client, not {name}.")

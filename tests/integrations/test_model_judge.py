@@ -96,7 +96,7 @@ def test_the_hook_asks_the_judge_and_prints_its_flags(cli, provider, project, mo
     provider.script.append('["sql"]')
     assert "SQL-BODY" in cli("hook", "--judge", "m", stdin=json.dumps({"prompt": VAGUE})).out
     printed = cli("hook", "--print-config", "--judge", "m", "--judge-always", "--menu").out
-    assert "--menu --judge-always --judge=m" in printed
+    assert "--menu --judge=m --judge-always" in printed
 
 
 def test_the_proxy_asks_its_upstream(serve, provider, project):

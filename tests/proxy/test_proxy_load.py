@@ -17,7 +17,6 @@ import uvicorn
 from support import SQL, is_listening, three_skills, user, wait_for, write_skill
 
 from promptkit import Kit
-from promptkit.integrations.intercept import Injector
 from promptkit.proxy import bodies
 from promptkit.proxy.app import Proxy
 
@@ -33,10 +32,10 @@ def upstream():
 
 
 @contextmanager
-def running(upstream, max_open=9, **options):
+def running(upstream, max_open=9, max_held_mib=512):
     """A proxy in this process, where a test can see its memory and change its limits."""
     kit, url = Kit.load(three_skills()), f"http://127.0.0.1:{upstream.getsockname()[1]}"
-    app = Proxy(kit, Injector(kit, False, {}), url, max_open, **options)
+    app = Proxy(kit, {}, url, max_open=max_open, max_held_mib=max_held_mib)
     server = uvicorn.Server(uvicorn.Config(app, port=0, log_level="warning", ws="none"))
     interval = sys.getswitchinterval()
     (thread := threading.Thread(target=asyncio.run, args=(server.serve(),), daemon=True)).start()
@@ -111,7 +110,7 @@ def test_an_image_costs_under_four_times_its_size_and_nothing_once_it_is_sent(up
 
 def test_bodies_past_the_bound_get_503_until_there_is_room(upstream):
     body = b"{}".ljust(3 * MIB)
-    with running(upstream, max_held=4 * MIB) as port:
+    with running(upstream, max_held_mib=4) as port:
 
         def refusal(length):
             with start(port, b"", length=length) as client:
@@ -151,7 +150,7 @@ def test_an_upload_that_cannot_be_read_ahead_is_given_up(upstream, monkeypatch):
 
 def test_an_upload_larger_than_all_the_memory_still_passes(upstream):
     body, sent = bytes(range(256)) * 40_000, []
-    with running(upstream, max_held=MIB) as port:
+    with running(upstream, max_held_mib=1) as port:
         (reader := threading.Thread(target=lambda: sent.append(serve_one(upstream)))).start()
         with start(port, body, "/v1/files") as client:
             assert response_on(client).status == 200
