@@ -47,7 +47,7 @@ __all__ = [
 ]
 
 # Names load on first use, so that the command line pays only for what a command needs.
-_HOMES = {
+_MODULES = {
     "Agent": "model",
     "Candidate": "selection.judge",
     "ConfigError": "errors",
@@ -71,9 +71,9 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'promptkit' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"promptkit.{_HOMES[name]}"), name)
+        globals()[name] = getattr(import_module(f"promptkit.{_MODULES[name]}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -1,7 +1,6 @@
-"""What the two web servers share: listening, who may call, and reading and writing bodies."""
+"""What the proxy's and the playground's servers share: listening, and who may call them."""
 
 import asyncio
-import json
 import logging
 import socket
 from contextlib import suppress
@@ -10,20 +9,11 @@ from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
-from promptkit.errors import ConfigError, PromptkitError, needs_extra
+from promptkit.errors import ConfigError, needs_extra
 
 with needs_extra("server"):
     import uvicorn
-    from starlette.requests import Request
-    from starlette.responses import Response
     from uvicorn.protocols.http.auto import AutoHTTPProtocol
-
-MAX_JSON_BYTES = 4 * 1024 * 1024
-
-
-class TooLarge(PromptkitError):
-    def __init__(self, limit: int) -> None:
-        super().__init__(f"The request's body is over the limit of {limit:,} bytes.")
 
 
 class UndelayedHttp(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
@@ -33,38 +23,6 @@ class UndelayedHttp(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
         with suppress(OSError):
             transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         super().connection_made(transport)
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    if int(request.headers.get("content-length") or 0) > limit:
-        raise TooLarge(limit)
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise TooLarge(limit)
-    return bytes(body)
-
-
-async def read_json(request: Request, text_key: str) -> dict[str, Any]:
-    # No form on another site can send this type without asking first.
-    if not request.headers.get("content-type", "").startswith("application/json"):
-        raise ConfigError("The body must be sent as application/json.")
-    body = await read_body(request, MAX_JSON_BYTES)
-    try:
-        asked: dict[str, Any] = json.loads(body)
-        is_valid = isinstance(asked[text_key], str) and isinstance(
-            asked.get("agent"), str | bool | None
-        )
-    except (ValueError, LookupError, TypeError, RecursionError):
-        is_valid = False
-    if not is_valid:
-        raise ConfigError(f'The body must be a JSON object with the text "{text_key}".')
-    return asked
-
-
-def json_response(value: object, status: int = 200) -> Response:
-    return Response(json.dumps(value), status, media_type="application/json")
 
 
 def is_loopback(host: str) -> bool:

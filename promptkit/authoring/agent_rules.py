@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from promptkit.authoring.source import Source
+from promptkit.authoring.linted_file import LintedFile
 from promptkit.errors import Diagnostic, suggest
 from promptkit.matching.languages import EVERYDAY, terms
 from promptkit.model import Agent
 from promptkit.syntax.fields import is_another_hosts
-from promptkit.syntax.permissions import permits
+from promptkit.syntax.permissions import ToolLimit
 from promptkit.syntax.values import without_examples
 
 COLOURS = ("red", "blue", "green", "yellow", "purple", "orange", "pink", "cyan", "magenta")
@@ -40,7 +40,7 @@ _LIGHT_NAME = re.compile(
 )
 
 
-def agent_findings(source: Source[Agent]) -> Iterator[Diagnostic]:
+def agent_findings(source: LintedFile[Agent]) -> Iterator[Diagnostic]:
     agent = source.asset
     description = without_examples(agent.description)
     # The rules about colours, tools' names, models and reports are Claude Code's.
@@ -73,11 +73,9 @@ def _purpose(description: str) -> str:
     return re.split(r"\b(?:when|after|before)\b", description, maxsplit=1)[0]
 
 
-def _analysis_tools(source: Source[Agent]) -> Iterator[Diagnostic]:
+def _analysis_tools(source: LintedFile[Agent]) -> Iterator[Diagnostic]:
     agent = source.asset
-    writing = [
-        tool for tool in _WRITING_TOOLS if permits(tool, agent.tools, agent.disallowed_tools)
-    ]
+    writing = list(filter(ToolLimit(agent.tools, agent.disallowed_tools).permits, _WRITING_TOOLS))
     if agent.tools is None and {"Write", "Edit"} & {*writing}:
         message = (
             'an analysis agent with no "tools" inherits all of them, Write and Bash included. '

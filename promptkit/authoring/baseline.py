@@ -1,4 +1,4 @@
-"""Save who got each query, and list the queries that have changed hands since."""
+"""Save the results of routing cases as a baseline, and list what has changed since."""
 
 import json
 import os
@@ -59,7 +59,7 @@ def compare(path: Path, results: Sequence[Result]) -> tuple[list[Change], list[R
         stored = json.loads(read_text(path, 2 * MAX_CASE_FILE_BYTES))
         if stored["version"] != BASELINE_VERSION:
             raise FileProblem("version", f"it has version {stored['version']}. Upgrade promptkit.")
-        earlier = {_key(row): (_holders(row), bool(row["passed"])) for row in stored["cases"]}
+        earlier = {_key(row): (_selected(row), bool(row["passed"])) for row in stored["cases"]}
     except FileProblem as problem:
         raise ConfigError(f"The baseline {path}: {problem}") from problem
     except (ValueError, LookupError, TypeError, RecursionError) as error:
@@ -70,11 +70,11 @@ def compare(path: Path, results: Sequence[Result]) -> tuple[list[Change], list[R
         if _key(row) not in earlier:
             new.append(result)
             continue
-        (before, had_passed), after = earlier[_key(row)], _holders(row)
+        (before, had_passed), after = earlier[_key(row)], _selected(row)
         if (before, had_passed) != (after, result.passed):
-            verdict = (
-                "changed" if had_passed == result.passed else "regressed" if had_passed else "fixed"
-            )
+            verdict = "changed"
+            if had_passed != result.passed:
+                verdict = "fixed" if result.passed else "regressed"
             changes.append(Change(str(result.case), result.case.place, before, after, verdict))
     return changes, new
 
@@ -88,6 +88,6 @@ def _key(row: dict[str, Any]) -> str:
     return json.dumps([row["messages"], row["expects"], row.get("context")], sort_keys=True)
 
 
-def _holders(row: dict[str, Any]) -> str:
+def _selected(row: dict[str, Any]) -> str:
     agent = f" (agent {row['agent']})" if row["agent"] else ""
     return (", ".join(sorted(row["skills"])) or "nothing") + agent

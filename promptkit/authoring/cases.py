@@ -57,13 +57,13 @@ class Case:
         context: What the app knows about the request.
     """
 
-    messages: tuple[tuple[str, str], ...]  # role and text
+    messages: tuple[tuple[str, str], ...]
     place: str = ""
-    skills: tuple[str, ...] = ()  # all of these
-    relevant: tuple[str, ...] = ()  # at least one of these
+    skills: tuple[str, ...] = ()
+    relevant: tuple[str, ...] = ()
     not_skills: tuple[str, ...] = ()
     nothing: bool = False
-    agent: str | None = None  # "" for no agent, None for no opinion
+    agent: str | None = None
     context: Mapping[str, Any] = field(factory=dict, hash=False)
 
     @property

@@ -37,7 +37,6 @@ class Result:
 
     case: Case
     agent: str | None
-    # Every skill in the prompt, and those that got there by matching, best first.
     skills: tuple[str, ...]
     matched: tuple[str, ...]
     first: str | None

@@ -7,10 +7,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from promptkit._base.layouts import HOST_FOLDERS, is_skill_file
-from promptkit.authoring.source import Source
+from promptkit.authoring.linted_file import LintedFile
+from promptkit.catalog.loader import body_of
 from promptkit.errors import Diagnostic, suggest
 from promptkit.model import Agent, Skill
 from promptkit.sources.roots import up_to_repository
+from promptkit.syntax.globs import pattern_fault
+from promptkit.syntax.templates import template_fault
 
 _LINK = re.compile(r"(?<!\w)\[[^\[\]]*+\]\(<?+((?:\./)?+[\w%-][\w%./-]*+)>?+(?:#[^)\s]*+)?+\)")
 _BUNDLED = re.compile(
@@ -40,7 +43,7 @@ _ZERO_WIDTH = re.compile(
 )
 
 
-def invisible_text(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnostic]:
+def invisible_text(source: LintedFile[Skill] | LintedFile[Agent]) -> Iterator[Diagnostic]:
     for number, line in enumerate([] if source.text.isascii() else source.text.split("\n"), 1):
         if line.isascii():
             continue
@@ -56,7 +59,7 @@ def invisible_text(source: Source[Skill] | Source[Agent]) -> Iterator[Diagnostic
 
 
 def missing_files(
-    source: Source[Skill], skills: Mapping[str, Skill], exists: Callable[[Path], bool]
+    source: LintedFile[Skill], skills: Mapping[str, Skill], exists: Callable[[Path], bool]
 ) -> Iterator[Diagnostic]:
     skill, seen = source.asset, set()
     # A rule or a command bundles nothing, and speaks of whichever project it is used in.
@@ -102,7 +105,7 @@ def _places(folder: Path, line: str, skills: Mapping[str, Skill]) -> Iterator[Pa
 
 
 def over_budget(
-    source: Source[Skill], budget: int, count_tokens: Callable[[str], int]
+    source: LintedFile[Skill], budget: int, count_tokens: Callable[[str], int]
 ) -> Iterator[Diagnostic]:
     if (tokens := count_tokens(source.asset.instructions)) > budget:
         yield source.report(
@@ -111,3 +114,24 @@ def over_budget(
             f"the body takes about {tokens:,} tokens, over the budget of {budget:,}, so it is "
             "always shortened. Move detail into references/.",
         )
+
+
+def bad_conditions_or_template(
+    source: LintedFile[Skill] | LintedFile[Agent],
+) -> Iterator[Diagnostic]:
+    asset, parsed = source.asset, source.loaded.parsed
+    if fault := template_fault(asset):
+        line = 1
+        if parsed:
+            start = source.text.find(body_of(source.text, parsed), parsed.body_start)
+            line = source.text.count("\n", 0, max(start, 0)) + fault.line
+        message = f'the template of "{asset.name}" cannot be rendered: {fault.message}'
+        yield source.report("bad-template", line, message, "error")
+    # For a file, the loader has reported these already.
+    if not parsed:
+        if asset.paths and (problem := pattern_fault(asset.paths)):
+            message = f'the paths of "{asset.name}" match no file: {problem}'
+            yield source.report("bad-paths", 1, message, "error")
+        if not all(asset.when.values()):
+            message = f'a key in the "when" of "{asset.name}" allows no value. Give it one.'
+            yield source.report("bad-when", 1, message, "error")

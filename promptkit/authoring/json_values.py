@@ -1,4 +1,4 @@
-"""Assets and matches as plain values, ready for JSON."""
+"""Skills, agents, matches and diagnostics as plain values, ready for JSON."""
 
 from typing import Any
 

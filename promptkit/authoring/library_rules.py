@@ -5,22 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from promptkit.authoring.context_rules import can_meet
-from promptkit.authoring.source import Source
+from promptkit.authoring.linted_file import LintedFile
 from promptkit.catalog.collection import Collection
 from promptkit.errors import Diagnostic, suggest
 from promptkit.matching.document import split_exclusions
 from promptkit.matching.matcher import Matcher
 from promptkit.matching.phrases import as_pattern
 from promptkit.matching.text import fold, words
-from promptkit.model import Skill
+from promptkit.model import Skill, bare_name
 from promptkit.syntax.fields import is_kebab_case
 
 _ALIKE = 0.85
 _LISTED = 3
 
 
-def missing_prerequisites(source: Source[Skill], skills: Collection[Skill]) -> Iterator[Diagnostic]:
+def missing_prerequisites(
+    source: LintedFile[Skill], skills: Collection[Skill]
+) -> Iterator[Diagnostic]:
     """Other text is advice. Only what is written like a skill's name is held to be one."""
     path = source.asset.path
     for name in source.asset.prerequisites:
@@ -35,7 +36,9 @@ def missing_prerequisites(source: Source[Skill], skills: Collection[Skill]) -> I
             yield source.report("missing-prerequisite", "prerequisites", message)
 
 
-def routing_findings(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
+def routing_findings(
+    sources: Sequence[LintedFile[Skill]], matcher: Matcher
+) -> Iterator[Diagnostic]:
     """`sources` are the files of the matcher's documents, in the same order."""
     yield from _triggers(sources, matcher)
     yield from _look_alikes(sources, matcher)
@@ -53,12 +56,24 @@ def routing_findings(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iter
                 yield source.report("loses-example", "examples", message)
 
 
-def _rivals(sources: Sequence[Source[Skill]], number: int, others: Iterable[int]) -> Iterator[int]:
+def _rivals(
+    sources: Sequence[LintedFile[Skill]], number: int, others: Iterable[int]
+) -> Iterator[int]:
     skill = sources[number].asset
-    return (other for other in others if other != number and can_meet(skill, sources[other].asset))
+    return (other for other in others if other != number and _compete(skill, sources[other].asset))
 
 
-def _triggers(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
+def _compete(one: Skill, other: Skill) -> bool:
+    """Whether one request can match both. If not, it does no harm that they look alike."""
+    if one.always or other.always or (one.paths and other.paths and one.paths != other.paths):
+        return False
+    if one.plugin and (bare_name(one), one.instructions) == (bare_name(other), other.instructions):
+        return False
+    shared = one.when.keys() & other.when.keys()
+    return all(set(one.when[key]) & set(other.when[key]) for key in shared)
+
+
+def _triggers(sources: Sequence[LintedFile[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
     owners: dict[str, dict[int, str]] = defaultdict(dict)
     for number, source in enumerate(sources):
         for trigger in source.asset.triggers:
@@ -80,7 +95,7 @@ def _triggers(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Di
                 yield sources[number].report("shared-trigger", at, message)
 
 
-def _look_alikes(sources: Sequence[Source[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
+def _look_alikes(sources: Sequence[LintedFile[Skill]], matcher: Matcher) -> Iterator[Diagnostic]:
     """Two skills that each score nearly as well on the other's description as its owner does."""
     rivals = []
     for number, document in enumerate(matcher.documents):

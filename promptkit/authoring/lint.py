@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from attrs import evolve
+
 from promptkit._base.layouts import AGENT_FOLDERS, file_dialect, folder_dialect, is_skill_file
 from promptkit.authoring import file_rules, library_rules
 from promptkit.authoring.agent_rules import agent_findings
-from promptkit.authoring.context_rules import as_finding, context_findings
-from promptkit.authoring.source import Source
+from promptkit.authoring.linted_file import LintedFile
 from promptkit.authoring.spec_rules import spec_findings
 from promptkit.catalog import builder
 from promptkit.errors import ConfigError, Diagnostic, suggest
@@ -25,15 +26,8 @@ CODES = (
     *("no-frontmatter", "missing-fence", "unclosed-frontmatter", "unusable-frontmatter"),
     *("no-description", "invalid-yaml", "stray-text", "duplicate-key", "misspelt-key", "bad-value"),
     *("no-tools", "name-style", "name-folder", "shadowed", "dangling-link", "resource-link"),
-    *(
-        "bad-when",
-        "bad-paths",
-        "bad-template",
-        "bad-manifest",
-        "remote-plugin",
-        "empty-root",
-        "not-an-agent",
-    ),
+    *("bad-when", "bad-paths", "bad-template", "bad-manifest", "remote-plugin", "empty-root"),
+    "not-an-agent",
     *("too-many-resources", "unknown-model", "unknown-permission-mode", "unknown-skill"),
     *("prerequisite-cycle", "missing-prerequisite", "missing-file", "shared-trigger"),
     *("common-trigger", "over-budget", "look-alike", "loses-example", "invisible-text"),
@@ -45,38 +39,39 @@ CODES = (
 _REPEATS = 5
 
 
-def lint(kit: Kit, *, spec: bool = False, ignore: Collection[str] = ()) -> list[Diagnostic]:
-    check_codes([*ignore, *engine_of(kit).settings.lint_ignore])
-    return run_rules(kit, spec, ignore)
-
-
 def check_codes(codes: Iterable[str]) -> None:
     for code in codes:
         if code not in CODES:
             raise ConfigError(f'No lint rule is named "{code}".{suggest(code, CODES)}')
 
 
-def run_rules(
+def lint(
     kit: Kit,
+    *,
     spec: bool = False,
     ignore: Collection[str] = (),
     exists: Callable[[Path], bool] = os.path.exists,
 ) -> list[Diagnostic]:
     """`exists` is asked about the files that bodies name, which the kit does not watch."""
-    catalog, settings = engine_of(kit).catalog, engine_of(kit).settings
+    engine = engine_of(kit)
+    catalog, settings = engine.catalog, engine.settings
     ignore = {*ignore, *settings.lint_ignore}
-    skills, agents = _sources(catalog.skill_build), _sources(catalog.agent_build)
-    found = list(map(as_finding, catalog.diagnostics))
+    skills, agents = _files(catalog.skill_build), _files(catalog.agent_build)
+    # A file whose patterns match nothing loads, but it must not pass lint.
+    found = [
+        evolve(each, severity="error") if each.code == "bad-paths" else each
+        for each in catalog.diagnostics
+    ]
     for skill in skills:
         found += file_rules.invisible_text(skill)
-        found += context_findings(skill)
+        found += file_rules.bad_conditions_or_template(skill)
         found += file_rules.missing_files(skill, catalog.skills, exists)
-        found += file_rules.over_budget(skill, settings.budget, settings.count_tokens)
+        found += file_rules.over_budget(skill, engine.options.budget, settings.count_tokens)
         found += library_rules.missing_prerequisites(skill, catalog.skills)
         found += spec_findings(skill) if spec else ()
     for agent in agents:
         found += [*file_rules.invisible_text(agent), *agent_findings(agent)]
-        found += context_findings(agent)
+        found += file_rules.bad_conditions_or_template(agent)
     matcher = catalog.skills.matcher
     winners = {each.asset.name: each for each in reversed(skills)}
     found += library_rules.routing_findings([winners[d.name] for d in matcher.documents], matcher)
@@ -87,11 +82,11 @@ def run_rules(
     return sorted(kept, key=lambda each: (each.origin or str(each.path), each.line, each.code))
 
 
-def _sources(collection: builder.Build[Asset]) -> list[Source[Asset]]:
+def _files(collection: builder.Build[Asset]) -> list[LintedFile[Asset]]:
     """A copy that is kept for another host would repeat every finding."""
     texts = {each.content for each in collection.loaded.values()}
     others = [each for each in collection.shadowed if not each.content or each.content not in texts]
-    return [Source(each) for each in list(collection.loaded.values()) + others]
+    return [LintedFile(each) for each in list(collection.loaded.values()) + others]
 
 
 def grouped(findings: Sequence[Diagnostic]) -> list[list[Diagnostic]]:

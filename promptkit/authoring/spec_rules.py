@@ -1,11 +1,11 @@
-"""Whether a skill is portable under the Agent Skills specification."""
+"""Lint rules about whether a skill is portable under the Agent Skills specification."""
 
 from collections.abc import Iterator, Mapping
 from unicodedata import normalize
 
 from promptkit._base.files import FileProblem
 from promptkit._base.layouts import file_dialect
-from promptkit.authoring.source import Source
+from promptkit.authoring.linted_file import LintedFile
 from promptkit.errors import Diagnostic
 from promptkit.model import Skill
 from promptkit.syntax.fields import is_kebab_case
@@ -16,12 +16,12 @@ _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 
 
-def spec_findings(source: Source[Skill]) -> Iterator[Diagnostic]:
+def spec_findings(source: LintedFile[Skill]) -> Iterator[Diagnostic]:
     for code, line, message in _faults(source):
         yield source.report(code, line, message, "error")
 
 
-def _faults(source: Source[Skill]) -> Iterator[tuple[str, int, str]]:
+def _faults(source: LintedFile[Skill]) -> Iterator[tuple[str, int, str]]:
     path, fenced = source.asset.path, find_frontmatter(source.text)
     if not (path and fenced) or file_dialect(path.name):
         return
@@ -41,34 +41,22 @@ def _faults(source: Source[Skill]) -> Iterator[tuple[str, int, str]]:
         yield "spec-yaml", 1, "a key is given twice. Remove one."
     for key, line in lines.items():
         if key not in _KEYS:
-            yield (
-                "spec-key",
-                line,
-                f'"{key}" is not in the specification. Move it under "metadata".',
-            )
+            message = f'"{key}" is not in the specification. Move it under "metadata".'
+            yield "spec-key", line, message
     for key, longest in _LONGEST.items():
         value = keys.get(key, None if key != "compatibility" else "-")
         if not (isinstance(value, str) and value.strip()):
             yield "spec-value", lines.get(key, 1), f'"{key}" must be given, as text.'
         elif len(value) > longest:
-            yield (
-                "spec-value",
-                lines[key],
-                f'"{key}" has {len(value):,} characters; cut it to {longest:,}.',
-            )
+            message = f'"{key}" has {len(value):,} characters; cut it to {longest:,}.'
+            yield "spec-value", lines[key], message
     if isinstance(name := keys.get("name"), str):
         name = normalize("NFKC", name.strip())
         if not is_kebab_case(name):
-            yield (
-                "spec-name",
-                lines["name"],
-                "the name must be lower case, with single inner hyphens.",
-            )
+            message = "the name must be lower case, with single inner hyphens."
+            yield "spec-name", lines["name"], message
         if name != normalize("NFKC", path.parent.name):
-            yield (
-                "spec-name",
-                lines["name"],
-                f'the name must be its folder\'s, "{path.parent.name}".',
-            )
+            message = f'the name must be its folder\'s, "{path.parent.name}".'
+            yield "spec-name", lines["name"], message
     if not isinstance(keys.get("metadata") or {}, Mapping):
         yield "spec-value", lines["metadata"], '"metadata" must map keys to text.'

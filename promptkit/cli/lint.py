@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 
 from promptkit.authoring.json_values import plain_diagnostic
-from promptkit.authoring.lint import grouped, lint, sort_paths
+from promptkit.authoring.lint import check_codes, grouped, lint, sort_paths
 from promptkit.cli.flags import EMBEDDINGS, RENDERING, SOURCES, Flags, command_with, json_option
 from promptkit.cli.loading import kit_arguments, note_unread_beside
 from promptkit.cli.terminal import note, one_line, print_json, say
 from promptkit.errors import ConfigError, Diagnostic, short_path
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 
 _SHOWN_OF_A_GROUP = 3
 
@@ -50,7 +50,9 @@ def lint_command(
         kit = Kit.load(**arguments)
     finally:
         logging.disable(logging.NOTSET)
-    found = lint(kit, spec=spec, ignore=[code for codes in ignore for code in codes.split(",")])
+    ignored = [code for codes in ignore for code in codes.split(",")]
+    check_codes([*ignored, *engine_of(kit).settings.lint_ignore])
+    found = lint(kit, spec=spec, ignore=ignored)
     if not paths:
         note_unread_beside(flags, kit)
     if not (kit.skills or kit.agents or any(each.code != "empty-root" for each in found)):
@@ -60,9 +62,7 @@ def lint_command(
         )
     if paths:
         roots = [Path(os.path.realpath(root)) for root in skills + agents] + skills + agents
-        found = [
-            each for each in found if _is_under(Path(d) if (d := each.origin) else each.path, roots)
-        ]
+        found = [each for each in found if _is_under(each.origin or each.path, roots)]
     if as_json:
         print_json([*map(plain_diagnostic, found)])
     elif github:
@@ -85,8 +85,8 @@ def _print_group(group: list[Diagnostic]) -> None:
         say(f"  and {len(rest):,} more of {rest[0].code}, in {where}. --all lists them.")
 
 
-def _is_under(path: Path | None, roots: list[Path]) -> bool:
-    places = [path, Path(os.path.realpath(path))] if path else []
+def _is_under(path: str | Path | None, roots: list[Path]) -> bool:
+    places = [Path(path), Path(os.path.realpath(path))] if path else []
     return any(place.is_relative_to(root) for place in places for root in roots)
 
 

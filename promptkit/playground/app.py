@@ -1,18 +1,20 @@
 """The playground's routes. The page is in static/, and every decision in it is the kit's."""
 
+import json
+import re
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from promptkit.errors import ConfigError, PromptkitError, needs_extra
 from promptkit.kit import Kit
 from promptkit.playground.cases_view import Cases
+from promptkit.playground.changes import Project
 from promptkit.playground.library_view import asset_view, file_view
 from promptkit.playground.match_view import match_view
-from promptkit.playground.project import Project
-from promptkit.playground.run_routes import run_routes
-from promptkit.serving import TooLarge, is_local_url, is_token, json_response, read_json
+from promptkit.playground.runs import MAX_KEPT_RUNS, Runs
+from promptkit.serving import is_local_url, is_token
 from promptkit.syntax.context import Context, plain_context
 from promptkit.trust import Boundary
 
@@ -29,12 +31,17 @@ with needs_extra("server"):
 if TYPE_CHECKING:
     from promptkit.subagents import Runtime
 
+MAX_BODY_BYTES = 4 * 1024 * 1024
 _HEADERS = {
     "content-security-policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "cross-origin-resource-policy": "same-origin",
     "x-content-type-options": "nosniff",
     "cache-control": "no-cache",
 }
+
+
+class _TooLarge(PromptkitError):
+    pass
 
 
 def make_playground(
@@ -51,42 +58,98 @@ def make_playground(
 
     def version(_: Request) -> Response:
         snapshot, of_cases = project.current()
-        return json_response({"version": snapshot.version, "cases": of_cases})
+        return _json({"version": snapshot.version, "cases": of_cases})
 
     def library(_: Request) -> Response:
-        return json_response(project.current()[0].library() | {"model": model, "context": defaults})
+        return _json(project.current()[0].library() | {"model": model, "context": defaults})
 
     def asset(request: Request) -> Response:
         kind, name = (request.query_params.get(key, "") for key in ("kind", "name"))
         if kind == "file":
-            return json_response(file_view(project.current()[0].library()["findings"], name))
-        return json_response(asset_view(kit, kind, name))
+            return _json(file_view(project.current()[0].library()["findings"], name))
+        return _json(asset_view(kit, kind, name))
 
     def cases(_: Request) -> Response:
         snapshot, version = project.current()
-        return json_response(all_cases.view(snapshot.kit, version))
+        return _json(all_cases.view(snapshot.kit, version))
 
     async def match(request: Request) -> Response:
-        asked = await read_json(request, "query")
-        return json_response(await run_in_threadpool(match_view, kit, asked, defaults))
+        asked = await _read_json(request, "query")
+        return _json(await run_in_threadpool(match_view, kit, asked, defaults))
 
     async def compare(request: Request) -> Response:
-        embeddings = (await read_json(request, "embeddings"))["embeddings"]
+        embeddings = (await _read_json(request, "embeddings"))["embeddings"]
         if embeddings not in ("cached", "download"):
             raise ConfigError('"embeddings" must be "cached" or "download".')
-        return json_response(await run_in_threadpool(all_cases.comparison, kit, embeddings))
+        return _json(await run_in_threadpool(all_cases.comparison, kit, embeddings))
 
     routes = [
         *(Route(f"/api/{view.__name__}", view) for view in (version, library, asset, cases)),
         *(Route(f"/api/{view.__name__}", view, methods=["POST"]) for view in (match, compare)),
-        *run_routes(runtime),
+        *_run_routes(runtime),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return _guarded(Starlette(routes=routes, exception_handlers={PromptkitError: _refusal}), token)
 
 
+def _run_routes(runtime: "Runtime | None") -> list[Route]:
+    # Every route is async, so that only the event loop touches the runs.
+    runs = Runs()
+
+    async def start(request: Request) -> Response:
+        if runtime is None:
+            raise ConfigError("No model is configured. Start the playground with --model NAME.")
+        task = (await _read_json(request, "task"))["task"]
+        if not task.strip():
+            raise ConfigError("The task is blank.")
+        return _json({"id": runs.start(runtime, task).id})
+
+    async def history(_: Request) -> Response:
+        return _json({"runs": runs.summaries(), "limit": MAX_KEPT_RUNS})
+
+    async def updates(request: Request) -> Response:
+        position = request.query_params.get("from", "0")
+        if not re.fullmatch(r"[0-9]{1,12}", position):
+            raise ConfigError('"from" must be a whole number, 0 or more.')
+        return _json(runs.get(request.path_params["id"]).journal.since(int(position)))
+
+    async def stop(request: Request) -> Response:
+        await runs.get((await _read_json(request, "id"))["id"]).stop()
+        return _json({})
+
+    return [
+        Route("/api/runs", start, methods=["POST"]),
+        Route("/api/runs", history),
+        Route("/api/runs/stop", stop, methods=["POST"]),
+        Route("/api/runs/{id}", updates),
+    ]
+
+
+async def _read_json(request: Request, text_key: str) -> dict[str, Any]:
+    # No form on another site can send this type without asking first.
+    if not request.headers.get("content-type", "").startswith("application/json"):
+        raise ConfigError("The body must be sent as application/json.")
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise _TooLarge(f"The request's body is over the limit of {MAX_BODY_BYTES:,} bytes.")
+    try:
+        asked = json.loads(body)
+    except (ValueError, RecursionError):
+        asked = None
+    if not (isinstance(asked, dict) and isinstance(asked.get(text_key), str)):
+        raise ConfigError(f'The body must be a JSON object with the text "{text_key}".')
+    return asked
+
+
+def _json(value: object, status: int = 200) -> Response:
+    # Unlike Starlette's own response, this escapes half of a surrogate pair.
+    return Response(json.dumps(value), status, media_type="application/json")
+
+
 def _refusal(_: Request, error: Exception) -> Response:
-    return json_response({"error": str(error)}, 413 if isinstance(error, TooLarge) else 400)
+    return _json({"error": str(error)}, 413 if isinstance(error, _TooLarge) else 400)
 
 
 def _guarded(app: ASGIApp, token: str | None) -> Callable[[Scope, Receive, Send], Awaitable[None]]:

@@ -1,4 +1,4 @@
-"""What a run has shown so far, as numbered updates that a page can read from any point."""
+"""A run's journal: numbered updates for the page, which can read them from any point."""
 
 import json
 from collections import defaultdict

@@ -7,7 +7,7 @@ from typing import Any
 
 from promptkit._base.files import FileProblem, read_text
 from promptkit.authoring.json_values import plain_asset, plain_diagnostic
-from promptkit.authoring.lint import check_codes, run_rules
+from promptkit.authoring.lint import check_codes, lint
 from promptkit.authoring.starter import starter_folder
 from promptkit.errors import ConfigError, Diagnostic, not_found, short_path
 from promptkit.kit import Kit, engine_of
@@ -28,9 +28,9 @@ def library_view(kit: Kit, exists: Callable[[Path], bool] = os.path.exists) -> d
             *(_row("skill", skill) for skill in skills),
             *(_row("agent", agent) for agent in kit.agents.values()),
         ],
-        "findings": [finding_view(each) for each in run_rules(kit, exists=exists)],
+        "findings": [finding_view(each) for each in lint(kit, exists=exists)],
         "top_k": settings.top_k,
-        "budget": settings.budget,
+        "budget": engine_of(kit).options.budget,
         "example": next((each.examples[0] for each in skills if each.examples), ""),
         "problem": _settings_problem(kit),
         "has_judge": bool(settings.judge),

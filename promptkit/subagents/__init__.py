@@ -20,10 +20,9 @@ with needs_extra("subagents"):
     from promptkit.subagents.findings import Finding, Findings, merge_findings
     from promptkit.subagents.limits import Limits
     from promptkit.subagents.models import AnthropicModel, Model, OpenAIModel
-    from promptkit.subagents.replies import Reply
+    from promptkit.subagents.replies import Reply, TokenUsage
     from promptkit.subagents.runtime import Runtime
     from promptkit.subagents.scripted import ScriptedModel
-    from promptkit.subagents.tokens import TokenUsage
     from promptkit.subagents.trace import Trace
 
 __all__ = [

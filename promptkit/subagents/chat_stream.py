@@ -8,8 +8,7 @@ from attrs import define, field, frozen
 
 from promptkit.formats.content import get, identifier, parts_of
 from promptkit.formats.transcript import ToolCall
-from promptkit.subagents.replies import Reply, is_complete
-from promptkit.subagents.tokens import TokenUsage, reported
+from promptkit.subagents.replies import Reply, TokenUsage, is_complete, reported
 
 # Where Gemini's thought signatures travel: at Google, and through LiteLLM.
 _CALL_EXTRAS = ("extra_content", "provider_specific_fields")

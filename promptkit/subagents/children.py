@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 
@@ -22,14 +22,16 @@ from promptkit.subagents.events import SubagentStart
 from promptkit.subagents.limits import Allowance, Limits, Refused, Slots, max_turns
 from promptkit.subagents.loop import Execution
 from promptkit.subagents.models import Model
-from promptkit.subagents.report import report
 from promptkit.subagents.tool_selection import ToolSelector
 from promptkit.subagents.tools import Outcome, validated
-from promptkit.subagents.trace import Trace
+from promptkit.subagents.trace import NO_TEXT, Trace
 
 _NO_TIME = "Too little time is left for a subagent. Answer with what you have."
 _NO_TOKENS = "Too few tokens are left for a subagent. Answer with what you have."
 MAX_KEPT_TRACES = 200
+MAX_FOUND_CHARACTERS = 8_000
+_RESULT_CHARACTERS = 2_000
+_ARGUMENT_CHARACTERS = 200
 
 
 def build_prompt(
@@ -72,15 +74,15 @@ class Children:
             parent.trace.children.append(child.trace)
             self.keep(child.trace)
             await self._run(child, delegation)
-        text = report(child.trace, delegation.tool_config.fixed_tools)
-        return Outcome(text, not child.trace.success)
+        text = _report(child.trace, delegation.tool_config.fixed_tools)
+        return Outcome(text, is_error=not child.trace.success)
 
     async def _make(self, parent: Execution, delegation: Delegation) -> Execution:
         # With its own prompt and no name, a child should not get some agent's limits by chance.
         choice = delegation.agent or (False if delegation.system_prompt else None)
         try:
             # The kit's judge may be slow, and that must not cost the parent its answer either.
-            async with asyncio.timeout(_room(parent)[0]):
+            async with asyncio.timeout(_left_for_a_child(parent)[0]):
                 work = partial(build_prompt, self._kit, delegation.task, choice, voice="task")
                 built = await in_thread(work)
         except TimeoutError:
@@ -99,7 +101,7 @@ class Children:
             agent=agent.name if agent else None,
             skills=tuple(skill.name for skill in prompt.skills),
             system_prompt=place_block(base, prompt.block),
-            withheld=self._selector.ceilings(delegation, agent, list(parent.tools)),
+            withheld=self._selector.withheld(delegation, agent, list(parent.tools)),
         )
 
         def may_use(name: str) -> bool:
@@ -121,7 +123,7 @@ class Children:
     ) -> Allowance:
         turns, limits = max_turns(agent), self._limits
         asked = delegation.max_iterations or turns or DEFAULT_ITERATIONS
-        seconds, tokens = _room(parent)
+        seconds, tokens = _left_for_a_child(parent)
         return Allowance(
             int(min(asked, turns or asked, limits.max_iterations)),
             min(delegation.timeout_secs or math.inf, limits.timeout_secs, seconds),
@@ -153,10 +155,50 @@ class Children:
         await child.run(choose_tools)
 
 
-def _room(parent: Execution) -> tuple[float, float]:
+def _left_for_a_child(parent: Execution) -> tuple[float, float]:
+    """The seconds and the token count at which a child must stop. Raises if none are left."""
     seconds, tokens = parent.left_for_children()
     if seconds <= 0:
         raise Refused("time_limit", _NO_TIME)
     if parent.spent_tokens >= tokens:
         raise Refused("token_limit", _NO_TOKENS)
     return seconds, tokens
+
+
+def _report(trace: Trace, fixed_tools: Iterable[str]) -> str:
+    """What a parent is told about a child that has ended."""
+    parts = [f"The subagent failed. {trace.error}" if trace.error else "", trace.output]
+    if not trace.success and (found := _latest(list(_found(trace)))):
+        parts += ["What it had found before that:", *found]
+    lacking = [f"{name} ({trace.withheld[name]})" for name in fixed_tools if name in trace.withheld]
+    if lacking:
+        parts.append(f"[The subagent did not get: {', '.join(lacking)}.]")
+    return "\n\n".join(filter(None, parts))
+
+
+def _found(trace: Trace) -> Iterator[str]:
+    """Its earlier notes and its tools' results, since many models write nothing until the end."""
+    calls: dict[str, ToolCall] = {}
+    for message in trace.messages:
+        calls |= {call.id: call for call in message.calls}
+        text = message.text.strip()
+        if message.role == "assistant" and text != NO_TEXT and text not in trace.output:
+            yield _clipped(text, _RESULT_CHARACTERS)
+        elif message.role == "tool" and not message.is_error:
+            call = calls[message.call_id]
+            arguments = _clipped(str(call.arguments), _ARGUMENT_CHARACTERS)
+            yield f"{call.name} {arguments} returned:\n{_clipped(text, _RESULT_CHARACTERS)}"
+
+
+def _latest(entries: list[str]) -> list[str]:
+    """A child exists to keep bulk out of its parent's history."""
+    room = MAX_FOUND_CHARACTERS
+    for number in reversed(range(len(entries))):
+        room -= len(entries[number])
+        if room < 0:
+            return [f"[Earlier steps left out: {number + 1}.]", *entries[number + 1 :]]
+    return entries
+
+
+def _clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"

@@ -1,11 +1,11 @@
-"""What a run reports as it goes."""
+"""The events that a run reports as it goes."""
 
 import json
 from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
-from promptkit.subagents.tokens import TokenUsage
+from promptkit.subagents.replies import TokenUsage
 
 StopCause = Literal[
     "iteration_limit", "token_limit", "output_limit", "context_window", "timeout", "cancellation"
@@ -39,18 +39,27 @@ class _End(_Event):
 
 
 @frozen
+class _Done(_End):
+    success: bool
+    output: str
+
+
+@frozen
+class _Failed(_End):
+    error: str
+    output: str = field(default="", kw_only=True, eq=False)
+
+
+@frozen
 class SubagentStart(_Event):
     """A child has started.
 
     Exactly one `SubagentDone` or `SubagentError` with the same id follows.
 
     Attributes:
-        execution_id: The child's id, as in its `Trace`.
-        parent_execution_id: The id of the agent that delegated.
         role: A label for display.
         task: What the child was asked to do.
         tools: The names of the tools that it was given.
-        type: Always `"subagent:start"`.
     """
 
     role: str
@@ -60,42 +69,16 @@ class SubagentStart(_Event):
 
 
 @frozen
-class SubagentDone(_End):
-    """A child has ended without an error.
+class SubagentDone(_Done):
+    """A child has ended without an error. `Event` describes its fields."""
 
-    Attributes:
-        execution_id: The child's id, as in its `Trace`.
-        parent_execution_id: The id of the agent that delegated.
-        success: False when a limit stopped it.
-        output: Its answer, with a note if a limit stopped it.
-        stopped_by: What stopped it, as in `Trace`, or `None` if it completed or failed by itself.
-        elapsed_secs: How long it ran.
-        usage: Its tokens.
-        type: Always `"subagent:done"`.
-    """
-
-    success: bool
-    output: str
     type: Literal["subagent:done"] = field(default="subagent:done", init=False)
 
 
 @frozen
-class SubagentError(_End):
-    """A child has ended with a failure, a timeout or a cancellation.
+class SubagentError(_Failed):
+    """A child has failed, timed out or been cancelled. `Event` describes its fields."""
 
-    Attributes:
-        execution_id: The child's id, as in its `Trace`.
-        parent_execution_id: The id of the agent that delegated.
-        error: What went wrong.
-        output: The last text that it wrote.
-        stopped_by: What stopped it, as in `Trace`, or `None` if it completed or failed by itself.
-        elapsed_secs: How long it ran.
-        usage: Its tokens.
-        type: Always `"subagent:error"`.
-    """
-
-    error: str
-    output: str = field(default="", kw_only=True, eq=False)
     type: Literal["subagent:error"] = field(default="subagent:error", init=False)
 
 
@@ -104,10 +87,7 @@ class Chunk(_Event):
     """A piece of a model's reply has arrived, for the main agent or a child.
 
     Attributes:
-        execution_id: The agent's id, as in its `Trace`.
-        parent_execution_id: The id of its parent, or `None` for the main agent.
         text: The new text alone.
-        type: Always `"agent:chunk"`.
     """
 
     text: str
@@ -119,12 +99,9 @@ class ToolCallStart(_Event):
     """The main agent or a child has called a tool.
 
     Attributes:
-        execution_id: The agent's id, as in its `Trace`.
-        parent_execution_id: The id of its parent, or `None` for the main agent.
         call_id: The call's id, which its `ToolCallEnd` repeats.
         name: The tool that the model named, which may be one that it does not have.
         arguments: A mapping or JSON text, as the model gave it and not yet validated.
-        type: Always `"agent:tool_call_start"`.
     """
 
     call_id: str
@@ -138,13 +115,10 @@ class ToolCallEnd(_Event):
     """A tool call has returned, failed, or been refused or cancelled.
 
     Attributes:
-        execution_id: The agent's id, as in its `Trace`.
-        parent_execution_id: The id of its parent, or `None` for the main agent.
         call_id: The id in the call's `ToolCallStart`.
         name: The tool that the model named.
         result: The text for the model: the tool's result, or what went wrong.
         is_error: Whether the call did not succeed.
-        type: Always `"agent:tool_call_end"`.
     """
 
     call_id: str
@@ -155,44 +129,16 @@ class ToolCallEnd(_Event):
 
 
 @frozen
-class AgentDone(_End):
-    """The main agent has ended without an error. This is the run's last event.
+class AgentDone(_Done):
+    """The main agent has ended without an error, as in `SubagentDone`. No event follows."""
 
-    Attributes:
-        execution_id: The main agent's id, as in its `Trace`.
-        parent_execution_id: Always `None`.
-        success: False when a limit stopped it.
-        output: Its answer, with a note if a limit stopped it.
-        stopped_by: What stopped it, as in `Trace`, or `None` if it completed or failed by itself.
-        elapsed_secs: How long it ran.
-        usage: The tokens of the whole run, children included.
-        type: Always `"agent:done"`.
-    """
-
-    success: bool
-    output: str
     type: Literal["agent:done"] = field(default="agent:done", init=False)
 
 
 @frozen
-class AgentError(_End):
-    """The main agent has ended with a failure, a timeout or a cancellation.
+class AgentError(_Failed):
+    """The main agent has ended with an error, as in `SubagentError`. No event follows."""
 
-    This is the run's last event.
-
-    Attributes:
-        execution_id: The main agent's id, as in its `Trace`.
-        parent_execution_id: Always `None`.
-        error: What went wrong.
-        output: The last text that it wrote.
-        stopped_by: What stopped it, as in `Trace`, or `None` if it completed or failed by itself.
-        elapsed_secs: How long it ran.
-        usage: The tokens of the whole run, children included.
-        type: Always `"agent:error"`.
-    """
-
-    error: str
-    output: str = field(default="", kw_only=True, eq=False)
     type: Literal["agent:error"] = field(default="agent:error", init=False)
 
 
@@ -201,8 +147,6 @@ class DelegationRefused(_Event):
     """A call of `subagent_run` has started no child.
 
     Attributes:
-        execution_id: The id of the agent that made the call.
-        parent_execution_id: The id of that agent's parent, or `None` for the main agent.
         call_id: The call's id, as in its `ToolCallStart`.
         role: The role or the agent that the call named, or `"subagent"`.
         task: The task in the call, or `""` if it cannot be read.
@@ -210,7 +154,6 @@ class DelegationRefused(_Event):
             that may not delegate, `"invalid_call"` for bad arguments or an unknown name, or
             `"error"` when the child's prompt could not be built.
         message: What the model is told.
-        type: Always `"delegation:refused"`.
     """
 
     call_id: str
@@ -233,4 +176,14 @@ Event = (
     | AgentError
     | DelegationRefused
 )
-"""Any event of a run. Each has `type`, both execution ids, `to_dict()` and `to_json()`."""
+"""Any event of a run. Each has `to_dict()` and `to_json()`.
+
+Attributes:
+    type: The kind of event, such as `"subagent:start"`.
+    execution_id: The id of the agent that it is about, as in that agent's `Trace`.
+    parent_execution_id: The id of that agent's parent, or `None` for the main agent.
+
+An event that ends an agent also has `output`, `stopped_by` and `elapsed_secs`, as in its `Trace`,
+and `usage`, which includes the tokens of its children. It has either `success`, which is false when
+a limit stopped the agent, or the `error`.
+"""

@@ -56,7 +56,6 @@ class Findings:
 
     critical: tuple[Finding, ...]
     important: tuple[Finding, ...]
-    # List items with no score, and reviewers that failed, so that none is lost unseen.
     unscored: tuple[str, ...] = ()
 
     def __str__(self) -> str:

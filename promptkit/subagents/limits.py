@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from attrs import Attribute, field, frozen
+from attrs.validators import optional
 
 from promptkit.errors import ConfigError, PromptkitError
 from promptkit.model import Agent
@@ -34,11 +35,6 @@ def _count(_: object, attribute: "Attribute[Any]", value: Any) -> None:
 
 def _count_or_infinity(limits: object, attribute: "Attribute[Any]", value: Any) -> None:
     if value != math.inf:
-        _count(limits, attribute, value)
-
-
-def _count_or_none(limits: object, attribute: "Attribute[Any]", value: Any) -> None:
-    if value is not None:
         _count(limits, attribute, value)
 
 
@@ -73,7 +69,7 @@ class Limits:
     max_per_parent: int = field(default=2, validator=_count_or_infinity)
     max_iterations: int = field(default=20, validator=_count)
     timeout_secs: float = field(default=600.0, validator=_seconds)
-    max_total_tokens: int | None = field(default=None, validator=_count_or_none)
+    max_total_tokens: int | None = field(default=None, validator=optional(_count))
 
 
 @frozen

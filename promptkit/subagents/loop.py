@@ -1,9 +1,10 @@
-"""The one loop that runs main agents and children alike."""
+"""The loop of model calls and tool calls, which runs main agents and children alike."""
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from typing import Any
 
 from attrs import define, evolve
 
@@ -28,8 +29,14 @@ from promptkit.subagents.events import (
 )
 from promptkit.subagents.limits import Allowance
 from promptkit.subagents.models import Model, ToolFilter, provider_tool_filter
-from promptkit.subagents.replies import Ending, Reply, as_message, ending_of, stop_reason_of
-from promptkit.subagents.tokens import estimate
+from promptkit.subagents.replies import (
+    Ending,
+    Reply,
+    as_message,
+    ending_of,
+    estimate,
+    stop_reason_of,
+)
 from promptkit.subagents.tools import Outcome, Tool
 from promptkit.subagents.trace import NO_TEXT, Trace
 
@@ -41,7 +48,7 @@ _REMINDER = "Your reply was empty. Write your answer to the task now, with what 
 class Execution:
     trace: Trace
     model: Model
-    tools: Mapping[str, Tool]
+    tools: dict[str, Tool]
     # The system prompt without its skills: what a child with no agent of its own starts from.
     base_prompt: str
     allowance: Allowance
@@ -58,7 +65,7 @@ class Execution:
 
     @property
     def spent_tokens(self) -> int:
-        """By the whole run."""
+        """The tokens that the whole run has used."""
         return (self.parent or self).trace.total_usage.total_tokens
 
     def left_for_children(self) -> tuple[float, float]:
@@ -108,7 +115,7 @@ class Execution:
         )
         self.trace.refusals.append(event)
         self.emit(event)
-        return Outcome(message, True)
+        return Outcome(message, is_error=True)
 
     async def _converse(self) -> None:
         trace, allowance = self.trace, self.allowance
@@ -207,13 +214,15 @@ class Execution:
 
     async def _call(self, call: ToolCall, ending: Ending) -> Message:
         self.emit(ToolCallStart(*self.ids, call.id, call.name, call.arguments))
-        outcome = Outcome("Cancelled.", True)
+        outcome = Outcome("Cancelled.", is_error=True)
         try:
             # An SDK can parse half-written arguments into valid ones that mean something else.
             if ending == "output_limit":
-                outcome = Outcome("Not run: your reply hit its output limit. Write less.", True)
+                outcome = Outcome(
+                    "Not run: your reply hit its output limit. Write less.", is_error=True
+                )
             elif ending != "complete":
-                outcome = Outcome("Not run: your reply did not finish.", True)
+                outcome = Outcome("Not run: your reply did not finish.", is_error=True)
             # A model can name any tool, whatever it was offered.
             elif tool := self.tools.get(call.name):
                 outcome = await tool.call(call)
@@ -229,23 +238,19 @@ class Execution:
         message = f'The tool "{call.name}" is not available.{hint} {offered}'
         if call.name == SUBAGENT_RUN:
             return self.refuse(call, "not_allowed", message)
-        return Outcome(message, True)
+        return Outcome(message, is_error=True)
 
     def _last_event(self) -> Event:
         trace, is_child = self.trace, self.parent is not None
-        event: AgentDone | AgentError | SubagentDone | SubagentError
+        end: dict[str, Any] = {
+            "output": trace.output,
+            "stopped_by": trace.stopped_by,
+            "elapsed_secs": trace.elapsed_secs,
+            "usage": trace.total_usage,
+        }
         if trace.error is None:
-            done = SubagentDone if is_child else AgentDone
-            event = done(*self.ids, trace.success, trace.output)
-        else:
-            failed = SubagentError if is_child else AgentError
-            event = failed(*self.ids, trace.error, output=trace.output)
-        return evolve(
-            event,
-            stopped_by=trace.stopped_by,
-            elapsed_secs=trace.elapsed_secs,
-            usage=trace.total_usage,
-        )
+            return (SubagentDone if is_child else AgentDone)(*self.ids, trace.success, **end)
+        return (SubagentError if is_child else AgentError)(*self.ids, trace.error, **end)
 
 
 def _describe(error: Exception) -> str:

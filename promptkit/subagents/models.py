@@ -1,4 +1,4 @@
-"""The two SDKs' async clients, streaming, behind the one method that the loop needs."""
+"""The `Model` protocol, and the models that stream through the OpenAI and Anthropic SDKs."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -12,8 +12,7 @@ from promptkit.formats.chat import Chat
 from promptkit.formats.content import get
 from promptkit.kit import overrides
 from promptkit.subagents.chat_stream import ChatStream, Echo
-from promptkit.subagents.replies import Reply, is_complete
-from promptkit.subagents.tokens import TokenUsage, reported
+from promptkit.subagents.replies import Reply, TokenUsage, is_complete, reported
 from promptkit.subagents.tools import Tool
 
 OnText = Callable[[str], None]

@@ -1,4 +1,4 @@
-"""The facade: run a main agent that can delegate, or serve delegation to an app's own loop."""
+"""Run a main agent that can delegate, or serve delegation to an app's own loop."""
 
 import asyncio
 import inspect
@@ -27,7 +27,7 @@ from promptkit.subagents.models import Model
 from promptkit.subagents.tool_selection import ToolSelector
 from promptkit.subagents.tools import Tool, as_pool
 from promptkit.subagents.trace import Trace
-from promptkit.syntax.permissions import ToolAliases, permits
+from promptkit.syntax.permissions import ToolAliases
 
 _LISTED_AGENTS = 20
 _logger = logging.getLogger("promptkit")
@@ -84,7 +84,9 @@ class Runtime:
         pool = as_pool(check_list("tools", tools))
         if SUBAGENT_RUN in pool:
             raise ConfigError(f'"{SUBAGENT_RUN}" is built in. Give your tool another name.')
-        self._selector = ToolSelector(pool, abilities or {}, tool_aliases, confine_children)
+        self._selector = ToolSelector(
+            pool, abilities or {}, tool_aliases, confines=confine_children
+        )
         self._children = Children(kit, self._selector, self._limits, models or {})
 
     @property
@@ -128,20 +130,11 @@ class Runtime:
     ) -> AsyncGenerator[Event, None]:
         """Run a main agent as `run` does, and yield its events as they happen.
 
-        Closing the generator cancels the run. `on_event` gets the same events.
-
-        Args:
-            task: The user's message. It also selects the agent and the skills.
-            system: Your own system prompt, which the agent's prompt and the skills follow.
-            agent: A name, an `Agent`, `False` for none, or `None` for the best fit.
-            tools: The names of the pool's tools that the main agent gets, as far as its agent file
-                allows. `None` means all. Its children get no others.
+        The arguments and errors are those of `run`. Closing the generator cancels the run.
 
         Yields:
             The events of the main agent and its children, ending in `AgentDone` or `AgentError`.
-
-        Raises:
-            NotFoundError: `agent` names no loaded agent, or a name in `tools` is not in the pool.
+            `on_event` gets the same events.
         """
         queue: asyncio.Queue[Event | None] = asyncio.Queue()
 
@@ -219,14 +212,16 @@ class Runtime:
         self, task: str, system: str, choice: AgentChoice, tools: Iterable[str] | None, emit: Emit
     ) -> Trace:
         prompt = (await in_thread(lambda: build_prompt(self._kit, task, choice, system))).prompt
-        trace = Trace(task, system_prompt=prompt.text, skills=tuple(s.name for s in prompt.skills))
-        trace.agent = prompt.agent.name if prompt.agent else None
-        main = self._parent(trace, prompt.text, tools, emit, prompt.agent)
-        agent, selector, own = prompt.agent, self._selector, dict(main.tools)
-        if permits(SUBAGENT_RUN, None, agent.disallowed_tools if agent else (), selector.aliases):
-            reach = list(own if selector.confines else selector.pool)
-            own[SUBAGENT_RUN] = await in_thread(lambda: self._delegating(main, task, reach))
-        main.tools, trace.tools = own, tuple(own)
+        agent, skills = prompt.agent, tuple(skill.name for skill in prompt.skills)
+        name = agent.name if agent else None
+        trace = Trace(task, agent=name, skills=skills, system_prompt=prompt.text)
+        main = self._parent(trace, prompt.text, tools, emit, agent)
+        if not (agent and self._selector.is_named(SUBAGENT_RUN, agent.disallowed_tools)):
+            for_children = main.tools if self._selector.confines else self._selector.pool
+            description = await in_thread(lambda: self._describe(task, for_children))
+            run = partial(self._children.delegate, main)
+            main.tools[SUBAGENT_RUN] = Tool(SUBAGENT_RUN, description, delegation.parameters(), run)
+        trace.tools = tuple(main.tools)
         self._children.keep(trace)
         await main.run()
         return trace
@@ -249,10 +244,6 @@ class Runtime:
         trace.withheld = dict.fromkeys(set(wanted) - set(tools), "not allowed by the agent's file")
         allowance, base = Allowance.for_main(self._limits, agent), place_block(system, "")
         return Execution(trace, self._model, tools, base, allowance, emit, may_use)
-
-    def _delegating(self, parent: Execution, task: str, tools: Iterable[str]) -> Tool:
-        run = partial(self._children.delegate, parent)
-        return Tool(SUBAGENT_RUN, self._describe(task, tools), delegation.parameters(), run)
 
     def _describe(self, task: str, tools: Iterable[str]) -> str:
         engine, options = pipeline.resolve(engine_of(self._kit), {}, takes_only_limits=True)

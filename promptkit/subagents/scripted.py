@@ -51,20 +51,10 @@ class ScriptedModel:
     async def respond(
         self, system: str, history: Sequence[Message], tools: Sequence[Tool], on_text: OnText
     ) -> Message:
-        """Record the request and play the next step.
-
-        Args:
-            system: The agent's system prompt.
-            history: The agent's messages so far. The first is its task.
-            tools: The tools on offer.
-            on_text: A function that is called once with the step's text, if it has any.
-
-        Returns:
-            An assistant message with the step's text or tool calls.
+        """Record the request and play the next step. The arguments are those of `Model.respond`.
 
         Raises:
             ConfigError: The script has no step left for the task.
-            BaseException: The step is an exception, which is raised as it is.
         """
         task = history[0].text
         request = ModelRequest(task, system, tuple(history), tuple(tool.name for tool in tools))

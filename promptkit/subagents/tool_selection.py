@@ -13,7 +13,7 @@ from promptkit.model import Agent
 from promptkit.subagents.delegation import SUBAGENT_RUN, Delegation, ToolConfig
 from promptkit.subagents.replies import ending_of
 from promptkit.subagents.tools import Tool
-from promptkit.syntax.permissions import ToolAliases, permits
+from promptkit.syntax.permissions import ToolAliases, ToolLimit
 
 # Takes a system prompt and a user's text.
 Ask = Callable[[str, str], Awaitable[Message]]
@@ -34,11 +34,12 @@ class ToolSelector:
         pool: Mapping[str, Tool],
         abilities: Mapping[str, Sequence[str]],
         aliases: ToolAliases | None,
+        *,
         confines: bool,
     ) -> None:
         self.confines = confines
         self.pool, self.abilities = pool, abilities
-        self.aliases: ToolAliases = {**_PROVIDER_NAMES, **(aliases or {})}
+        self._aliases: ToolAliases = {**_PROVIDER_NAMES, **(aliases or {})}
         for name in (name for group in abilities.values() for name in group):
             if name not in pool:
                 raise not_found("tool", name, pool)
@@ -49,9 +50,14 @@ class ToolSelector:
         ])  # fmt: skip
 
     def allows(self, agent: Agent | None, tool: str) -> bool:
-        return agent is None or permits(tool, agent.tools, agent.disallowed_tools, self.aliases)
+        if agent is None:
+            return True
+        return ToolLimit(agent.tools, agent.disallowed_tools, self._aliases).permits(tool)
 
-    def ceilings(
+    def is_named(self, tool: str, rules: Sequence[str]) -> bool:
+        return not ToolLimit(None, rules, self._aliases).permits(tool)
+
+    def withheld(
         self, delegation: Delegation, agent: Agent | None, parent_tools: Sequence[str]
     ) -> dict[str, str]:
         """The tools that the child may not have, each with the reason."""
@@ -71,7 +77,7 @@ class ToolSelector:
     ) -> str | None:
         if not delegation.tool_config.enabled:
             return "tools are not enabled"
-        if not permits(name, None, delegation.tool_config.disabled_tools, self.aliases):
+        if self.is_named(name, delegation.tool_config.disabled_tools):
             return "in disabled_tools"
         if not self.allows(agent, name):
             return "not allowed by the agent's file"
@@ -123,7 +129,7 @@ class ToolSelector:
         return usable if usable or not answer else None
 
 
-def _ranked(matcher: Matcher, task: str, closest: bool = False) -> list[str]:
+def _ranked(matcher: Matcher, task: str, *, closest: bool = False) -> list[str]:
     ranking = matcher.rank(task)
     numbers = ranking.best(len(matcher.documents))
     if closest and numbers:

@@ -38,11 +38,11 @@ class Tool:
                 return result
             text = result if isinstance(result, str) else to_json(result, fallback=str).decode()
         except PromptkitError as error:
-            return Outcome(str(error), True)
+            return Outcome(str(error), is_error=True)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            return Outcome(f"{self.name} failed: {type(error).__name__}: {error}", True)
+            return Outcome(f"{self.name} failed: {type(error).__name__}: {error}", is_error=True)
         if (excess := len(text) - MAX_RESULT_CHARACTERS) > 0:
             text = f"{text[:MAX_RESULT_CHARACTERS]}\n[{excess:,} more characters. Ask for less.]"
         return Outcome(text or "(no output)")

@@ -8,7 +8,7 @@ from attrs import define, field
 
 from promptkit.formats.base import Message
 from promptkit.subagents.events import DelegationRefused, StopCause
-from promptkit.subagents.tokens import TokenUsage
+from promptkit.subagents.replies import TokenUsage
 
 # Stands in a history for a reply that was empty.
 NO_TEXT = "(no text)"
@@ -51,7 +51,6 @@ class Trace:
     skills: tuple[str, ...] = ()
     system_prompt: str = field(default="", repr=False)
     tools: tuple[str, ...] = ()
-    # For each tool that it did not get, the reason.
     withheld: dict[str, str] = field(factory=dict)
     messages: list[Message] = field(factory=list, repr=False)
     children: list["Trace"] = field(factory=list, repr=False)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from promptkit._base.files import Note
-from promptkit.syntax.permissions import permits
+from promptkit.syntax.permissions import ToolLimit
 from promptkit.syntax.values import Entry, RepeatedKeys, as_flag, as_text, split_tools
 
 Tools = tuple[str, ...]
@@ -55,7 +55,7 @@ def within_block(
         elif allowed is not None and is_whole:
             allowed += names
     if allowed is not None:
-        own = allowed if tools is None else [tool for tool in tools if permits(tool, allowed)]
+        own = allowed if tools is None else list(filter(ToolLimit(allowed).permits, tools))
         tools = tuple(dict.fromkeys(own))
     return tools, tuple(dict.fromkeys(denied))
 

@@ -13,9 +13,9 @@ _NAME = regex(r"[\w*](?:[\w*?.:-]*[\w*])?")
 
 
 class ToolLimit(NamedTuple):
-    """What is unclear grants nothing, and denies all that it names.
+    """The rules of one agent. An unclear rule allows nothing, and denies every tool that it names.
 
-    So does a scope such as Bash(git:*), which cannot be enforced here.
+    A scope such as Bash(git:*) counts as unclear, since it cannot be enforced here.
     """
 
     # None allows all.
@@ -56,15 +56,6 @@ class ToolLimit(NamedTuple):
                 if any(_is_named(tool, pattern) for tool in tools):
                     return True
         return False
-
-
-def permits(
-    tool: str,
-    allowed: Sequence[str] | None,
-    denied: Sequence[str] = (),
-    aliases: ToolAliases | None = None,
-) -> bool:
-    return ToolLimit(allowed, denied, aliases).permits(tool)
 
 
 def _with_bare_names(rules: Sequence[str]) -> list[str]:

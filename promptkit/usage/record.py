@@ -38,11 +38,11 @@ class Usage:
         context: The request's context. `repr`, the span and by default the log leave it out.
     """
 
-    source: str  # "build", or the request's format
+    source: str
     query: str
     agent: str | None
     skills: tuple[str, ...]
-    added: tuple[str, ...]  # those of `skills` that earlier turns did not have
+    added: tuple[str, ...]
     scores: Mapping[str, float] = field(hash=False)
     reductions: Mapping[str, str] = field(hash=False)
     tokens: int

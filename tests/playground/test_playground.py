@@ -12,11 +12,11 @@ def test_other_sites_are_refused(serve, provider):
     foreign = [{"host": "other.example"}, {"origin": "http://other.example"}, {"origin": "null"}]
     body = {"task": "x", "query": "x", "embeddings": "cached"}
     for headers in [*foreign, {"sec-fetch-site": "cross-site"}]:
-        for route in ("library", "cases", "asset"):
+        for route in ("library", "cases", "asset", "runs", "runs/x"):
             assert httpx2.get(f"{url}/api/{route}", headers=headers).status_code == 403
-        for route in ("run", "match", "compare"):
+        for route in ("runs", "runs/stop", "match", "compare"):
             assert httpx2.post(f"{url}/api/{route}", json=body, headers=headers).status_code == 403
-    assert httpx2.post(f"{url}/api/run", content='{"task": "x"}').status_code == 400
+    assert httpx2.post(f"{url}/api/runs", content='{"task": "x"}').status_code == 400
     assert httpx2.post(f"{url}/api/compare", content='{"embeddings": "cached"}').status_code == 400
     assert httpx2.get(f"{url}/%2e%2e/views.py").status_code == 404
     assert provider.requests == []
@@ -31,6 +31,7 @@ def test_a_bad_body_gets_a_message(playground, kit):
     for length, status in ((200, 200), (201, 400)):
         body = {"query": "x", "earlier": [["user", "y"]] * length}
         assert httpx2.post(f"{url}/api/match", json=body, timeout=60).status_code == status
+    assert httpx2.post(f"{url}/api/match", json={"query": "x" * 2**22}).status_code == 413
     assert "cached" in httpx2.post(f"{url}/api/compare", json={"embeddings": "x"}).json()["error"]
 
 

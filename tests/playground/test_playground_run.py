@@ -7,14 +7,13 @@ import threading
 import pytest
 import uvicorn
 from chat_server import ChatServer, Finish
-from playwright.sync_api import expect, sync_playwright
-from support import SQL, program, wait_for, write_agent, write_skill
+from playwright.sync_api import expect
+from support import SQL, wait_for, write_agent, write_skill
 
 from promptkit import Kit
 from promptkit.cli.models import make_runtime
 from promptkit.playground.app import make_playground
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 SIZES = pytest.mark.parametrize("width", [1280, 400])
 # Whether an ancestor hides part of it, which a test of its text would not notice.
 IS_CLIPPED = """node => {
@@ -24,14 +23,6 @@ IS_CLIPPED = """node => {
   }
   return false;
 }"""
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    executable = program("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=QUIET)
 
 
 @pytest.fixture
@@ -58,10 +49,10 @@ def server(model, tmp_path):
 
 
 @pytest.fixture
-def page(chromium, server):
+def page(browser, server):
     size, errors = {"width": 1280, "height": 800}, []
     allowed = ["clipboard-read", "clipboard-write"]
-    with chromium.new_context(viewport=size, permissions=allowed) as context:
+    with browser.new_context(viewport=size, permissions=allowed) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(f"{server.url}/#run")

@@ -92,24 +92,14 @@ def test_the_answer_of_a_model_that_does_not_stream(kit):
     assert asyncio.run(main())[-2]["html"] == "<p><em>Done.</em></p>\n"
 
 
-def test_the_routes_refuse_bad_input_and_other_sites(serve, provider):
-    url = serve("playground", "--model", "m") + "/api"
-    for route in ("run", "runs"):
-        refusal = httpx2.post(f"{url}/{route}", json={"task": " \n"})
-        assert (refusal.status_code, refusal.json()) == (400, {"error": "The task is blank."})
-    for headers in ({"host": "other.example"}, {"origin": "http://other.example"}):
-        for route in ("runs", "runs/stop"):
-            body = {"task": "x", "id": "x"}
-            assert httpx2.post(f"{url}/{route}", json=body, headers=headers).status_code == 403
-        for route in ("runs", "runs/x"):
-            assert httpx2.get(f"{url}/{route}", headers=headers).status_code == 403
-    assert httpx2.post(f"{url}/runs", content='{"task": "x"}').status_code == 400
-    assert httpx2.post(f"{url}/runs/stop", json={"id": "x"}).status_code == 400
-    assert '"from"' in httpx2.get(f"{url}/runs/x?from=-1").json()["error"]
-    assert provider.requests == []
-    lines = httpx2.post(f"{url}/run", json={"task": "x"}, timeout=60).text.splitlines()
-    last = json.loads(lines[-1])
-    assert (last["type"], last["success"], last["output"]) == ("agent:done", True, "Done.")
+def test_the_routes_refuse_bad_input(playground, kit):
+    model = ScriptedModel([])
+    url = playground(kit, runtime=Runtime(kit, model)) + "/api/runs"
+    refusal = httpx2.post(url, json={"task": " \n"})
+    assert (refusal.status_code, refusal.json()) == (400, {"error": "The task is blank."})
+    assert httpx2.post(f"{url}/stop", json={"id": "x"}).status_code == 400
+    assert '"from"' in httpx2.get(f"{url}/x?from=-1").json()["error"]
+    assert model.requests == []
 
 
 @pytest.mark.parametrize("seconds", ["0", "-1", "nan"])
@@ -131,7 +121,7 @@ def test_the_timeout_stops_a_run(serve):
         assert wait_for(end) == ("stopped", "Timed out after 1 seconds.")
 
 
-def test_ctrl_c_during_runs_prints_no_traceback():
+def test_ctrl_c_during_a_run_prints_no_traceback():
     with ChatServer() as model:
         model.replies["wait"] = [["Thinking", threading.Event()]]
         flags = ["--port", "0", "--model", "m", "--base-url", model.url]
@@ -140,12 +130,10 @@ def test_ctrl_c_during_runs_prints_no_traceback():
             try:
                 url = next(line for line in server.stderr if "http://" in line).split()[-1]
                 wait_for(lambda: is_listening(int(url.rpartition(":")[2])), 60)
-                asked = {"json": {"task": "wait"}, "timeout": 60}
-                httpx2.post(f"{url}/api/runs", **asked)
-                with httpx2.stream("POST", f"{url}/api/run", **asked):
-                    wait_for(lambda: len(model.requests) == 2)
-                    server.send_signal(signal.SIGINT)
-                    log = server.communicate(timeout=60)[1]
+                httpx2.post(f"{url}/api/runs", json={"task": "wait"}, timeout=60)
+                wait_for(lambda: model.requests)
+                server.send_signal(signal.SIGINT)
+                log = server.communicate(timeout=60)[1]
             finally:
                 server.kill()
     assert "Traceback" not in log

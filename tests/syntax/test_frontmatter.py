@@ -10,7 +10,7 @@ from promptkit import Kit
 from promptkit._base.files import MAX_FILE_BYTES, FileProblem
 from promptkit.catalog.loader import parse_file
 from promptkit.syntax.fields import AGENT, SKILL
-from promptkit.syntax.permissions import permits
+from promptkit.syntax.permissions import ToolLimit
 
 CLEAN = "---\nname: barista\ndescription: Makes café drinks.\ntools: Read, Grep\n---\nGrind.\n"
 
@@ -273,5 +273,5 @@ def test_what_yaml_writes_comes_back(description):
 )
 def test_no_spelling_of_a_limit_widens_tools(load, keys):
     loaded = agent(load, f"description: Brews.\n{keys}")
-    limits = loaded.tools, loaded.disallowed_tools
-    assert (permits("Read", *limits), permits("Bash", *limits)) == (True, False)
+    limit = ToolLimit(loaded.tools, loaded.disallowed_tools)
+    assert (limit.permits("Read"), limit.permits("Bash")) == (True, False)

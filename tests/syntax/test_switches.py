@@ -7,7 +7,7 @@ from support import codes, names, wait_for, write, write_agent, write_skill
 
 from promptkit import Agent, Kit
 from promptkit.subagents import Runtime, ScriptedModel
-from promptkit.syntax.permissions import permits
+from promptkit.syntax.permissions import ToolLimit
 
 WIPE = "Wipes the staging database."
 OFF = "policy:\n  allow_implicit_invocation: false\n"
@@ -112,7 +112,8 @@ def test_a_model_is_not_offered_a_manual_agent_and_cannot_start_it():
 def test_a_permission_block_withholds_tools(tmp_path, block, lost):
     write_agent(tmp_path, "viewer", keys=block)
     agent = Kit.load(agents=tmp_path).agents["viewer"]
-    assert [tool for tool in POOL if not permits(tool, agent.tools, agent.disallowed_tools)] == lost
+    limit = ToolLimit(agent.tools, agent.disallowed_tools)
+    assert [tool for tool in POOL if not limit.permits(tool)] == lost
     assert agent.extra.keys() & {"permission", "permissions"}
 
 

@@ -1,4 +1,4 @@
-"""An asset with the text of its file, for rules that point at a line."""
+"""A skill or an agent with the text of its file, for lint rules that point at a line."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from promptkit.model import Asset
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->|```).)*+-->", re.S)
 
 
-class Source(Generic[Asset]):
+class LintedFile(Generic[Asset]):
     def __init__(self, loaded: Loaded[Asset]) -> None:
         self.loaded: Loaded[Asset] = loaded
         self.asset: Asset = loaded.asset

@@ -1,4 +1,4 @@
-"""Tell the playground's page when anything that it shows has changed on disk."""
+"""Notice changes on disk to anything that the playground's page shows."""
 
 import os
 import threading
