@@ -1,8 +1,12 @@
-"""What users may rely on. public_api.txt may gain names, but never lose one."""
+"""What users may rely on: the names in the manual, with the signatures in public_api.txt.
+
+After a deliberate change, run `python tests/test_public_api.py > tests/public_api.txt`.
+"""
 
 import importlib
 import importlib.metadata
 import inspect
+import re
 import types
 import typing
 from pathlib import Path
@@ -25,17 +29,9 @@ ADAPTERS = {
     "promptkit.integrations.openai_agents": ["with_skills"],
     "promptkit.integrations.pydantic_ai": ["SkillsCapability"],
 }
-BUILT_BY_USERS = {
-    "Skill",
-    "Agent",
-    "SkillTools",
-    "UsageLog",
-    "Runtime",
-    "Limits",
-    "Finding",
-    "Case",
-}
-BUILT_BY_USERS |= {"OpenAIModel", "AnthropicModel", "ScriptedModel", "Message"}
+BUILT_BY_USERS = {"Skill", "Agent", "SkillTools", "UsageLog", "Runtime", "Limits", "Finding"}
+BUILT_BY_USERS |= {"Case", "OpenAIModel", "AnthropicModel", "ScriptedModel", "Message"}
+REFERENCE = (REPOSITORY / "docs" / "api.md").read_text()
 # Their methods are a framework's own, which documents them.
 OVERRIDING = {"SkillsMiddleware", "SkillsCapability", "SkillsCallback"}
 MEMBER_TYPES = (types.FunctionType, property, classmethod)
@@ -57,12 +53,10 @@ def signature(function):
     return str(inspect.Signature(parameters))
 
 
-def members(label, cls):
-    fields = [field.name for field in attrs.fields(cls)] if attrs.has(cls) else []
-    for name in sorted({*vars(cls), *fields}):
-        if not name.startswith("_"):
-            is_method = inspect.isroutine(member := getattr(cls, name, None))
-            yield f"{label}.{name}{signature(member) if is_method else ''}"
+def methods(label, cls):
+    for name in sorted(vars(cls)):
+        if not name.startswith("_") and inspect.isroutine(method := getattr(cls, name)):
+            yield f"{label}.{name}{signature(method)}"
 
 
 def surface():
@@ -70,11 +64,13 @@ def surface():
         is_called = inspect.isfunction(value) or name in BUILT_BY_USERS or module in ADAPTERS
         yield f"{module}.{name}{signature(value) if is_called else ''}"
         if inspect.isclass(value) and module not in ADAPTERS:
-            yield from members(f"{module}.{name}", value)
+            yield from methods(f"{module}.{name}", value)
     yield f"settings: {' '.join(Options.__annotations__)}"
     yield f"request options: {' '.join(RequestOptions.__annotations__)}"
     yield f"subagent_run: {' '.join([*Delegation.model_fields, *ToolConfig.model_fields])}"
-    yield f"events: {' '.join(attrs.fields(each).type.default for each in typing.get_args(Event))}"
+    yield f"usage: {' '.join(attrs.fields_dict(promptkit.Usage))}"
+    for event in map(attrs.fields_dict, typing.get_args(Event)):
+        yield f"{event.pop('type').default}: {' '.join(event)}"
     context = click.Context(cli)
     for name in cli.list_commands(context):
         parameters = cli.get_command(context, name).params
@@ -87,8 +83,15 @@ def test_the_public_surface_is_the_pinned_one():
 
 
 def test_the_reference_has_every_exported_name():
-    reference = (REPOSITORY / "docs" / "api.md").read_text()
-    assert [name for _, name, _ in exported() if f"`{name}" not in reference] == []
+    assert [name for _, name, _ in exported() if f"`{name}" not in REFERENCE] == []
+
+
+def test_every_field_in_the_reference_exists():
+    classes = {name: value for _, name, value in exported()}
+    rows = re.findall(r"^\| `(\w+)` \|(.*)", REFERENCE.partition("## Fields")[2], re.M)
+    fields = [(name, field) for name, text in rows for field in re.findall(r"`(\w+)`", text)]
+    assert fields
+    assert [(name, field) for name, field in fields if not hasattr(classes[name], field)] == []
 
 
 def test_every_public_name_and_member_has_a_docstring_of_its_own():
@@ -108,3 +111,7 @@ def test_every_public_name_and_member_has_a_docstring_of_its_own():
 def test_the_version_is_the_installed_one(cli):
     assert promptkit.__version__ in cli("--version").out
     assert promptkit.__version__ == importlib.metadata.version("promptkit-skills")
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")

@@ -32,22 +32,20 @@ class _Event:
 
 @frozen
 class _End(_Event):
-    # Left out of comparisons, so that a test can spell out the event that it expects.
-    stopped_by: StopCause | None = field(default=None, kw_only=True, eq=False)
-    elapsed_secs: float = field(default=0.0, kw_only=True, eq=False)
-    usage: TokenUsage = field(factory=TokenUsage, kw_only=True, eq=False)
+    output: str
+    stopped_by: StopCause | None
+    elapsed_secs: float
+    usage: TokenUsage
 
 
 @frozen
 class _Done(_End):
     success: bool
-    output: str
 
 
 @frozen
 class _Failed(_End):
     error: str
-    output: str = field(default="", kw_only=True, eq=False)
 
 
 @frozen

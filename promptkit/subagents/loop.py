@@ -4,7 +4,6 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any
 
 from attrs import define, evolve
 
@@ -242,15 +241,10 @@ class Execution:
 
     def _last_event(self) -> Event:
         trace, is_child = self.trace, self.parent is not None
-        end: dict[str, Any] = {
-            "output": trace.output,
-            "stopped_by": trace.stopped_by,
-            "elapsed_secs": trace.elapsed_secs,
-            "usage": trace.total_usage,
-        }
+        end = *self.ids, trace.output, trace.stopped_by, trace.elapsed_secs, trace.total_usage
         if trace.error is None:
-            return (SubagentDone if is_child else AgentDone)(*self.ids, trace.success, **end)
-        return (SubagentError if is_child else AgentError)(*self.ids, trace.error, **end)
+            return (SubagentDone if is_child else AgentDone)(*end, trace.success)
+        return (SubagentError if is_child else AgentError)(*end, trace.error)
 
 
 def _describe(error: Exception) -> str:

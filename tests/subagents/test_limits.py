@@ -331,7 +331,8 @@ def test_traces_and_events_carry_tokens_with_the_choice_of_tools_included():
     trace, events = play({"main": [costing(4000, call), costing(5, "End.")], "child": child})
     assert (trace.usage, trace.children[0].usage) == (TokenUsage(4003, 2), TokenUsage(318, 2))
     [done] = [event for event in events if event.type == "subagent:done"]
-    assert done == SubagentDone(done.execution_id, trace.execution_id, True, "Found.")
+    assert (type(done), done.success, done.output) == (SubagentDone, True, "Found.")
+    assert done.parent_execution_id == trace.execution_id
     assert done.usage.total_tokens == 320
     assert json.loads(events[-1].to_json())["usage"] == {
         "input_tokens": 4321, "output_tokens": 4, "cached_tokens": 0, "is_estimate": False,
