@@ -11,13 +11,13 @@ if TYPE_CHECKING:
         PromptkitError,
         TemplateError,
     )
-    from promptkit.integrations.model_judge import ModelJudge
     from promptkit.integrations.wrap import wrap
     from promptkit.kit import Kit, overrides
     from promptkit.model import Agent, Skill
     from promptkit.rendering.prompt import Prompt
     from promptkit.selection.judge import Candidate
     from promptkit.selection.library import Library
+    from promptkit.selection.model_judge import ModelJudge
     from promptkit.selection.rank import Match
     from promptkit.skill_tools import SkillTools
     from promptkit.usage.log import UsageLog
@@ -47,7 +47,7 @@ __all__ = [
 ]
 
 # Names load on first use, so that the command line pays only for what a command needs.
-_HOMES = {
+_MODULES = {
     "Agent": "model",
     "Candidate": "selection.judge",
     "ConfigError": "errors",
@@ -55,7 +55,7 @@ _HOMES = {
     "Kit": "kit",
     "Library": "selection.library",
     "Match": "selection.rank",
-    "ModelJudge": "integrations.model_judge",
+    "ModelJudge": "selection.model_judge",
     "NotFoundError": "errors",
     "Prompt": "rendering.prompt",
     "PromptkitError": "errors",
@@ -71,9 +71,9 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'promptkit' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"promptkit.{_HOMES[name]}"), name)
+        globals()[name] = getattr(import_module(f"promptkit.{_MODULES[name]}"), name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -57,19 +57,14 @@ class Case:
         context: What the app knows about the request.
     """
 
-    messages: tuple[tuple[str, str], ...]  # role and text
+    messages: tuple[tuple[str, str], ...]
     place: str = ""
-    skills: tuple[str, ...] = ()  # all of these
-    relevant: tuple[str, ...] = ()  # at least one of these
+    skills: tuple[str, ...] = ()
+    relevant: tuple[str, ...] = ()
     not_skills: tuple[str, ...] = ()
     nothing: bool = False
-    agent: str | None = None  # "" for no agent, None for no opinion
+    agent: str | None = None
     context: Mapping[str, Any] = field(factory=dict, hash=False)
-
-    @property
-    def query(self) -> str:
-        """The text of the last message."""
-        return self.messages[-1][1]
 
     def __str__(self) -> str:
         return " → ".join(text for role, text in self.messages if role == "user")

@@ -9,7 +9,7 @@ from promptkit._base.layouts import Dialect
 from promptkit._base.lazy import regex
 from promptkit.syntax.condition_keys import read_paths, read_when
 from promptkit.syntax.header import SKILL_KEYS, Header, is_unclear_flag
-from promptkit.syntax.permissions import permits
+from promptkit.syntax.permissions import ToolLimit
 from promptkit.syntax.values import (
     Entry,
     RepeatedKeys,
@@ -218,7 +218,7 @@ def _within_permissions(
         elif allowed is not None and is_whole:
             allowed += names
     if allowed is not None:
-        own = allowed if tools is None else [tool for tool in tools if permits(tool, allowed)]
+        own = allowed if tools is None else list(filter(ToolLimit(allowed).permits, tools))
         tools = tuple(dict.fromkeys(own))
     return tools, tuple(dict.fromkeys(denied))
 
