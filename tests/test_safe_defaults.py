@@ -413,3 +413,15 @@ def test_a_policy_and_a_named_agent_reach_a_history_that_may_have_lost_them():
 def test_a_frozen_message_is_copied(kit):
     message = make_dataclass("Message", ["role", "content"], frozen=True)("user", SQL)
     assert times("SQL-BODY", kit.prepare({"messages": [message]}, placement="user")) == 1
+
+
+@pytest.mark.parametrize("keys", ["description: Rules.\nwhen: pro", "description:", "{["])
+def test_requests_are_refused_while_a_policys_file_does_not_load(tmp_path, provider, keys):
+    path = write(tmp_path / "skills/rules/SKILL.md", f"---\nalways: yes\n{keys}\n---\nPOLICY")
+    for _ in ("cold", "warm"):
+        kit = Kit.load(["skills", *three_skills()])
+        with pytest.raises(ConfigError, match="has not loaded"):
+            ask(wrap(openai.OpenAI(), kit))
+    path.unlink()
+    kit.reload()
+    assert "SQL-BODY" in kit.inject(SQL)

@@ -12,7 +12,8 @@ from attrs import evolve, field, frozen
 
 from promptkit._base.disk_cache import digest
 from promptkit._base.files import FileProblem, Note, decode, is_utf8, read_bytes
-from promptkit._base.layouts import is_skill_file, place_name
+from promptkit._base.layouts import SET_ASIDE, is_skill_file, place_name
+from promptkit._base.lazy import regex
 from promptkit.catalog.checks import check_asset
 from promptkit.catalog.listings import Listing, listing_of
 from promptkit.catalog.names import Claim, settle_names
@@ -26,6 +27,9 @@ from promptkit.syntax.parser import ParsedFile, parse_file, parse_rule
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 CLOCK_TICK_NS = 2_000_000_000
+LOST_POLICY = "lost-policy"
+_ALWAYS = regex(rb"""(?im)^[ \t]*always(?:Apply)?[ \t]*:[ \t]*["']?(?:true|yes|y|on|1)\b""")
+_HEAD_BYTES = 8192
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
 _NOT_UTF8, _RENAME = "a name in this path is not UTF-8", "Rename the folder or file."
 
@@ -194,7 +198,7 @@ class Loader(Generic[Asset]):
         if before and before.found == found and before.is_settled:
             return before
         is_settled = _is_settled(found)
-        last_good = before.loaded if before else None
+        last_good, data = before.loaded if before else None, b""
         try:
             data = read_bytes(found.path)
             content = _content(data, found)
@@ -208,14 +212,25 @@ class Loader(Generic[Asset]):
             if last_good and found.is_manual:
                 manual = evolve(last_good.asset, disable_model_invocation=True)
                 last_good = _named(last_good, manual)
-            return Outcome(found, last_good, self._problem(found, problem, last_good), is_settled)
+            diagnostics = self._problem(found, problem, last_good)
+            if (not last_good or last_good.is_withheld) and self._says_always(found, data):
+                diagnostics.append(_lost_policy(found))
+            return Outcome(found, last_good, diagnostics, is_settled)
         asset: Asset = self._build(found, parsed, parsed.body_in(text))
         loaded = Loaded(asset, f"{content} {asset.name}", parsed, content)
         diagnostics = [
             Diagnostic(code, severity, asset.path, line, message)
             for code, line, message, severity in [*parsed.notes, *_checks(found, asset, parsed)]
         ]
+        if loaded.is_withheld and loaded.listing.always and found.rank != SET_ASIDE:
+            diagnostics.append(_lost_policy(found))
         return Outcome(found, loaded, diagnostics, is_settled)
+
+    def _says_always(self, found: Found, data: bytes) -> bool:
+        """For a file that cannot be parsed. UTF-16 has a zero beside each letter."""
+        if self.kind.label != "skill" or found.rank == SET_ASIDE:
+            return False
+        return bool(_ALWAYS.search(data[:_HEAD_BYTES].replace(b"\0", b"")))
 
     def _parse(self, found: Found, text: str) -> ParsedFile:
         if found.dialect:
@@ -256,6 +271,11 @@ class Loader(Generic[Asset]):
                 return []
             severity, message = "info", f"skipped as plain Markdown: {message}"
         return [Diagnostic(problem.code, severity, path, problem.line, message)]
+
+
+def _lost_policy(found: Found) -> Diagnostic:
+    message = "this skill is always sent, so requests are refused until it loads or is removed."
+    return Diagnostic(LOST_POLICY, "error", Path(found.path), 1, message)
 
 
 def _content(data: bytes, found: Found) -> str:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from attrs import frozen
 
 from promptkit.catalog.builder import Build
 from promptkit.catalog.collection import Collection
+from promptkit.catalog.loader import LOST_POLICY
 from promptkit.errors import Diagnostic, suggest
 from promptkit.model import Agent, Skill
 from promptkit.sources.origins import Origin, placed
@@ -30,6 +32,11 @@ class Catalog:
     @property
     def agents(self) -> Collection[Agent]:
         return self.agent_build.collection
+
+    @cached_property
+    def lost_policies(self) -> list[Diagnostic]:
+        """About the files that say `always`, and that have not loaded."""
+        return [each for each in self.diagnostics if each.code == LOST_POLICY]
 
     @property
     def origins(self) -> list[Origin]:

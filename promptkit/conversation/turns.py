@@ -222,6 +222,7 @@ class Turns(NamedTuple):
         transcript, scope, end = self.transcript, self.scope, len(self.transcript.turns)
         if not transcript.is_unanswered:
             record = self._after_tools(record, end)
+        scope.check_policies()
         # A reload or a new context can bring a policy in the middle of a tool loop.
         missing = sorted(scope.always - record.whole) if scope.always else []
         if not missing:

@@ -163,7 +163,7 @@ def without_request_changes(options: Mapping[str, Any]) -> Mapping[str, Any]:
 def _has_policy(scope: Scope, offered: frozenset[str]) -> bool:
     """Whether a skill that is always sent, a named agent or a limit on tools may apply."""
     options = scope.options
-    if scope.always or scope.missing_policies():
+    if scope.always or scope.lost_policies or scope.missing_policies():
         return True
     if not options.matches_agent:
         return options.agent is not False

@@ -26,9 +26,10 @@ def render(
     """The picks in at most `room` tokens. A policy is whole, and may take the whole budget.
 
     Raises:
-        ConfigError: The policy does not fit the budget.
+        ConfigError: A policy has not loaded, or does not fit the budget.
         TemplateError: A template cannot be rendered.
     """
+    scope.check_policies()
     picks = _with_values(scope, picks)
     needed = _policy_tokens(renderer, scope, picks)
     room = max(room, needed)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from promptkit.catalog.collection import TAG_PREFIX, Collection
 from promptkit.catalog.snapshot import Catalog
-from promptkit.errors import NotFoundError, not_found
+from promptkit.errors import ConfigError, NotFoundError, not_found
 from promptkit.matching.ranking import Mask
 from promptkit.model import Agent, Asset, Skill
 from promptkit.options import AgentChoice, Options
@@ -100,6 +100,7 @@ class Scope:
     def __init__(self, catalog: Catalog, options: Options, tools: Tools = NO_TOOLS) -> None:
         self.options, self.tools = options, tools
         self.skills, self.agents = Subset(catalog.skills, options), Subset(catalog.agents, options)
+        self.lost_policies = catalog.lost_policies
         self.top_k = catalog.skills.top_k if options.top_k is None else options.top_k
         always = set(catalog.skills.always)
         for selector in options.always + options.view.always:
@@ -114,6 +115,15 @@ class Scope:
         check_names(self.options.unchecked, self.skills, self.agents)
         for selector in self.missing_policies():
             raise _unknown(selector, [self.skills])
+
+    def check_policies(self) -> None:
+        """Raise if a file that says `always` has not loaded. Nobody can tell whom it was for."""
+        if self.lost_policies:
+            place = "" if any(self.options.view) else f" ({self.lost_policies[0].location})"
+            raise ConfigError(
+                f"A skill that is always sent has not loaded{place}. Correct the errors that "
+                "`promptkit lint` reports for it."
+            )
 
     def missing_policies(self) -> list[str]:
         """What `always` names and the kit lacks, be it misspelt or deleted."""
