@@ -10,7 +10,7 @@ from promptkit._base.threads import in_thread
 from promptkit.playground.safe_html import render_markdown
 
 if TYPE_CHECKING:
-    from promptkit.subagents import Chunk, DelegationRefused, ToolCallEnd, ToolCallStart, Trace
+    from promptkit.subagents import Event, Trace
 
 Update = dict[str, Any]
 MAIN = "main"
@@ -41,7 +41,6 @@ class Journal:
     def __init__(self, task: str) -> None:
         self._updates: list[Update | None] = [{"type": "task", "agent": MAIN, "task": task}]
         self._replies: defaultdict[str, _Reply] = defaultdict(_Reply)
-        self._open_calls: defaultdict[str, list[str]] = defaultdict(list)
 
     def since(self, position: int) -> dict[str, Any]:
         updates = [update for update in self._updates[position:] if update]
@@ -60,43 +59,45 @@ class Journal:
             system_prompt=trace.system_prompt,
         )
 
-    async def text(self, chunk: "Chunk", is_latest: bool) -> None:
-        agent = _key(chunk)
+    async def add(self, event: "Event", main: "Trace", *, is_latest: bool) -> None:
+        """Text is rendered only for the latest event, so that a backlog is soon cleared."""
+        agent = _key(event)
+        trace = next((child for child in main.children if child.execution_id == agent), main)
+        if event.type == "subagent:start":
+            self.start(trace)
+        elif event.type == "agent:chunk":
+            await self._add_text(agent, event.text or "", may_render=is_latest)
+        elif event.type == "agent:tool_call_start":
+            await self._close_reply(agent)
+            given = event.arguments
+            arguments = given if isinstance(given, str) else json.dumps(given, default=str)
+            self._add("call", agent, id=event.call_id, name=event.name, arguments=arguments)
+        elif event.type == "agent:tool_call_end":
+            status = "completed"
+            if event.is_error:
+                status = "stopped" if event.result == _CANCELLED else "failed"
+            self._add("result", agent, id=event.call_id, status=status, text=event.result)
+        elif event.type == "delegation:refused":
+            self._add("refusal", MAIN, role=event.role, task=event.task, reason=event.message)
+        else:
+            await self._end(agent, trace)
+
+    async def _add_text(self, agent: str, text: str, *, may_render: bool) -> None:
         reply = self._replies[agent]
         # Only whole lines are rendered, since emphasis or a link may be half written.
-        lines, line_end, rest = (chunk.text or "").rpartition("\n")
+        lines, line_end, rest = text.rpartition("\n")
         if line_end:
             self._write(agent, lines + line_end)
-            if is_latest and reply.length >= reply.rendered_length * _GROWTH:
+            if may_render and reply.length >= reply.rendered_length * _GROWTH:
                 await self._render(agent)
         if rest:
             self._write(agent, rest)
 
-    async def call(self, call: "ToolCallStart") -> None:
-        agent, given = _key(call), call.arguments
-        await self._close_reply(agent)
-        self._open_calls[agent].append(call.call_id)
-        arguments = given if isinstance(given, str) else json.dumps(given, default=str)
-        self._add("call", agent, id=call.call_id, name=call.name, arguments=arguments)
-
-    def result(self, end: "ToolCallEnd") -> None:
-        status = "completed"
-        if end.is_error:
-            status = "stopped" if end.result == _CANCELLED else "failed"
-        self._open_calls[_key(end)].remove(end.call_id)
-        self._add("result", _key(end), id=end.call_id, status=status, text=end.result)
-
-    def refusal(self, refusal: "DelegationRefused") -> None:
-        self._add("refusal", MAIN, role=refusal.role, task=refusal.task, reason=refusal.message)
-
-    async def end(self, trace: "Trace") -> None:
-        agent = _key(trace)
+    async def _end(self, agent: str, trace: "Trace") -> None:
         # Only a model that does not stream has text that the page has not had.
         if trace.success and not self._replies[agent].length:
             self._write(agent, trace.output)
         text = await self._close_reply(agent)
-        for call_id in self._open_calls.pop(agent, []):
-            self._add("result", agent, id=call_id, status="stopped", text=_CANCELLED)
         self._add(
             "end",
             agent,
@@ -142,6 +143,6 @@ def status_of(trace: "Trace") -> str:
     return "stopped" if trace.stopped_by else trace.status
 
 
-def _key(source: "Trace | Chunk | ToolCallStart | ToolCallEnd") -> str:
+def _key(source: "Trace | Event") -> str:
     """A page shows the main agent before it has an execution id."""
     return source.execution_id if source.parent_execution_id else MAIN

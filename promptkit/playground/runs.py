@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -22,14 +21,12 @@ _TITLE_CHARACTERS = 200
 class Run:
     def __init__(self, runtime: "Runtime", task: str) -> None:
         self.id, self.status, self.journal = uuid4().hex[:12], "running", Journal(task)
-        self._runtime, self._task, self._started_at = runtime, task, time.time()
+        self._task, self._started_at = task, time.time()
         self._trace: Trace | None = None
         self._error: str | None = None
-        # The traces of agents that have started and not ended in the journal, by execution id.
-        self._open: dict[str, Trace] = {}
         # Two tasks, so that a stop never interrupts the journal in the middle of an update.
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
-        self._running = asyncio.create_task(self._run())
+        self._running = asyncio.create_task(self._run(runtime))
         self._running.add_done_callback(lambda _: self._events.put_nowait(None))
         self._recording = asyncio.create_task(self._record())
 
@@ -39,7 +36,7 @@ class Run:
         await asyncio.wait([self._recording])
 
     def summary(self) -> dict[str, Any]:
-        trace = self._main_trace()
+        trace = self._trace
         summary: dict[str, Any] = {
             "id": self.id,
             "task": self._task[:_TITLE_CHARACTERS],
@@ -59,60 +56,29 @@ class Run:
             "usage": asdict(trace.total_usage),
         }
 
-    def _main_trace(self) -> "Trace | None":
-        """No event marks the main agent's start, and its first may be minutes away."""
-        if self._trace is None and self.status == "running":
-            for trace in self._runtime.traces.values():
-                is_new = trace.started_at >= self._started_at
-                if is_new and trace.task == self._task and not trace.parent_execution_id:
-                    self._trace = trace
-                    self._open_agent(trace)
-                    break
-        return self._trace
+    async def _run(self, runtime: "Runtime") -> None:
+        from promptkit.subagents.runtime import main_agent
 
-    async def _run(self) -> None:
         try:
-            async with aclosing(self._runtime.stream(self._task)) as events:
-                async for event in events:
-                    self._events.put_nowait(event)
+            main = await main_agent(runtime, self._task, self._events.put_nowait)
         except PromptkitError as error:
             self._error = str(error)
         except Exception as error:  # No request is waiting for it, so the page must be told.
             self._error = f"{type(error).__name__}: {error}"
+        else:
+            self._trace = main.trace
+            self.journal.start(main.trace)
+            await main.run()
 
     async def _record(self) -> None:
         while event := await self._events.get():
-            await self._add(event)
-        trace = self._main_trace()
-        # A stream that is closed yields no more events, but the traces say how each agent ended.
-        for unfinished in reversed(self._open.values()):
-            await self.journal.end(unfinished)
-        if trace:
-            self.status = status_of(trace)
+            assert self._trace is not None
+            await self.journal.add(event, self._trace, is_latest=self._events.empty())
+        if self._trace:
+            self.status = status_of(self._trace)
         else:
             self.journal.end_unstarted(self._error)
             self.status = "failed" if self._error else "stopped"
-
-    async def _add(self, event: "Event") -> None:
-        main = self._main_trace()
-        if event.type == "subagent:start":
-            for child in main.children if main else ():
-                if child.execution_id == event.execution_id:
-                    self._open_agent(child)
-        elif event.type == "agent:chunk":
-            await self.journal.text(event, is_latest=self._events.empty())
-        elif event.type == "agent:tool_call_start":
-            await self.journal.call(event)
-        elif event.type == "agent:tool_call_end":
-            self.journal.result(event)
-        elif event.type == "delegation:refused":
-            self.journal.refusal(event)
-        elif ended := self._open.pop(event.execution_id, None):
-            await self.journal.end(ended)
-
-    def _open_agent(self, trace: "Trace") -> None:
-        self._open[trace.execution_id] = trace
-        self.journal.start(trace)
 
 
 class Runs:

@@ -211,6 +211,13 @@ class Runtime:
     async def _run(
         self, task: str, system: str, choice: AgentChoice, tools: Iterable[str] | None, emit: Emit
     ) -> Trace:
+        main = await self._main(task, system, choice, tools, emit)
+        await main.run()
+        return main.trace
+
+    async def _main(
+        self, task: str, system: str, choice: AgentChoice, tools: Iterable[str] | None, emit: Emit
+    ) -> Execution:
         prompt = (await in_thread(lambda: build_prompt(self._kit, task, choice, system))).prompt
         agent, skills = prompt.agent, tuple(skill.name for skill in prompt.skills)
         name = agent.name if agent else None
@@ -223,8 +230,7 @@ class Runtime:
             main.tools[SUBAGENT_RUN] = Tool(SUBAGENT_RUN, description, delegation.parameters(), run)
         trace.tools = tuple(main.tools)
         self._children.keep(trace)
-        await main.run()
-        return trace
+        return main
 
     def _parent(
         self,
@@ -262,3 +268,8 @@ class Runtime:
                 self._on_event(event)
         except Exception:
             _logger.warning("The on_event callback failed on %s.", event.type, exc_info=True)
+
+
+async def main_agent(runtime: Runtime, task: str, emit: Emit) -> Execution:
+    """A main agent that has yet to run. The playground shows its trace before any event."""
+    return await runtime._main(task, "", None, None, emit)

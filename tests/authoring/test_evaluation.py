@@ -107,7 +107,7 @@ def test_a_baseline_lists_what_a_new_skill_steals(cli, tmp_path):
 
 def test_a_hash_in_a_query_is_text(tmp_path):
     file = write(tmp_path / "c.yaml", "- query: fix bug #42 in the image\n  skills: docker # why")
-    assert read_cases(Kit.discover(), file)[0].query == "fix bug #42 in the image"
+    assert str(read_cases(Kit.discover(), file)[0]) == "fix bug #42 in the image"
 
 
 @pytest.mark.parametrize(

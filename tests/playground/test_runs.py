@@ -16,7 +16,7 @@ from promptkit import ConfigError, Kit, NotFoundError, Skill
 from promptkit.formats.base import Message
 from promptkit.playground import journal
 from promptkit.playground.runs import MAX_KEPT_RUNS, Runs
-from promptkit.subagents import Chunk, Runtime, ScriptedModel, Trace
+from promptkit.subagents import AgentDone, Chunk, Runtime, ScriptedModel, Trace
 
 
 async def ended(run):
@@ -30,13 +30,14 @@ def test_a_streamed_answer_costs_in_proportion_to_its_length(monkeypatch):
     monkeypatch.setattr(journal, "render_markdown", lambda text: rendered.append(text) or text)
 
     async def stream():
-        kept, position = journal.Journal("task"), 0
+        kept, position, trace = journal.Journal("task"), 0, Trace("task", status="completed")
         for _ in range(3000):
-            await kept.text(Chunk("id", None, line), is_latest=True)
+            await kept.add(Chunk("id", None, line), trace, is_latest=True)
             news = kept.since(position)
             position = news["next"]
             sent.append(json.dumps(news["updates"]))
-        await kept.end(Trace("task", status="completed"))
+        done = AgentDone("id", None, "", None, 0.0, trace.usage, True)
+        await kept.add(done, trace, is_latest=True)
         return kept.since(0)["updates"]
 
     updates, answer = asyncio.run(stream()), line * 3000
