@@ -66,6 +66,11 @@ class Case:
     agent: str | None = None
     context: Mapping[str, Any] = field(factory=dict, hash=False)
 
+    @property
+    def query(self) -> str:
+        """The text of the last message."""
+        return self.messages[-1][1]
+
     def __str__(self) -> str:
         return " → ".join(text for role, text in self.messages if role == "user")
 
