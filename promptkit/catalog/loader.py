@@ -222,12 +222,12 @@ class Loader(Generic[Asset]):
             Diagnostic(code, severity, asset.path, line, message)
             for code, line, message, severity in [*parsed.notes, *_checks(found, asset, parsed)]
         ]
-        if loaded.is_withheld and loaded.listing.always and found.rank != SET_ASIDE:
+        if loaded.is_withheld and self._says_always(found, data):
             diagnostics.append(_lost_policy(found))
         return Outcome(found, loaded, diagnostics, is_settled)
 
     def _says_always(self, found: Found, data: bytes) -> bool:
-        """For a file that cannot be parsed. UTF-16 has a zero beside each letter."""
+        """In so many words, whether or not it parses. UTF-16 has a zero beside each letter."""
         if self.kind.label != "skill" or found.rank == SET_ASIDE:
             return False
         return bool(_ALWAYS.search(data[:_HEAD_BYTES].replace(b"\0", b"")))
