@@ -40,7 +40,7 @@ class Kit:
         **options: Unpack[SettingKeywords],
     ) -> None:
         self._start(start_engine(skills, agents, make_settings(options)))
-        if self._engine.options.always:
+        if self._engine.options.policies or self._engine.options.fallback:
             pipeline.make_scope(self._engine, self._engine.options)
 
     def _start(self, engine: Engine) -> Self:
@@ -66,6 +66,7 @@ class Kit:
         Raises:
             ConfigError: A path does not exist, a URL or a function fails with nothing to fall back
                 on, a setting cannot be used, or an extra is missing.
+            NotFoundError: `always` or `fallback` names nothing that is loaded.
         """
         return cls(skills, agents, **options)
 
@@ -184,6 +185,9 @@ class Kit:
         only: Names = None,
         exclude: Names = None,
         context: Context | None = None,
+        eagerness: float | None = None,
+        always: Names = None,
+        fallback: Names = None,
     ) -> Prompt:
         """Make a system prompt: `system`, then the agent's prompt, then the skills that fit.
 
@@ -196,16 +200,20 @@ class Kit:
             only: Select only from these skills and agents: names, and tags written as "tag:NAME".
             exclude: Never include these names or tags.
             context: What the app knows about the request, for `when`, `paths` and templates.
+            eagerness: From 0, cautious, to 1. The default is the kit's setting.
+            always: Skills to send whatever the query, beside the kit's: names, tags or "*".
+            fallback: Skills to add if matching is unsure, in place of the kit's. `[]` adds none.
 
         Returns:
             The prompt's text, with what went into it and why.
 
         Raises:
             ConfigError: An argument cannot be used.
-            NotFoundError: `agent`, `only` or `exclude` names nothing that is loaded.
+            NotFoundError: An argument names nothing that is loaded.
             TemplateError: A template needs a value that `context` lacks.
         """
-        given = {"agent": agent, "top_k": top_k, "budget": budget}
+        given: dict[str, Any] = {"agent": agent, "top_k": top_k, "budget": budget}
+        given |= {"eagerness": eagerness, "always": always, "fallback": fallback}
         given = checked(given | {"only": only, "exclude": exclude, "context": context})
         engine, options = pipeline.resolve(self._engine, given, takes_only_limits=True)
         return pipeline.build(engine, options, query, check_text("system", system or "")).prompt
@@ -228,6 +236,9 @@ class Kit:
         only: Names = None,
         exclude: Names = None,
         context: Context | None = None,
+        eagerness: float | None = None,
+        always: Names = None,
+        fallback: Names = None,
     ) -> str:
         """Add the skills that fit to a system prompt, with no agent.
 
@@ -238,6 +249,7 @@ class Kit:
             `system` that is the block alone, or "" when nothing fits.
         """
         limits: dict[str, Any] = {"top_k": top_k, "budget": budget, "context": context}
+        limits |= {"eagerness": eagerness, "always": always, "fallback": fallback}
         return self.build(query, system, agent=False, only=only, exclude=exclude, **limits).text
 
     def prepare(
@@ -251,9 +263,9 @@ class Kit:
         Args:
             request: The keyword arguments or JSON body of the call. It is left unchanged.
             api: The request's format: "chat", "responses", "anthropic", "gemini" or "converse".
-            **options: `agent`, `top_k`, `budget`, `only`, `exclude` and `context` as for `build`;
-                `placement="rewrite"` to choose afresh on each turn, or `"user"` for a model that
-                takes no system message; `conversation`, the app's id
+            **options: `agent`, `top_k`, `budget`, `only`, `exclude`, `context`, `eagerness`,
+                `always` and `fallback` as for `build`; `placement="rewrite"` to choose afresh on
+                each turn, or `"user"` for a model with no system message; `conversation`, an id
                 for it; `models` and `tools`, which map the names in agent files to the app's;
                 `query`, the words to match in place of the last user turn; `enabled=False` to
                 change nothing; `menu`, `forget_after`, `switch_agent` and `match_tool_results`
@@ -293,8 +305,8 @@ def overrides(*, kit: Kit | None = None, **options: Unpack[RequestOptions]) -> I
         kit: The kit or view that wrapped clients, adapters and skill tools use in place of their
             own. If their own is a view, its limits still hold.
         **options: Any option of `Kit.prepare`. `only` and `exclude` narrow those that the call or
-            the wrapped client has, and `context` adds to its context. Any other option replaces
-            theirs. `build`, `inject`, the skill tools and subagents take only those three.
+            the wrapped client has, and `context` and `always` add to its own. Any other option
+            replaces theirs. `build`, `inject`, the skill tools and subagents take only those four.
 
     Raises:
         ConfigError: An option is unknown, or its value cannot be used.

@@ -17,6 +17,7 @@ Placement = Literal["append", "rewrite", "user"]
 # Takes a keyword's name and value, and returns the value to use or raises `ConfigError`.
 Check = Callable[[str, Any], object]
 
+EVERY_SKILL = "*"
 PLACEMENTS = ("append", "rewrite", "user")
 _BUDGETS_IN_A_CONVERSATION = 3
 _NO_CONTEXT = plain_context(None)
@@ -60,9 +61,13 @@ class Options(NamedTuple):
     # The names in `only` and `exclude` that have not yet been checked for typing errors.
     unchecked: Selectors = ()
 
+    # The setting is apart from what requests add to it, since only those join a record's key.
+    kit_always: Selectors = ()
     always: Selectors = ()
-    # None leaves it to the kit's setting.
+    fallback: Selectors = ()
+    # None leaves these two to the kit's settings.
     top_k: int | None = None
+    eagerness: float | None = None
     budget: int = 8000
     conversation_budget: int | None = None
     menu: bool = False
@@ -75,13 +80,15 @@ class Options(NamedTuple):
     def narrowed(self, given: Mapping[str, Any]) -> "Options":
         """These options under the `checked` keywords of a client, a call or `overrides`.
 
-        A limit only narrows. Any other option replaces the earlier value.
+        A limit only narrows, and `always` only adds. Any other option replaces the earlier value.
         """
         changes = dict(given)
         if "only" in given:
             changes["only"] = tuple(dict.fromkeys([*self.only, given["only"]]))
         if "exclude" in given and self.exclude:
             changes["exclude"] = _united(self.exclude, given["exclude"])
+        if "always" in given:
+            changes["always"] = _united(self.always, given["always"])
         if "context" in given and self.context:
             changes["context"] = {**self.context, **given["context"], **self.view.context}
         if "tools" in given and self.tools:
@@ -93,6 +100,10 @@ class Options(NamedTuple):
     def within(self, view: View) -> "Options":
         """A kit's own options, for a view of it."""
         return self._replace(view=view, context=view.context)
+
+    @property
+    def policies(self) -> Selectors:
+        return self.kit_always + self.view.always + self.always
 
     @property
     def matches_agent(self) -> bool:
@@ -113,6 +124,10 @@ def must_be(what: str, is_valid: Callable[[Any], object]) -> Check:
         return value
 
     return check
+
+
+def is_number(value: object, most: float = 1e6) -> bool:
+    return type(value) is not bool and isinstance(value, int | float) and 0 <= value <= most
 
 
 def as_selectors(name: str, given: object) -> Selectors:
@@ -138,6 +153,7 @@ def _as_aliases(name: str, value: object) -> ToolAliases:
 
 
 check_switch = must_be("true or false", lambda value: isinstance(value, bool))
+_FRACTION = must_be("a number from 0 to 1", lambda value: is_number(value, 1))
 _AGENT = must_be("a name, an Agent or False", lambda value: isinstance(value, AgentChoice))
 _PLACEMENT = must_be('"append", "rewrite" or "user"', lambda value: value in PLACEMENTS)
 _MODELS = must_be(
@@ -151,6 +167,9 @@ class SharedKeywords(TypedDict, total=False):
 
     top_k: Annotated[int | None, check_count]
     budget: Annotated[int | None, check_count]
+    eagerness: Annotated[float | None, _FRACTION]
+    always: Annotated[Names, as_selectors]
+    fallback: Annotated[Names, as_selectors]
     menu: Annotated[bool | None, check_switch]
     forget_after: Annotated[int | None, check_count]
     switch_agent: Annotated[bool | None, check_switch]

@@ -26,10 +26,11 @@ from promptkit.engine import Engine
 from promptkit.errors import ConfigError
 from promptkit.formats.base import Format, Request
 from promptkit.formats.transcript import Transcript
-from promptkit.options import Options
+from promptkit.options import EVERY_SKILL, Options
 from promptkit.rendering.block import persona, render
 from promptkit.rendering.menu import choose_menu
 from promptkit.rendering.prompt import Prompt, make_prompt
+from promptkit.selection.fallback import with_fallback
 from promptkit.selection.judge import Hearing, is_judging
 from promptkit.selection.scope import NO_TOOLS, SKILL_TOOLS, Scope, Tools
 from promptkit.selection.select import Selection, Voice, select
@@ -46,7 +47,7 @@ class Override(NamedTuple):
 
 # The blocks that this thread or task is inside, from the outermost in.
 active_overrides: ContextVar[tuple[Override, ...]] = ContextVar("promptkit", default=())
-_LIMITS = ("only", "exclude", "context")
+_LIMITS = ("only", "exclude", "context", "always")
 
 
 class Built(NamedTuple):
@@ -133,9 +134,8 @@ def build(
     """A system prompt for one message."""
     started, renderer, hearing = time.perf_counter(), engine.renderer, engine.new_hearing()
     scope = make_scope(engine, options, tools)
-    selection = select(scope, query, options.agent, voice, hearing)
-    picked = {pick.skill.name for pick in selection.picks}
-    menu = choose_menu(scope, query, picked, options.budget, renderer.remembered_count)
+    selection = with_fallback(select(scope, query, options.agent, voice, hearing))
+    menu = choose_menu(scope, query, selection.needed, options.budget, renderer.remembered_count)
     block = render(renderer, scope, selection.picks, query, options.budget, menu)
     agent_prompt = persona(scope, selection.agent)
     if engine.observers:
@@ -162,9 +162,11 @@ def resolve(
         if other and (takes_any_kit or other.live is engine.live):
             engine, options = other, other.options.within(options.view.narrowed(other.options.view))
     options = options.narrowed(given)
-    if takes_any_kit and options.unchecked:
+    if takes_any_kit and (options.unchecked or options.fallback):
         # A client's own names were checked when it was made, and another kit may lack them.
-        options = options._replace(unchecked=())
+        is_known = engine.catalog.skills.has_known
+        fallback = tuple(each for each in options.fallback if each == EVERY_SKILL or is_known(each))
+        options = options._replace(unchecked=(), fallback=fallback)
     for _, layer in overrides:
         if takes_only_limits:
             layer = {name: layer[name] for name in _LIMITS if name in layer}
@@ -186,7 +188,7 @@ def read(request: Mapping[str, Any], form: Format, options: Options) -> Transcri
 
 
 def make_scope(engine: Engine, options: Options, tools: Tools = NO_TOOLS) -> Scope:
-    """Stage 3. Raises for a filter or a policy that names nothing."""
+    """Stage 3. Raises for a filter, a fallback or a policy that names nothing."""
     scope = Scope(engine.catalog, options, tools)
     scope.check()
     return scope
@@ -273,6 +275,7 @@ def report(
         agent=record.agent,
         skills=record.skills,
         added=added,
+        fallback=record.fallback,
         scores={name: sent.score for name, sent in latest.items() if sent.score is not None},
         reductions={name: sent.form for name, sent in latest.items() if sent.form != "whole"},
         tokens=record.tokens,

@@ -8,15 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from promptkit._base.files import FileProblem, read_text
 from promptkit.errors import ConfigError, check_count, check_text, short_path, suggest
 from promptkit.matching.semantic import EmbeddingFunction, Progress
-from promptkit.options import (
-    Names,
-    Options,
-    SharedKeywords,
-    as_selectors,
-    check_switch,
-    checked,
-    must_be,
-)
+from promptkit.options import Options, SharedKeywords, check_switch, checked, is_number, must_be
 from promptkit.rendering.budget import estimate_tokens
 from promptkit.selection.judge import Judge
 from promptkit.sources.resolve import Declared, anchored, is_function
@@ -58,10 +50,6 @@ class Settings(NamedTuple):
         return "<Settings>"
 
 
-def _is_number(value: object, most: float = 1e6) -> bool:
-    return type(value) is not bool and isinstance(value, int | float) and 0 <= value <= most
-
-
 def _as_observers(name: str, value: Any) -> object:
     observers = tuple(value) if isinstance(value, Iterable) else (value,)
     return must_be("a list of functions", lambda given: all(map(callable, given)))(name, observers)
@@ -74,9 +62,8 @@ def _as_texts(name: str, value: Any) -> tuple[str, ...]:
     return texts
 
 
-_FRACTION = must_be("a number from 0 to 1", lambda value: _is_number(value, 1))
-_WEIGHT = must_be("a number, 0 or more", _is_number)
-_SECONDS = must_be("seconds above 0", lambda value: _is_number(value) and value > 0)
+_WEIGHT = must_be("a number, 0 or more", is_number)
+_SECONDS = must_be("seconds above 0", lambda value: is_number(value) and value > 0)
 _WHOLE_SECONDS = must_be("seconds above 0", lambda value: type(value) is int and value > 0)
 _FUNCTION = must_be("a function", callable)
 _NAME = must_be("a name", lambda value: isinstance(value, str) and value.strip())
@@ -91,9 +78,7 @@ _MODEL = must_be(
 class SettingKeywords(SharedKeywords, total=False):
     """The keywords of `Kit.load` and `Kit.discover`, each with its check."""
 
-    always: Annotated[Names, as_selectors]
     conversation_budget: Annotated[int | None, check_count]
-    eagerness: Annotated[float, _FRACTION]
     trigger_weight: Annotated[float, _WEIGHT]
     tag_weight: Annotated[float, _WEIGHT]
     semantic: Annotated[bool | str | Path | EmbeddingFunction, _MODEL]
@@ -120,7 +105,8 @@ def make_settings(keywords: Mapping[str, Any]) -> Settings:
         raise ConfigError("cache must be true, false or a folder, not None.")
     given = checked(keywords, SettingKeywords, "setting")
     own = {name: given.pop(name) for name in Settings._fields if name in given}
-    return Settings(Options(**given), **own)
+    always = given.pop("always", ())
+    return Settings(Options(kit_always=always, **given), **own)
 
 
 def read_project_settings(project: Path) -> dict[str, Any]:

@@ -61,6 +61,8 @@ class World:
         self.settings = {"cache": False, "menu": seed % 3 == 0, "budget": (8000, 250)[seed % 2]}
         if seed % 4 == 0:
             self.settings |= {"judge": self.judge, "judge_always": True}
+        if seed % 5 < 2:
+            self.settings["fallback"] = ("*", "tag:staff")[seed % 5]
         self.kit = self.load()
         self.people = [self.person(number) for number in range(6)]
         self.views = {each.name: self.kit.view(**each.view) for each in self.people}
@@ -106,7 +108,9 @@ class World:
         if is_opening:
             return self.random.choice(["refunds and shipping", "passwords"])
         called = f"$skill{self.random.randrange(len(SUBJECTS))}x"
-        return self.random.choice([*SUBJECTS, *DESKS, called, "go on", "go on"])
+        return self.random.choice(
+            [*SUBJECTS, *DESKS, called, "go on", "go on", "my zeppelin leaks"]
+        )
 
     def change_something(self, person):
         roll = self.random.random()
@@ -193,6 +197,16 @@ def by_build(world, kit, words, provider):
     return prompt.text, prompt.explain()
 
 
+def by_fallback(world, kit, words, provider):
+    prompt = kit.build("my zeppelin leaks", fallback="*")
+    return prompt.text, prompt.explain(), prompt.fallback
+
+
+def by_always(world, kit, words, provider):
+    with overrides(always="*"):
+        return by_build(world, kit, words, provider)
+
+
 def by_wrap(world, kit, words, provider):
     with overrides(kit=kit):
         client = wrap(openai.OpenAI(), world.kit)
@@ -228,15 +242,23 @@ def by_skill_tools(world, kit, words, provider):
 
 
 def by_errors(world, kit, words, provider):
-    errors = []
-    for options in ({"only": "skill9x"}, {"exclude": "agent9x"}, {"agent": "agent9x"}):
+    errors, typos = [], [{"fallback": "skill9x"}, {"always": "skill9x"}]
+    for options in ({"only": "skill9x"}, {"exclude": "agent9x"}, {"agent": "agent9x"}, *typos):
         with pytest.raises(PromptkitError) as raised:
             kit.build(words, **options)
         errors.append(str(raised.value))
     return errors
 
 
-WITH_A_PROMPT = [by_build, by_wrap, by_wrap_with_a_typo, by_adapter, by_subagents]
+WITH_A_PROMPT = [
+    by_build,
+    by_fallback,
+    by_always,
+    by_wrap,
+    by_wrap_with_a_typo,
+    by_adapter,
+    by_subagents,
+]
 
 
 @pytest.mark.parametrize("seed", range(0, 16, 2))

@@ -28,7 +28,9 @@ RECORD_2 = """{"version": 2, "turns": 2, "rounds": 1, "started": true, "agent": 
 [["ab", ["sql"]]], "greeting": "e3", "marks": ["c4"]}"""
 RECORD_3 = """{"version": 3, "turns": 1, "rounds": 0, "started": true, "agent": null, \
 "persona": "", "agent_model": null, "agent_tools": null, "agent_denied": [], "additions": \
-[{"turn": -1, "round": 0, "text": "A", "tokens": 4, "sent": [], "agent": null, "listed": [], \
+[{"turn": -1, "round": 0, "text": "A", "tokens": 4, "sent": [{"name": "git", "score": null, \
+"form": "whole", "reason": "fallback", "version": null, "digest": "1e", "tokens": 3, \
+"is_conditional": false}], "agent": null, "listed": [], \
 "loaded": ["sql"], "is_compacted": false, "sources": [["sql", "0f"]]}], "topic": [], \
 "agent_option": "", "budget": 8000, "clock": 1, "last_relevant": [], "last_forgotten": 0, \
 "was_cut": false, "verdicts": [], "greeting": "", "marks": [], "context": "7a", \
@@ -64,3 +66,4 @@ def test_conversation_record_2():
 def test_conversation_record_3():
     record = Record.from_json(RECORD_3)
     assert (record.sources, record.context, record.is_contested) == ({"sql": "0f"}, "7a", True)
+    assert record.fallback == ("git",)

@@ -33,6 +33,7 @@ class Result:
         failures: An explanation of each expectation that was not met.
         judged: What the judge decided, of `"skill"` and `"agent"`.
         judge_ms: The milliseconds spent waiting for the judge.
+        fallback: The names of the skills that only the fallback brought, with their prerequisites.
     """
 
     case: Case
@@ -44,6 +45,7 @@ class Result:
     failures: tuple[str, ...] = ()
     judged: tuple[str, ...] = ()
     judge_ms: float = field(default=0.0, eq=False)
+    fallback: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -82,6 +84,7 @@ def run_case(kit: Kit, case: Case) -> Result:
         tuple(_failures(kit, case, routing)),
         routing.judged,
         routing.judge_ms,
+        routing.spare,
     )
 
 
@@ -89,7 +92,9 @@ def _matched(routing: Routing) -> tuple[str, ...]:
     if routing.prepared is None:
         return tuple(match.name for match in routing.last.selection.matches)
     record = routing.prepared.record
-    return tuple(s.name for s in record.sent if s.score is not None and s.name in record.topic)
+    # A skill that came as a fallback keeps that record when a later turn matches it.
+    sent = (s.name for s in record.sent if s.score is not None or s.reason == "fallback")
+    return tuple(name for name in dict.fromkeys(sent) if name in record.topic)
 
 
 def _first(routing: Routing) -> str | None:
@@ -106,8 +111,9 @@ def missing_skills(case: Case, skills: Sequence[str]) -> list[str]:
     return missing if {*case.relevant} & {*skills} else [*missing, *case.relevant[:1]]
 
 
-def unwanted_skills(kit: Kit, case: Case, skills: Sequence[str]) -> list[str]:
-    unwanted = {*skills} - {*_in_every_prompt(kit, case)} if case.nothing and skills else set()
+def unwanted_skills(kit: Kit, case: Case, skills: Sequence[str], spare: Sequence[str]) -> list[str]:
+    """A fallback answers every request that nothing fits, so it does not fail a `nothing` case."""
+    unwanted = _asked_for(kit, case, skills, spare) if case.nothing and skills else set()
     return [name for name in skills if name in unwanted or name in case.not_skills]
 
 
@@ -115,17 +121,17 @@ def _failures(kit: Kit, case: Case, routing: Routing) -> Iterator[str]:
     skills, agent = routing.last.skills, routing.last.agent
     for name in missing_skills(case, skills):
         yield f"Expected {name}, got {', '.join(skills) or 'nothing'}. {routing.why(name)}"
-    for name in unwanted_skills(kit, case, skills):
+    for name in unwanted_skills(kit, case, skills, routing.spare):
         yield f"Did not expect {name}, but {routing.why(name).clause}."
     if case.agent is not None and case.agent != (agent or ""):
         why = routing.why_agent(case.agent or agent or "")
         yield f"The agent is {agent or 'none'}, not {case.agent or 'none'}. {why}"
 
 
-def _in_every_prompt(kit: Kit, case: Case) -> tuple[str, ...]:
+def _asked_for(kit: Kit, case: Case, skills: Sequence[str], spare: Sequence[str]) -> set[str]:
     engine = engine_of(kit)
     scope = Scope(engine.catalog, engine.options.narrowed(checked({"context": case.context})))
-    return with_needs(scope, sorted(scope.always))
+    return {*skills} - {*spare, *with_needs(scope, scope.always)}
 
 
 def summarise(kit: Kit, results: Sequence[Result]) -> dict[str, Any]:
@@ -148,8 +154,9 @@ def summarise(kit: Kit, results: Sequence[Result]) -> dict[str, Any]:
         "recall": _percent([_is_recalled(result) for result, _ in wanting]),
         "precision": _percent([name in wanted for r, wanted in wanting for name in r.matched]),
         "silence": _percent(
-            [{*r.skills} <= {*_in_every_prompt(kit, r.case)} for r in results if r.case.nothing]
+            [not _asked_for(kit, r.case, r.skills, r.fallback) for r in results if r.case.nothing]
         ),
+        "fallback": sum(bool(result.fallback) for result in results),
         "judged": len(judged),
         "judge_ms": round(sum(result.judge_ms for result in judged) / max(len(judged), 1)),
         "mean_tokens": round(sum(result.tokens for result in results) / max(len(results), 1)),

@@ -20,7 +20,7 @@ from promptkit.selection.explain import explain_agent, explain_skill
 from promptkit.selection.select import Selection
 
 Messages = Sequence[tuple[str, str]]  # role and text
-_WHATEVER_THE_WORDS = ("always", "pin", "prerequisite", "when", "filter", "manual")
+_WHATEVER_THE_WORDS = ("always", "pin", "prerequisite", "when", "filter", "manual", "fallback")
 _SHORTENED = {
     "sections": "It does not fit the budget whole, so some sections are left out.",
     "pointer": "It does not fit the budget, so the prompt has only a line that points to it.",
@@ -70,6 +70,13 @@ class Routing:
         agent = self.last.agent
         earlier = [turn for turn in self.turns if turn.agent != agent]
         return self.turns[earlier[-1].number if earlier else 0] if agent else self.last
+
+    @property
+    def spare(self) -> tuple[str, ...]:
+        """The skills in the final prompt that only the fallback has brought."""
+        spare = {name for turn in self.turns for name in turn.selection.spare}
+        spare -= {name for turn in self.turns for name in turn.selection.needed}
+        return tuple(name for name in self.last.skills if name in spare)
 
     @property
     def judged(self) -> tuple[str, ...]:

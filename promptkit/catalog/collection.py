@@ -73,6 +73,7 @@ class Collection(Mapping[str, Asset]):
         for number, place in enumerate(self._places):
             self._add(number, listings[place])
         self.reached = lru_cache(16)(partial(_reached, self.patterns))
+        self._with_eagerness = lru_cache(16)(Matcher.with_eagerness)
         self.copies = self._copies()
         # What the names and tags that a reload took away used to stand for.
         self.retired: dict[str, list[str]] = _retired(earlier, self) if earlier else {}
@@ -104,6 +105,9 @@ class Collection(Mapping[str, Asset]):
 
     def numbered(self, number: int) -> Asset:
         return self._assets[self._places[number]]
+
+    def matcher_at(self, eagerness: float | None) -> Matcher:
+        return self.matcher if eagerness is None else self._with_eagerness(self.matcher, eagerness)
 
     def with_matcher(self, matcher: Matcher) -> "Collection[Asset]":
         """The same skills or agents, under another matcher of the same documents."""

@@ -158,6 +158,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
             say(f"{label:<10} {summary[key]:.1f}%")
     everything = f"{summary['all_skills_tokens']:,} for every skill"
     say(f"{'tokens':<10} {summary['mean_tokens']:,} a request, against {everything}")
+    if summary["fallback"]:
+        say(f"{'fallback':<10} added skills in {summary['fallback']} cases")
     if summary["judged"]:
         say(f"{'judge':<10} decided {summary['judged']} cases, in {summary['judge_ms']:,} ms each")
     for number, pair in enumerate(summary["confused"]):

@@ -56,6 +56,9 @@ SELECTION = [
     *EMBEDDINGS,
     _repeatable("--context", metavar="KEY=VALUE", help="Or a JSON object. Repeatable."),
     _repeatable("--always", metavar="NAME", help='In every prompt; tag:TAG or "*".'),
+    _repeatable(
+        "--fallback", metavar="NAME", help='Added when matching is unsure; tag:TAG or "*".'
+    ),
     flag("--menu/--no-menu", help="List the skills that are not injected."),
     flag("--judge", metavar="MODEL", help="Ask this model when matching is unsure."),
     flag("--judge-api", type=_API, help="[default: anthropic for a Claude model, or else chat]"),

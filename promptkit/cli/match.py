@@ -43,6 +43,7 @@ def match_command(
         print_json({
             "agent": prompt.agent and prompt.agent.name,
             "selected": selected,
+            "fallback": prompt.fallback,
             "matches": [plain_match(match, match.name in selected) for match in ranked],
             "why": str(reasons[0]) if reasons else None,
             "why_details": reasons[0].details if reasons else None,
@@ -58,6 +59,8 @@ def match_command(
         print_table(["", "Skill", "Score", "Reasons"], rows)
         say()
     say(f"Selected: {', '.join(selected) or 'nothing'}")
+    if prompt.fallback:
+        say(f"Of those, added because matching is unsure: {', '.join(prompt.fallback)}")
     if kit.agents:
         say(prompt.explain().partition("\n")[0])
     for line in prompt.explain().splitlines():
@@ -98,6 +101,7 @@ def render_command(flags: Flags, query: str, system: str, explain: bool, as_json
             "text": prompt.text,
             "agent": prompt.agent and prompt.agent.name,
             "skills": [skill.name for skill in prompt.skills],
+            "fallback": prompt.fallback,
             "tokens": prompt.tokens,
             "budget": prompt.budget,
             "reductions": [*map(asdict, prompt.reductions)],

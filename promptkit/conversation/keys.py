@@ -23,6 +23,9 @@ _OPTIONAL = {
     "forget_after": None,
     "switch_agent": False,
     "match_tool_results": False,
+    "eagerness": None,
+    "always": (),
+    "fallback": (),
 }
 _SKILL_FIELDS = (
     *("name", "description", "path", "version", "author", "tags", "triggers", "prerequisites"),

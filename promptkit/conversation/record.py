@@ -30,6 +30,11 @@ class Sent:
     tokens: int = 0
     is_conditional: bool = False
 
+    @property
+    def is_unsent_fallback(self) -> bool:
+        """It is in the record only to be reported."""
+        return self.reason == "fallback" and self.form == "dropped"
+
 
 @frozen
 class Addition:
@@ -111,6 +116,17 @@ class Record:
     @property
     def present(self) -> tuple[str, ...]:
         return *self.skills, *self.loaded
+
+    @property
+    def fallback(self) -> tuple[str, ...]:
+        reasons = {sent.name: sent.reason for sent in self.sent if sent.form != "dropped"}
+        return tuple(name for name in reasons if reasons[name] == "fallback")
+
+    @property
+    def chosen(self) -> tuple[str, ...]:
+        """What a new match must clearly beat. A mere fallback must not keep one out."""
+        unasked = {*self.fallback} - {*self.topic}
+        return tuple(name for name in self.present if name not in unasked)
 
     @property
     def whole(self) -> set[str]:
@@ -283,6 +299,9 @@ def addition_of(
     for pick in picks:
         skill = pick.skill
         if skill.name not in shown and skill.name not in forms:
+            continue
+        if skill.name not in shown and pick.is_spare and pick.reason != "fallback":
+            # The record could not tell it from a prerequisite that the conversation needs.
             continue
         form, score = forms.get(skill.name, "whole"), scores.get(skill.name)
         digest, tokens = shown.get(skill.name, ("", 0))

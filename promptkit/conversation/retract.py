@@ -181,7 +181,11 @@ class _Editor(NamedTuple):
         if not addition.text:
             return addition
         scope, options, is_system = self.scope, self.scope.options, addition.turn == IN_SYSTEM
-        kept = {sent.name: sent for sent in addition.sent if sent.name in scope.skills}
+        kept = {
+            sent.name: sent
+            for sent in addition.sent
+            if sent.name in scope.skills and not sent.is_unsent_fallback
+        }
         wanted = [(scope.skills[name], sent.reason or "matched") for name, sent in kept.items()]
         query = self._query_of(addition)
         arguments = {} if is_system else commands_in(query, scope.skills)

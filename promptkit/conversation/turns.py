@@ -20,6 +20,7 @@ from promptkit.rendering.block import persona, render, with_agent_prompt, with_c
 from promptkit.rendering.budget import Block, Renderer
 from promptkit.rendering.menu import choose_menu
 from promptkit.selection.commands import commands_in
+from promptkit.selection.fallback import has_subject, with_fallback
 from promptkit.selection.judge import Hearing
 from promptkit.selection.scope import Scope
 from promptkit.selection.select import Pick, Selection, Voice, picks_for, select, standing
@@ -29,6 +30,8 @@ _TOPIC_TURNS = 50
 # This share of a conversation's cap is kept for pointers to its last subjects. Once the rest is
 # spent, a turn gets the second share of what is left.
 _RESERVE, _LATE_SHARE = 1 / 12, 1 / 16
+# The fallback fills a conversation only to this share of its cap. The rest is for later subjects.
+_FALLBACK_SHARE = 1 / 2
 _logger = logging.getLogger("promptkit")
 
 
@@ -54,19 +57,27 @@ class Turns(NamedTuple):
             selection = self._select(number, options.agent)
             if lead and not selection.asked:
                 # What the model said first is all that is left of a trimmed history's topic.
-                return self._about(lead, selection)
-            return selection
+                selection = self._about(lead, selection)
+            return with_fallback(selection)
         current = record.agent_in(self.scope)
         may_choose = options.matches_agent and (record.agent is None or options.switch_agent)
         agent = None if may_choose else current or False
-        return self._select(number, agent, record.present, current)
+        return with_fallback(self._select(number, agent, record.chosen, current), record.topic)
 
     def latest_topic(self) -> tuple[int, Selection] | None:
-        """The most recent turn that asks for anything."""
+        """The most recent turn that asks for anything, with the fallback of the newest subject."""
+        newest = None
         for number in reversed(range(len(self.transcript.turns))[-_TOPIC_TURNS:]):
             selection = self._select(number, self.scope.options.agent)
             if selection.asked or selection.agent_match:
+                selection = with_fallback(selection)
+                if newest and not selection.spare:
+                    selection = with_fallback(selection, selection.asked, newest)
                 return number, selection
+            if not newest and has_subject(selection):
+                newest = selection
+        if newest and not self.transcript.is_held and (selection := with_fallback(newest)).spare:
+            return self.transcript.latest, selection
         return None
 
     def _select(
@@ -125,7 +136,7 @@ class Turns(NamedTuple):
             topic=selection.asked or record.topic,
         )
         if options.forget_after and not self.transcript.is_held:
-            record = self._note_relevant(record, record.topic)
+            record = self._note_relevant(record, record.topic + selection.spare)
             record = forget(record, self.scope, self.renderer, self.transcript)
 
         is_latest = number == self.transcript.latest
@@ -155,9 +166,8 @@ class Turns(NamedTuple):
                 if _has_arguments(pick) or pick.skill.name not in in_system
             ]
         room = min(options.budget, options.conversation_cap)
-        known = {pick.skill.name for pick in selection.picks}
-        menu = choose_menu(scope, query, known, room, self.renderer.remembered_count)
-        block = render(self.renderer, scope, picks, query, room, menu)
+        menu = choose_menu(scope, query, selection.needed, room, self.renderer.remembered_count)
+        block = render(self.renderer, scope, picks, query, room, menu, self._spare_room(Record()))
         record = Record(
             turns=number + 1,
             started=True,
@@ -171,7 +181,8 @@ class Turns(NamedTuple):
         if called:
             block = render(self.renderer, scope, called, query, max(room - block.tokens, 0))
             record = record.adding(addition_of(block, called, (), number))
-        return self._note_relevant(record.with_agent(selection.agent), selection.asked)
+        record = record.with_agent(selection.agent)
+        return self._note_relevant(record, selection.asked + selection.spare)
 
     def resume(self) -> Record:
         """A first record for a thread whose system prompt is unknown, and so may lack a policy."""
@@ -181,10 +192,12 @@ class Turns(NamedTuple):
 
     def _picks(self, record: Record, selection: Selection, corrected: list[str]) -> list[Pick]:
         """What the turn asks for, and what the conversation should have and has lost."""
-        scope, known = self.scope, {*(sent.name for sent in record.sent), *record.loaded}
+        scope = self.scope
+        known = {*(s.name for s in record.sent if not s.is_unsent_fallback), *record.loaded}
+        needed = [pick for pick in selection.picks if not pick.is_spare]
         picks = [
             pick
-            for pick in selection.picks
+            for pick in needed
             if pick.is_policy or pick.skill.name in selection.asked or pick.skill.name not in known
         ]
         picked = {pick.skill.name for pick in picks}
@@ -195,8 +208,9 @@ class Turns(NamedTuple):
         for pick in picks_for(scope, wanted, self._arguments(record, corrected)):
             name = pick.skill.name
             if name not in picked and (name in corrected or name not in known):
-                picks.append(pick)
-        return picks
+                picks.append(pick._replace(is_spare=False))
+        taken = {*record.present, *(pick.skill.name for pick in picks)}
+        return picks + [p for p in selection.picks if p.is_spare and p.skill.name not in taken]
 
     def _arguments(self, record: Record, names: list[str]) -> dict[str, str]:
         """What the user typed when they last called each of these skills."""
@@ -248,7 +262,7 @@ class Turns(NamedTuple):
         return evolve(record, rounds=len(rounds)) if len(rounds) > record.rounds else record
 
     def _after_results(self, record: Record, round_: Round, number: int, count: int) -> Record:
-        scope, present, selections, output = self.scope, record.present, [], ""
+        scope, present, selections, output = self.scope, record.chosen, [], ""
         if scope.skills.collection.patterns and (paths := paths_of(round_)):
             selections.append(select(scope, "", False, "other", present=present, paths=paths))
         if scope.options.match_tool_results:
@@ -279,14 +293,17 @@ class Turns(NamedTuple):
         wanted = _unsent(record, picks, corrected)
         if not (wanted or options.menu):
             return Block(), record
+        needed = {pick.skill.name for pick in picks if not pick.is_spare}
         room, menu = self._room(record, wanted), []
         if with_menu:
-            known = {*(pick.skill.name for pick in picks), *record.present, *record.listed}
+            known = {*needed, *record.present, *record.listed}
             menu = choose_menu(scope, query, known, room, self.renderer.remembered_count)
         owed = [*corrected, *(pick.skill.name for pick in wanted if pick.reason == "explicit")]
         while True:
-            block = render(self.renderer, scope, wanted, query, room, menu)
-            forms = {each.name: each.form for each in block.reductions}
+            block = render(
+                self.renderer, scope, wanted, query, room, menu, self._spare_room(record)
+            )
+            forms = {each.name: each.form for each in block.reductions if each.name in needed}
             if forms.keys() & owed and room < options.budget:
                 # A called or corrected skill arrives, and only the budget of one turn holds then.
                 room, menu = options.budget, []
@@ -317,6 +334,9 @@ class Turns(NamedTuple):
             first = min(wanted, key=lambda pick: pick.priority)
             room = max(room, self.renderer.least_tokens(first, self.scope.tools))
         return min(room, left, options.budget)
+
+    def _spare_room(self, record: Record) -> int:
+        return int(_FALLBACK_SHARE * self.scope.options.conversation_cap) - record.tokens
 
     def _note_relevant(self, record: Record, names: tuple[str, ...]) -> Record:
         if not self.scope.options.forget_after:

@@ -85,8 +85,9 @@ def _host_limits(
         is_barred = state == "off" or (state == "manual" and skill.name not in called)
         if is_barred or skill.needs_host:
             left_out.append(full_name(skill))
+    limits = checked({"exclude": left_out or None})
     # As with any call, the words after it choose no further skills.
-    return checked({"exclude": left_out or None, "top_k": 0 if calls else None})
+    return limits | {"top_k": 0, "fallback": ()} if calls else limits
 
 
 def _renderer(engine: Engine, cap: int, is_codex: bool) -> Renderer:

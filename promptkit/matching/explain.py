@@ -20,6 +20,7 @@ Cause = Literal[
     "name",
     "path",
     "judge",
+    "fallback",
     "trigger",
     "subject",
     "best",

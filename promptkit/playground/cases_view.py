@@ -80,7 +80,8 @@ class Cases:
 
 def _row(kit: Kit, result: Result, change: str | None) -> dict[str, Any]:
     case = result.case
-    wrong = [*missing_skills(case, result.skills), *unwanted_skills(kit, case, result.skills)]
+    wrong = missing_skills(case, result.skills)
+    wrong += unwanted_skills(kit, case, result.skills, result.fallback)
     is_wrong_agent = case.agent is not None and case.agent != (result.agent or "")
     return {
         "place": case.place,

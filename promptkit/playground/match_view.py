@@ -19,7 +19,7 @@ from promptkit.syntax.context import Context, plain_context
 
 MAX_EARLIER_MESSAGES = 200
 _RANKED = 6
-_UNASKED = ("always", "pin", "prerequisite")
+_UNASKED = ("always", "pin", "prerequisite", "fallback")
 
 
 def match_view(kit: Kit, asked: Mapping[str, Any], context: Context) -> dict[str, Any]:
@@ -163,7 +163,7 @@ def _as_case(
 ) -> Case:
     """A case that expects what the request gets now."""
     is_matched = routing.last.selection.scope.options.matches_agent
-    unasked = ("always", "prerequisite") if is_matched else _UNASKED
+    unasked = ("always", "prerequisite", "fallback") if is_matched else _UNASKED
     names = tuple(row["name"] for row in skills if row["cause"] not in unasked)
     agent = routing.last.agent if is_matched else None
     return Case(tuple(messages), skills=names, nothing=not names, agent=agent, context=context)

@@ -7,10 +7,10 @@ from promptkit._base.delimiters import enclose, for_a_prompt, join, merged
 from promptkit.errors import ConfigError, TemplateError
 from promptkit.model import Agent, Skill
 from promptkit.rendering.arguments import filled_instructions
-from promptkit.rendering.budget import Block, Renderer
+from promptkit.rendering.budget import Block, Reduction, Renderer
 from promptkit.rendering.menu import menu_text
 from promptkit.selection.scope import Scope
-from promptkit.selection.select import Pick
+from promptkit.selection.select import Pick, with_needs
 
 _logger = logging.getLogger("promptkit")
 
@@ -22,8 +22,11 @@ def render(
     query: str,
     room: int,
     menu: Sequence[Skill] = (),
+    spare_room: int | None = None,
 ) -> Block:
     """The picks in at most `room` tokens. A policy is whole, and may take the whole budget.
+
+    A fallback skill is added only while the block stays within `spare_room` too.
 
     Raises:
         ConfigError: A policy has not loaded, or does not fit the budget.
@@ -33,14 +36,18 @@ def render(
     picks = _with_values(scope, picks)
     needed = _policy_tokens(renderer, scope, picks)
     room = max(room, needed)
+    spare_room = room if spare_room is None else min(spare_room, room)
     if menu:
-        listing = menu_text(menu, scope.tools)
-        left = room - renderer.remembered_count(enclose(listing))
-        block = renderer.render(picks, query, max(left, needed), scope.tools)
-        text = merged(block.text, listing)
+        taken = renderer.remembered_count(enclose(menu_text(menu, scope.tools)))
+        block = _fitted(
+            renderer, scope, picks, query, max(room - taken, needed), spare_room - taken
+        )
+        sent = {pick.skill.name for pick in block.picks}
+        menu = [skill for skill in menu if skill.name not in sent]
+        text = merged(block.text, menu_text(menu, scope.tools))
         if (tokens := renderer.count_tokens(text)) <= room:
             return block._replace(text=text, tokens=tokens, listed=tuple(s.name for s in menu))
-    return renderer.render(picks, query, room, scope.tools)
+    return _fitted(renderer, scope, picks, query, room, spare_room)
 
 
 def persona(scope: Scope, agent: Agent | None) -> str:
@@ -74,6 +81,42 @@ def with_correction(block: Block, names: Sequence[str]) -> Block:
     return block._replace(text=merged(notice, block.text))
 
 
+def _fitted(
+    renderer: Renderer, scope: Scope, picks: list[Pick], query: str, room: int, spare_room: int
+) -> Block:
+    """The needed skills are fitted as if there were no fallback, so that it costs them nothing."""
+    block = renderer.render([pick for pick in picks if not pick.is_spare], query, room, scope.tools)
+    spare = [pick for pick in picks if pick.is_spare]
+    if not spare:
+        return block
+    if not block.reductions:
+        whole = renderer.whole_within(picks, spare_room, scope.tools)
+        block = whole or _with_spare(renderer, scope, block, spare, spare_room)
+    sent = {pick.skill.name for pick in block.picks}
+    dropped = tuple(
+        Reduction(pick.skill.name, "dropped", renderer.body_tokens(pick))
+        for pick in spare
+        if pick.skill.name not in sent
+    )
+    return block._replace(reductions=block.reductions + dropped)
+
+
+def _with_spare(
+    renderer: Renderer, scope: Scope, block: Block, spare: list[Pick], room: int
+) -> Block:
+    """Add those that fit, best first. A skill comes with its prerequisites, or not at all."""
+    waiting, left = {pick.skill.name: pick for pick in spare}, room - block.tokens
+    for best in sorted(spare, key=lambda pick: pick.priority):
+        group = [waiting[n] for n in with_needs(scope, [best.skill.name]) if n in waiting]
+        if best.reason != "fallback" or sum(map(renderer.body_tokens, group)) > left:
+            continue
+        if larger := renderer.whole_within([*block.picks, *group], room, scope.tools):
+            block, left = larger, room - larger.tokens
+            for pick in group:
+                del waiting[pick.skill.name]
+    return block
+
+
 def _policy_tokens(renderer: Renderer, scope: Scope, picks: Sequence[Pick]) -> int:
     policy = tuple(pick for pick in picks if pick.is_policy)
     if not policy:
@@ -95,14 +138,16 @@ def _with_values(scope: Scope, picks: Sequence[Pick]) -> list[Pick]:
             try:
                 body = filled_instructions(pick.skill, pick.arguments, scope.options.context)
             except TemplateError as error:
-                _do_without(scope, error, pick.is_policy)
+                _do_without(scope, error, pick.is_policy, pick.is_spare)
                 continue
             pick = pick._replace(body=body)
         filled.append(pick)
     return filled
 
 
-def _do_without(scope: Scope, error: TemplateError, is_policy: bool) -> None:
-    if is_policy or not scope.options.is_lenient:
+def _do_without(
+    scope: Scope, error: TemplateError, is_policy: bool, is_spare: bool = False
+) -> None:
+    if is_policy or not (is_spare or scope.options.is_lenient):
         raise error
     _logger.warning("The request goes out without a template's text. %s", error)

@@ -80,10 +80,7 @@ class Renderer:
         """A policy is never shortened, so the caller must make sure that it fits."""
         if not picks:
             return Block()
-        # A block that is far too long is not worth making, or keeping.
-        bodies = (pick.skill.instructions if pick.body is None else pick.body for pick in picks)
-        is_near = sum(map(self.remembered_count, bodies)) <= 2 * budget
-        if is_near and (whole := self.whole(tuple(picks), tools)).tokens <= budget:
+        if whole := self.whole_within(picks, budget, tools):
             return whole
         views = {pick.skill.name: _view(pick) for pick in picks}
         ranked = [views[pick.skill.name] for pick in sorted(picks, key=lambda pick: pick.priority)]
@@ -101,6 +98,16 @@ class Renderer:
                 reductions = self._reductions(views, fitted)
                 return Block(text, tokens, kept, reductions, self._shown(shown, tools))
             room, step = room - max(step, min(tokens - budget, room // 4)), step * 2
+
+    def whole_within(self, picks: Sequence[Pick], budget: int, tools: Tools) -> Block | None:
+        # A block that is far too long is not worth making, or keeping.
+        if sum(map(self.body_tokens, picks)) > 2 * budget:
+            return None
+        whole = self.whole(tuple(picks), tools)
+        return whole if whole.tokens <= budget else None
+
+    def body_tokens(self, pick: Pick) -> int:
+        return self.remembered_count(pick.skill.instructions if pick.body is None else pick.body)
 
     def _render_whole(self, picks: tuple[Pick, ...], tools: Tools) -> Block:
         """The block with nothing reduced. It is the same for any query."""

@@ -24,6 +24,7 @@ class Prompt:
         budget: The most that the block was allowed to cost.
         block: The skills alone, with the two delimiter lines, or "" when there are none.
         matches: The skills that matching selected, best first, before the budget was applied.
+        fallback: The names of the skills that are in the text because matching was unsure.
         reductions: The skills that did not fit whole: `name`, `form`, `full_tokens`, `omitted`.
         listed: The names of the skills in the menu.
         versions: The `version` of each skill in the text that has one, by name.
@@ -39,6 +40,7 @@ class Prompt:
     budget: int
     block: str = field(repr=False)
     matches: tuple[Match[Skill], ...] = field(repr=False)
+    fallback: tuple[str, ...] = field(repr=False)
     reductions: tuple[Reduction, ...]
     listed: tuple[str, ...] = field(repr=False)
     versions: Mapping[str, str] = field(repr=False, hash=False)
@@ -89,6 +91,7 @@ def make_prompt(system: str, persona: str, block: Block, selection: Selection) -
         budget=selection.scope.options.budget,
         block=block.text,
         matches=selection.matches,
+        fallback=tuple(pick.skill.name for pick in block.picks if pick.reason == "fallback"),
         reductions=block.reductions,
         listed=block.listed,
         versions={skill.name: skill.version for skill in skills if skill.version},

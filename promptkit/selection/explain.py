@@ -20,7 +20,7 @@ def explain_skill(selection: Selection, skill: Skill) -> Explanation:
     """As things stand before the budget has its say."""
     scope, name = selection.scope, skill.name
     pick = next((each for each in selection.picks if each.skill.name == name), None)
-    if pick and pick.reason != "matched":
+    if pick and pick.reason not in ("matched", "fallback"):
         return _brought(selection, pick)
     if selection.commanded and scope.skills.may_select(name):
         called = " and ".join(f"/{each}" for each in selection.commanded)
@@ -29,6 +29,11 @@ def explain_skill(selection: Selection, skill: Skill) -> Explanation:
     said = explain_search(
         selection.search, skill, selection.matches, scope.options, selection.hearing
     )
+    if pick and pick.reason == "fallback":
+        details = f"Without the fallback, {said}", *said.details
+        return Explanation(
+            name, True, "fallback", "it is a fallback, and matching is unsure", details
+        )
     is_called = any(call.skill is skill for call in calls_in(selection.query, scope.skills))
     if is_called and not skill.user_invocable:
         return said.with_details(f"It sets user-invocable to false, so /{name} is only a word.")

@@ -72,7 +72,7 @@ class Hearing:
         query = without_host_text(search.query).strip()
         if is_small_talk(query):
             return chosen
-        if not self._is_always_asked and search.matcher.is_sure(search.ranking):
+        if not self._is_always_asked and search.is_sure():
             return chosen
         shortlist = _shortlist(search, chosen)
         if not shortlist:

@@ -1,12 +1,13 @@
 """Score the skills or agents that a request may select, by its words and by the files in play."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cached_property, partial
 from typing import Any, Generic
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from promptkit.matching.explain import Evidence, evidence
+from promptkit.matching.matcher import Grounds
 from promptkit.matching.query import without_host_text
 from promptkit.matching.ranking import Mask, Ranking
 from promptkit.model import Asset
@@ -63,7 +64,7 @@ class Search(Generic[Asset]):
     ) -> None:
         self.subset: Subset[Asset] = subset
         self.query, self.top_k, self.present, self.always = query, top_k, present, always
-        self.kind, self.matcher = subset.collection.kind, subset.collection.matcher
+        self.kind, self.matcher = subset.collection.kind, subset.matcher
         # By number, those that a file in play matches, each with that file.
         self.reached = subset.collection.reached(paths) if paths else {}
         self._ranking: Ranking | None = None
@@ -90,6 +91,24 @@ class Search(Generic[Asset]):
         matches = self._matches(self.matcher.select(self.ranking, self.places, present))
         return self._within_top_k(matches) if self.always else matches
 
+    def is_sure(self, topic: Container[str] = ()) -> bool:
+        """Whether the words leave nothing for a judge or a fallback to do, on any of its subjects.
+
+        A subject is also sure when its best match is in `topic`, which an earlier turn settled.
+        """
+        grounds, names = Grounds(), self.subset.collection.names
+        # With a place to spare, a subject that top K leaves out is found too.
+        self.matcher.select(self.ranking, self.places + 1, grounds=grounds)
+        subjects = [subject.ranking for subject in grounds.subjects]
+        if len(subjects) < 2:
+            subjects = [self.ranking]
+        if len(subjects) > self.places:
+            return False
+        return all(
+            self.matcher.is_sure(ranking) or any(names[n] in topic for n in ranking.best(1))
+            for ranking in subjects
+        )
+
     def with_paths(self, chosen: list[Match[Asset]]) -> list[Match[Asset]]:
         """Add what the files in play bring. The words' best match keeps its place."""
         if not self.reached:
@@ -111,9 +130,16 @@ class Search(Generic[Asset]):
         matches |= {match.name: match for match in self._on_paths()}
         return _best_first([*matches.values()])[:limit]
 
-    def nearest(self, limit: int, with_unscored: bool = False) -> list[Match[Asset]]:
+    def nearest(
+        self, limit: int, with_unscored: bool = False, among: Mask | None = None
+    ) -> list[Match[Asset]]:
         """The best matches for the words that the prompt does not have in any case."""
         ranking, wanted = self.ranking, limit + len(self.always)
+        if among is not None:
+            allowed = among[: len(ranking.scores)]
+            if ranking.allowed is not None:
+                allowed = allowed & ranking.allowed
+            ranking = evolve(ranking, scores=ranking.scores * allowed, allowed=allowed)
         numbers = ranking.best(wanted)
         if with_unscored and len(numbers) < wanted:
             unscored = ranking.scores <= 0

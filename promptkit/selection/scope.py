@@ -11,12 +11,11 @@ from promptkit.catalog.snapshot import Catalog
 from promptkit.errors import ConfigError, NotFoundError, not_found
 from promptkit.matching.ranking import Mask
 from promptkit.model import Agent, Asset, Skill
-from promptkit.options import AgentChoice, Options
+from promptkit.options import EVERY_SKILL, AgentChoice, Options
 from promptkit.syntax.context import holds
 
 SEARCH_TOOL, LOAD_TOOL, READ_TOOL = "search_skills", "load_skill", "read_skill_file"
 SKILL_TOOLS = (SEARCH_TOOL, LOAD_TOOL, READ_TOOL)
-EVERY_SKILL = "*"
 
 
 class Subset(Mapping[str, Asset]):
@@ -31,6 +30,7 @@ class Subset(Mapping[str, Asset]):
     ) -> None:
         """Until the context is whole, a `when` hides only what the context contradicts."""
         self.collection: Collection[Asset] = collection
+        self.matcher = collection.matcher_at(options.eagerness)
         view, context = options.view, options.context
         masks = [collection.named_mask(selectors) for selectors in view.only]
         for excluded in filter(None, (view.exclude, options.exclude)):
@@ -103,7 +103,7 @@ class Scope:
         self.lost_policies = catalog.lost_policies
         self.top_k = catalog.skills.top_k if options.top_k is None else options.top_k
         always = set(catalog.skills.always)
-        for selector in options.always + options.view.always:
+        for selector in options.policies:
             if selector == EVERY_SKILL:
                 always.update(catalog.skills.names[: catalog.skills.matchable_count])
             always.update(catalog.skills.named(selector))
@@ -111,8 +111,9 @@ class Scope:
         self.always = frozenset(name for name in always if name in self.skills)
 
     def check(self) -> None:
-        """Raise for a filter or a policy that names nothing."""
+        """Raise for a filter, a fallback or a policy that names nothing."""
         check_names(self.options.unchecked, self.skills, self.agents)
+        check_names((each for each in self.options.fallback if each != EVERY_SKILL), self.skills)
         for selector in self.missing_policies():
             raise _unknown(selector, [self.skills])
 
@@ -127,9 +128,8 @@ class Scope:
 
     def missing_policies(self) -> list[str]:
         """What `always` names and the kit lacks, be it misspelt or deleted."""
-        selectors = self.options.always + self.options.view.always
         named = self.skills.collection.named
-        return [each for each in selectors if each != EVERY_SKILL and not named(each)]
+        return [each for each in self.options.policies if each != EVERY_SKILL and not named(each)]
 
     def agent_named(self, wanted: AgentChoice) -> Agent | None:
         """The agent that the app has asked for, if it has asked for one."""

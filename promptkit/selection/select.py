@@ -13,7 +13,7 @@ from promptkit.selection.judge import Hearing
 from promptkit.selection.rank import Match, Search, paths_in_play
 from promptkit.selection.scope import Scope
 
-Reason = Literal["always", "pinned", "explicit", "matched", "prerequisite"]
+Reason = Literal["always", "pinned", "explicit", "matched", "prerequisite", "fallback"]
 # Who wrote a query: the user just now, the user earlier, a model as the task for a child, or a
 # model or a tool in passing.
 Voice = Literal["new", "past", "task", "other"]
@@ -31,6 +31,8 @@ class Pick(NamedTuple):
     arguments: str | None = None
     # Whether it must arrive whole.
     is_policy: bool = False
+    # Whether only the fallback brings it, so that it comes whole in spare room, or not at all.
+    is_spare: bool = False
     # A template's text, with this request's values in it.
     body: str | None = None
 
@@ -59,6 +61,15 @@ class Selection(NamedTuple):
     @property
     def query(self) -> str:
         return self.search.query
+
+    @property
+    def spare(self) -> tuple[str, ...]:
+        """The skills that only the fallback brings, with their prerequisites."""
+        return tuple(pick.skill.name for pick in self.picks if pick.is_spare)
+
+    @property
+    def needed(self) -> tuple[str, ...]:
+        return tuple(pick.skill.name for pick in self.picks if not pick.is_spare)
 
 
 def select(
@@ -174,6 +185,10 @@ def picks_for(
     for name, reason in reasons.items():
         if reason in ("always", "pinned"):
             priorities[name] -= len(priorities)
+    spare = {*with_needs(scope, (name for name in reasons if reasons[name] == "fallback"))}
+    if spare:
+        roots = (name for name in reasons if reasons[name] not in ("fallback", "prerequisite"))
+        spare.difference_update(with_needs(scope, roots))
     return tuple(
         Pick(
             skill,
@@ -183,6 +198,7 @@ def picks_for(
             advice=tuple(t for t in skill.prerequisites if t not in scope.skills.collection),
             arguments=arguments.get(name) if arguments else None,
             is_policy=name in scope.always,
+            is_spare=name in spare and name not in scope.always,
         )
         for name, skill in in_block.items()
     )

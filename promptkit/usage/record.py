@@ -23,6 +23,7 @@ class Usage:
         skills: The names of all the skills that the conversation has, pointers included.
         added: Those that this turn brought. It is empty inside a tool loop; with
             `placement="rewrite"`, it has the whole block's on each user turn.
+        fallback: Those of `skills` that were sent because matching was unsure.
         scores: The score of each skill that matching selected, by name.
         reductions: What became of each skill that did not fit whole, by name: `"sections"`,
             `"pointer"` or `"dropped"`.
@@ -43,6 +44,7 @@ class Usage:
     agent: str | None
     skills: tuple[str, ...]
     added: tuple[str, ...]
+    fallback: tuple[str, ...] = ()
     scores: Mapping[str, float] = field(hash=False)
     reductions: Mapping[str, str] = field(hash=False)
     tokens: int
@@ -93,6 +95,7 @@ def _record_span(usage: Usage) -> None:
         optional: dict[str, Any] = {
             "gen_ai.agent.name": usage.agent,
             "gen_ai.conversation.id": usage.conversation,
+            "promptkit.fallback": usage.fallback,
             "promptkit.judged": usage.judged,
             "promptkit.judge_ms": usage.judge_ms,
         }

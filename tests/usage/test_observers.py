@@ -63,6 +63,8 @@ def test_spans_join_the_apps_trace(kit, monkeypatch):
     span = exporter.get_finished_spans()[0]
     assert (span.name, span.attributes["promptkit.skills"]) == ("promptkit.inject", ("sql",))
     assert span.parent.span_id == parent.get_span_context().span_id
+    kit.inject("my zeppelin leaks", fallback="git")
+    assert exporter.get_finished_spans()[-1].attributes["promptkit.fallback"] == ("git",)
 
 
 def test_the_version_and_hash_are_those_of_the_text_that_was_sent(tmp_path, monkeypatch):

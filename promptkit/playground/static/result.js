@@ -3,7 +3,7 @@ import { $, assetLink, badge, el, keyed, redraw, say } from "./dom.js";
 
 const MOST_CHIPS = 5;
 const FORMS = { sections: "shortened", pointer: "pointer only" };
-const MARKED_CAUSES = { command: "called", always: "always", pin: "pinned", prerequisite: "prerequisite", judge: "judge" };
+const MARKED_CAUSES = { command: "called", always: "always", pin: "pinned", prerequisite: "prerequisite", judge: "judge", fallback: "fallback" };
 const sentence = (clause) => `${clause[0].toUpperCase()}${clause.slice(1)}.`;
 
 function chips(evidence) {
