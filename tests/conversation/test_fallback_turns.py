@@ -94,3 +94,9 @@ def test_an_edited_fallback_skill_is_corrected(tmp_path):
 def test_people_with_the_same_words_and_other_options_share_no_record(option, kit):
     assert times("GIT-BODY", talk(kit, VAGUE, **option)[-1]) == 1
     assert times("GIT-BODY", kit.prepare({"messages": [user(VAGUE), assistant(), user("ok")]})) == 0
+
+
+def test_a_doubtful_match_for_the_conversations_subject_gets_none():
+    twin = Skill("podman", "Write a Dockerfile and shrink a Docker image.", "PODMAN-BODY")
+    assert times("GIT-BODY", talk(kit_with(twin), "/sql", "shrink the image")[-1]) == 1
+    assert times("GIT-BODY", talk(kit_with(twin), "/docker", "shrink the image")[-1]) == 0

@@ -167,3 +167,11 @@ def test_always_unites_and_gets_past_no_limit():
         assert names(kit.view(exclude="git").build("hi", always="*", exclude="sql").skills) == [
             "docker"
         ]
+
+
+def test_it_does_not_take_the_place_of_a_needed_skill_that_was_dropped():
+    valves = Skill("valves", "Service a boiler. " * 10, LONG)
+    agent = Agent("plumber", "Plumbs.", "You plumb.", skills=["valves"])
+    budget = kit_with(fallback="git").build(VAGUE).tokens
+    prompt = kit_with(valves, fallback="git").build(VAGUE, agent=agent, budget=budget)
+    assert not prompt.skills and names(prompt.reductions) == ["valves", "git"]
