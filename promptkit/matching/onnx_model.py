@@ -23,6 +23,8 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _USUAL_TOKENS, _MOST_TOKENS = 256, 512
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
+# A quarter of the size and nearly twice as fast. Other models' quantised graphs are untested.
+_QUANTISED = "onnx/model_quantized.onnx"
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _READING = "sentence_bert_config.json"
@@ -84,7 +86,7 @@ def needs_download(model: str | Path | bool) -> bool:
 
     with suppress(ValueError):  # no name that the hub could have
         known = try_to_load_from_cache(name, _TOKENIZER)
-        return not (isinstance(known, str) and _graph(Path(known).parent))
+        return not (isinstance(known, str) and _graph(Path(known).parent, name))
     return True
 
 
@@ -97,10 +99,10 @@ class OnnxModel:
         with needs_extra("semantic"):
             import onnxruntime
 
-        graph = _graph(folder)
+        graph = _graph(folder, name)
         if graph is None:
             raise ConfigError(
-                f'The embedding model "{name}" needs {_TOKENIZER} and {" or ".join(_GRAPHS)}.'
+                f'The embedding model "{name}" needs {_TOKENIZER} and {" or ".join(_graphs(name))}.'
             )
         try:
             prefixes = _prefixes(_config(folder / _PROMPTS), name)
@@ -203,16 +205,20 @@ def _unstated_prefixes(name: str) -> tuple[str, str]:
 
 def _identity(folder: Path, name: str) -> str:
     """Changes whenever one of the model's files does, or what its name implies."""
-    files = [folder / file for file in (*_GRAPHS, _TOKENIZER, *_CONFIGS)]
+    files = [folder / file for file in (*_graphs(name), _TOKENIZER, *_CONFIGS)]
     # A large graph keeps its weights beside it, as "model.onnx_data" or "model.onnx.data".
-    files += sorted(file for graph in _GRAPHS for file in folder.glob(f"{graph}?*"))
+    files += sorted(file for graph in _graphs(name) for file in folder.glob(f"{graph}?*"))
     found = [(file.resolve(), file.stat()) for file in files if file.is_file()]
     stamps = [(str(path), status.st_size, status.st_mtime_ns) for path, status in found]
     return repr((stamps, _unstated_prefixes(name)))
 
 
-def _graph(folder: Path) -> Path | None:
-    graphs = [folder / name for name in _GRAPHS if (folder / name).is_file()]
+def _graphs(name: str) -> tuple[str, ...]:
+    return (_QUANTISED, *_GRAPHS) if name == DEFAULT_MODEL else _GRAPHS
+
+
+def _graph(folder: Path, name: str) -> Path | None:
+    graphs = [folder / file for file in _graphs(name) if (folder / file).is_file()]
     return graphs[0] if graphs and (folder / _TOKENIZER).is_file() else None
 
 
@@ -225,16 +231,16 @@ def _download(name: str) -> Path:
     with needs_extra("semantic"):
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    # The default model has no settings to fetch.
-    configs = () if name == DEFAULT_MODEL else _CONFIGS
+    # The default model has no settings to fetch, and a cache may have only its full graph.
+    wanted = (_QUANTISED,) if name == DEFAULT_MODEL else _CONFIGS
     try:
         known = try_to_load_from_cache(name, _TOKENIZER)
         folder = Path(known if isinstance(known, str) else hf_hub_download(name, _TOKENIZER)).parent
-        if _graph(folder):
-            _complete(name, folder, configs)
+        if _graph(folder, name):
+            _complete(name, folder, wanted)
             return folder
-        for file in (*configs, *_GRAPHS):
-            if not _graph(folder):
+        for file in (*wanted, *_GRAPHS):
+            if not _graph(folder, name):
                 _fetch(name, folder, file)
     except Exception as error:  # The hub client raises from three unrelated families.
         cause = str(error).strip().partition("\n")[0]
