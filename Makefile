@@ -7,8 +7,18 @@ HOST_PACKAGES ?= @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3
 .PHONY: demo test test-hosts lint
 .PHONY: test-oldest test-litellm-proxy
 
+DEMO = review my pull request for security problems
+
 demo: $(VENV)/.core
-	$(VENV)/bin/promptkit render --explain "review my pull request for security problems"
+	@echo "promptkit reads a request, picks the agent (a role) and the skills (know-how) that fit it,"
+	@echo "and builds a system prompt from them. Here is the prompt for this request:"
+	@echo
+	$(VENV)/bin/promptkit render "$(DEMO)"
+	@echo
+	@echo "That was the prompt for '$(DEMO)'."
+	@echo "This is why. 'Likely' is the chance that the request needs a skill:"
+	@echo
+	@$(VENV)/bin/promptkit match --limit 4 "$(DEMO)"
 
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest -n 2 $(PYTEST_FLAGS)

@@ -12,16 +12,16 @@ from statistics import mean
 import numpy as np
 from attrs import asdict, evolve
 from datasets import read_sets, sample
-from fitting import gate, ranking
-from fitting.default import AIMS, Cuts, default_setting
+from fitting import confidence, ranking
+from fitting.aims import AIMS
+from fitting.decisions import Decisions, decisions
 from fitting.trials import Query, Trial, all_trials
 from report import percent, print_table
 
-from promptkit.matching.gate import SIGNALS, Kind
-from promptkit.matching.matcher import AGENT_PRIOR, Tuning
+from promptkit.matching.matcher import Tuning
 from promptkit.matching.onnx_model import load_model
 from promptkit.matching.semantic import Embedder
-from promptkit.matching.weights import FITTED, WEIGHTS_FILE, GateWeights, Weights
+from promptkit.matching.weights import FITTED, WEIGHTS_FILE, Model, Weights
 
 _TOP_K = 3
 _SMALL_LIBRARIES = ("8 skills", "8 intents")
@@ -62,30 +62,26 @@ def fit_semantic(whole: list[Trial], unseen: Unseen, embedder: Embedder) -> Weig
     return evolve(FITTED, **named(ranking.SEMANTIC, fitted[:-1] / fitted[-1]))
 
 
-def gate_weights(kind: Kind, weights: gate.Floats, cuts: Cuts) -> GateWeights:
-    names = SIGNALS[kind]
-    when_small = named(gate.small_signals(kind), weights[len(names) :])
-    return GateWeights(named(names, weights[: len(names)]), when_small, *cuts)
-
-
-def fit_gate(data: gate.Decisions, unseen: Unseen) -> GateWeights:
-    weights, cuts = default_setting(data, gate.fit(data))
-    fitted = gate_weights(data.kind, weights, cuts)
-    results = {"fitted": data.right_if(data.speaks(weights), *cuts)}
+def fit_confidence(data: Decisions, unseen: Unseen) -> Model:
+    weights = confidence.fit(data)
+    fitted = confidence.as_model(data.kind, weights)
+    results = {"fitted": confidence.picked(data, weights)}
     if unseen:
         results["held out"] = results["fitted"].copy()
     for source, others in unseen.items():
-        its_gate = fitted
+        its_model = fitted
         if (own := data.sources == source).any():
-            its_weights, its_cuts = default_setting(data, gate.fit(data, source), source, cuts[1])
-            results["held out"][own] = data.right_if(data.speaks(its_weights), *its_cuts)[own]
-            its_gate = gate_weights(data.kind, its_weights, its_cuts)
-        unseen[source] = evolve(others, gates=others.gates | {data.kind: its_gate})
-    for label in {**AIMS[data.kind].floors, **AIMS[data.kind].recalls}:
-        for title, right in results.items():
+            its_weights = confidence.fit(data, source)
+            results["held out"][own] = confidence.picked(data, its_weights)[own]
+            its_model = confidence.as_model(data.kind, its_weights)
+        unseen[source] = evolve(others, models=others.models | {data.kind: its_model})
+    for label in AIMS[data.kind]:
+        for title, picked in results.items():
+            right = confidence.is_right(data, picked)
             groups = {group: rows for (own, group), rows in data.rows.items() if own == label}
             figures = {group: 100 * right[rows].mean() for group, rows in groups.items()}
             show(f"{data.kind}, {label}, {title}", figures)
+    show(f"{data.kind}, needed by confidence", confidence.calibration(data, weights))
     return fitted
 
 
@@ -104,7 +100,7 @@ def benchmarked(trials: list[Trial], data: Path) -> list[Trial]:
 def outcomes(trial: Trial, embedder: Embedder | None, unseen: Unseen) -> dict[str, list[int]]:
     """What the matcher itself does with each request, given weights that never saw its source."""
     is_agents = trial.label.startswith("agent-")
-    tuning = Tuning(prior=AGENT_PRIOR if is_agents else 0.0)
+    tuning = Tuning(is_of_agents=is_agents)
     sources = sorted({query.source for query in trial.queries} - {""}) or [trial.source]
     found = defaultdict(list)
     for source in sources:
@@ -170,11 +166,11 @@ def main() -> None:
     def with_embedders(chosen: list[Trial]) -> list[tuple[Trial, Embedder | None]]:
         return [(trial, english if trial.is_english else others) for trial in chosen]
 
-    decisions = gate.decisions(with_embedders(trials), weights)
-    gates = {kind: fit_gate(data, unseen) for kind, data in decisions.items()}
+    by_kind = decisions(with_embedders(trials), weights)
+    models = {kind: fit_confidence(data, unseen) for kind, data in by_kind.items()}
     if unseen:
         show_held_out(with_embedders(benchmarked(trials, arguments.data)), unseen)
-    text = json.dumps(asdict(evolve(weights, gates=weights.gates | gates)), indent=2) + "\n"
+    text = json.dumps(asdict(evolve(weights, models=weights.models | models)), indent=2) + "\n"
     if arguments.write:
         WEIGHTS_FILE.write_text(text, encoding="utf-8")
     else:

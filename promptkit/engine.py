@@ -12,7 +12,7 @@ from promptkit.catalog.snapshot import Catalog
 from promptkit.conversation.keys import derived_namespace
 from promptkit.conversation.stores import MemoryStore, Store
 from promptkit.errors import ConfigError
-from promptkit.matching.matcher import AGENT_PRIOR, Tuning
+from promptkit.matching.matcher import Tuning
 from promptkit.matching.semantic import Embedder
 from promptkit.model import AGENT, SKILL
 from promptkit.options import Options
@@ -78,7 +78,7 @@ def start_engine(
     tuning = Tuning(settings.eagerness, settings.trigger_weight, settings.tag_weight)
     live = LiveCatalog(
         Builder(skill_loader, tuning, settings.top_k, cache, embedder, copies),
-        Builder(agent_loader, tuning._replace(prior=AGENT_PRIOR), 1, cache, embedder),
+        Builder(agent_loader, tuning._replace(is_of_agents=True), 1, cache, embedder),
         watch=settings.reload,
         poll_interval=settings.poll_interval,
     )

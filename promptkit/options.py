@@ -74,6 +74,7 @@ class Options(NamedTuple):
     forget_after: int | None = None
     switch_agent: bool = False
     match_tool_results: bool = False
+    ignore_patterns: tuple[str, ...] = ()
     # Whether a template that fails, and is no policy, costs only its own text.
     is_lenient: bool = False
 

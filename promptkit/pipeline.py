@@ -23,9 +23,10 @@ from promptkit.conversation.retract import retract
 from promptkit.conversation.stores import Store
 from promptkit.conversation.turns import Turns
 from promptkit.engine import Engine
-from promptkit.errors import ConfigError
+from promptkit.errors import ConfigError, check_text
 from promptkit.formats.base import Format, Request
 from promptkit.formats.transcript import Transcript
+from promptkit.matching.ignored import without_ignored
 from promptkit.options import EVERY_SKILL, Options
 from promptkit.rendering.block import persona, render
 from promptkit.rendering.menu import choose_menu
@@ -134,6 +135,7 @@ def build(
     """A system prompt for one message."""
     started, renderer, hearing = time.perf_counter(), engine.renderer, engine.new_hearing()
     scope = make_scope(engine, options, tools)
+    query = without_ignored(check_text("The query", query), options.ignore_patterns)
     selection = with_fallback(select(scope, query, options.agent, voice, hearing))
     menu = choose_menu(scope, query, selection.needed, options.budget, renderer.remembered_count)
     block = render(renderer, scope, selection.picks, query, options.budget, menu)
@@ -182,8 +184,12 @@ def read(request: Mapping[str, Any], form: Format, options: Options) -> Transcri
     if not transcript.takes_system:
         # A server that holds a user's turn holds the block on it too.
         transcript.keeps_system = True
+    if options.ignore_patterns:
+        for turn in transcript.turns:
+            turn.ignore_patterns = options.ignore_patterns
     if transcript.turns and options.query is not None:
-        transcript.turns[transcript.latest].query = options.query
+        query = without_ignored(options.query, options.ignore_patterns)
+        transcript.turns[transcript.latest].query = query
     return transcript
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from promptkit._base.files import FileProblem, read_text
 from promptkit.errors import ConfigError, check_count, check_text, short_path, suggest
+from promptkit.matching.ignored import check_patterns
 from promptkit.matching.semantic import EmbeddingFunction, Progress
 from promptkit.options import Options, SharedKeywords, check_switch, checked, is_number, must_be
 from promptkit.rendering.budget import estimate_tokens
@@ -62,6 +63,10 @@ def _as_texts(name: str, value: Any) -> tuple[str, ...]:
     return texts
 
 
+def _as_patterns(name: str, value: Any) -> tuple[str, ...]:
+    return check_patterns(name, _as_texts(name, value))
+
+
 _WEIGHT = must_be("a number, 0 or more", is_number)
 _SECONDS = must_be("seconds above 0", lambda value: is_number(value) and value > 0)
 _WHOLE_SECONDS = must_be("seconds above 0", lambda value: type(value) is int and value > 0)
@@ -97,6 +102,7 @@ class SettingKeywords(SharedKeywords, total=False):
     cache: Annotated[bool | str | Path, _FOLDER]
     allow_sources: Annotated[Sequence[str], _as_texts]
     lint_ignore: Annotated[Sequence[str], _as_texts]
+    ignore_patterns: Annotated[Sequence[str], _as_patterns]
 
 
 def make_settings(keywords: Mapping[str, Any]) -> Settings:

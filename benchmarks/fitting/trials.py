@@ -75,7 +75,7 @@ _profile = cache(make_profile)
 
 def _document(row: Row, brief: bool = False) -> Document:
     body = row["description"] if brief else row["body"] or row["description"]
-    hints = (*row["triggers"],), (*row["tags"],), (*row.get("examples", ()),)
+    hints = (tuple(row.get(key, ())) for key in ("triggers", "tags", "examples"))
     return Document(row["name"], row["description"], body, *hints)
 
 
@@ -240,6 +240,22 @@ def small_people_sets(
             yield Trial(label, documents, queries, _is_english(people), source)
 
 
+def support_sets(sets: dict[str, RoutingSet]) -> Iterator[Trial]:
+    """Small libraries of short policies, with their examples and without."""
+    for support in sets.values():
+        queries = [
+            Query(
+                r["query"], "several" if r["relevant"][1:] else "work", r["relevant"], support.name
+            )
+            for r in support.queries
+        ]
+        queries += [Query(row["query"], row["kind"], [], support.name) for row in support.off_topic]
+        documents = [*map(_document, support.skills)]
+        yield Trial("support examples", documents, queries, True, support.name)
+        bare = [document._replace(examples=()) for document in documents]
+        yield Trial("support", bare, queries, True, support.name)
+
+
 def with_examples(trial: Trial, count: int = 3) -> Trial:
     """The trial with a few requests moved into their skills, as an author would add them."""
     moved: dict[str, list[str]] = {document.name: [] for document in trial.documents}
@@ -275,7 +291,9 @@ def with_bodies(trials: list[Trial], bodies: list[str]) -> Iterator[Trial]:
 
 def all_trials(data: Path) -> tuple[list[Trial], list[Trial]]:
     """The whole routing sets, and those with every other trial."""
-    sets, people, off_topic = read_sets(data), read_sets(data, "people"), read_off_topic(data)
+    sets, off_topic = read_sets(data), read_off_topic(data)
+    # The sets of traffic repeat the requests of the others.
+    people = {n: each for n, each in read_sets(data, "people").items() if "traffic" not in n}
     whole, small = [*whole_sets(sets, off_topic)], [*small_sets(sets, off_topic)]
     brief = [trial for trial in small if "no bodies" in trial.label]
     intents = [*small_people_sets(people, off_topic)]
@@ -284,6 +302,7 @@ def all_trials(data: Path) -> tuple[list[Trial], list[Trial]]:
         *whole,
         *small,
         *people_sets(people),
+        *support_sets(read_sets(Path(__file__).parent.parent, "support")),
         *intents,
         *with_bodies([trial for trial in intents if len(trial.documents) > 3], bodies),
         *map(with_examples, [*whole, *small[::6], *brief, *map(one_line, whole)]),

@@ -20,6 +20,7 @@ def plain_match(match: Match[Skill] | Match[Agent], is_selected: bool) -> dict[s
     return {
         "name": match.name,
         "score": round(match.score, 4),
+        "confidence": round(match.confidence, 4),
         "selected": is_selected,
         "evidence": [asdict(part) | {"score": round(part.score, 4)} for part in match.evidence],
     }

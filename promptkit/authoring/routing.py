@@ -10,8 +10,9 @@ from promptkit.catalog.snapshot import Catalog
 from promptkit.engine import Engine
 from promptkit.formats import FORMATS
 from promptkit.kit import Kit, engine_of
+from promptkit.matching.envelopes import without_host_text
 from promptkit.matching.explain import Explanation, quoted
-from promptkit.matching.query import without_host_text
+from promptkit.matching.ignored import without_ignored
 from promptkit.model import Agent
 from promptkit.options import Options, checked
 from promptkit.pipeline import Prepared
@@ -154,7 +155,7 @@ def route(kit: Kit, messages: Messages, **keywords: Any) -> Routing:
 def _conversation(engine: Engine, options: Options, messages: Messages) -> Routing:
     """Each turn arrives by itself, as in an app. Only then is a judge asked about it."""
     listed = [{"role": role, "content": text} for role, text in messages]
-    written = [n for n, (role, text) in enumerate(messages[:-1]) if _is_a_turn(role, text)]
+    written = [n for n, message in enumerate(messages[:-1]) if _is_a_turn(*message, options)]
     turns: list[Turn] = []
     for index in [*written, len(messages) - 1]:
         request, is_last = {"messages": listed[: index + 1]}, index == len(messages) - 1
@@ -170,8 +171,9 @@ def _conversation(engine: Engine, options: Options, messages: Messages) -> Routi
     return Routing(engine.catalog, tuple(turns), prepared=prepared)
 
 
-def _is_a_turn(role: str, text: str) -> bool:
+def _is_a_turn(role: str, text: str, options: Options) -> bool:
     """A host's own note goes out together with the user's next message."""
+    text = without_ignored(text, options.ignore_patterns)
     return role == "user" and bool(without_host_text(text).strip())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from promptkit._base.lazy import regex
+from promptkit.catalog.stages import is_workflow_stage
 from promptkit.model import Agent, Skill
 from promptkit.syntax.values import as_text, canonical_key
 
@@ -36,7 +37,7 @@ def listing_of(asset: Skill | Agent) -> Listing:
         when=asset.when,
         paths=asset.paths,
         template=asset.template,
-        is_matchable=not asset.disable_model_invocation,
+        is_matchable=not (asset.disable_model_invocation or is_workflow_stage(asset)),
         prerequisites=skill.prerequisites if skill else (),
         always=bool(skill and skill.always),
         needs_host=bool(skill and _needs_host(skill)),

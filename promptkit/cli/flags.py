@@ -59,6 +59,13 @@ SELECTION = [
     _repeatable(
         "--fallback", metavar="NAME", help='Added when matching is unsure; tag:TAG or "*".'
     ),
+    flag(
+        "--ignore-pattern",
+        "ignore_patterns",
+        multiple=True,
+        metavar="REGEX",
+        help="Text of a message not to match. Repeatable.",
+    ),
     flag("--menu/--no-menu", help="List the skills that are not injected."),
     flag("--judge", metavar="MODEL", help="Ask this model when matching is unsure."),
     flag("--judge-api", type=_API, help="[default: anthropic for a Claude model, or else chat]"),

@@ -12,7 +12,7 @@ from promptkit.cli.flags import AGENT, FILTERS, SELECTION, SOURCES, Flags, comma
 from promptkit.cli.loading import load_kit
 from promptkit.cli.terminal import note, print_json, print_table, printable, say, text_argument
 from promptkit.errors import not_found
-from promptkit.matching.explain import Explanation, summarise
+from promptkit.matching.explain import Explanation, percent, summarise
 
 
 def _filters(flags: Flags) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def _filters(flags: Flags) -> dict[str, Any]:
 def match_command(
     flags: Flags, query: str, why: str | None, details: bool, limit: int, as_json: bool
 ) -> None:
-    """Show how skills score for QUERY ("-" reads standard input), and which are selected."""
+    """Show how likely each skill is for QUERY ("-" reads standard input), and the choice."""
     if details and not why:
         raise click.UsageError("--details needs --why NAME.")
     query, kit, filters = text_argument(query), load_kit(flags), _filters(flags)
@@ -53,10 +53,15 @@ def match_command(
         return
     if ranked:
         rows = [
-            ("✓" if m.name in selected else "", m.name, f"{m.score:.2f}", summarise(m.evidence))
+            (
+                "✓" if m.name in selected else "",
+                m.name,
+                percent(m.confidence),
+                summarise(m.evidence),
+            )
             for m in ranked
         ]
-        print_table(["", "Skill", "Score", "Reasons"], rows)
+        print_table(["", "Skill", "Likely", "Matches on"], rows)
         say()
     say(f"Selected: {', '.join(selected) or 'nothing'}")
     if prompt.fallback:

@@ -26,6 +26,7 @@ _OPTIONAL = {
     "eagerness": None,
     "always": (),
     "fallback": (),
+    "ignore_patterns": (),
 }
 _SKILL_FIELDS = (
     *("name", "description", "path", "version", "author", "tags", "triggers", "prerequisites"),

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from attrs import define, field
 
-from promptkit.matching.query import without_host_text
+from promptkit.matching.envelopes import without_host_text
+from promptkit.matching.ignored import without_ignored
 
 
 class ToolCall(NamedTuple):
@@ -52,15 +53,20 @@ class Turn:
     follows_compaction: bool = False
     # The words that the app asked to be matched in place of `text`.
     query: str | None = None
+    ignore_patterns: tuple[str, ...] = ()
+
+    @cached_property
+    def _own_text(self) -> str:
+        return without_host_text(without_ignored(self.text, self.ignore_patterns))
 
     @property
     def words(self) -> str:
-        return without_host_text(self.text) if self.query is None else self.query
+        return self._own_text if self.query is None else self.query
 
     @property
     def is_from_host(self) -> bool:
         """A coding agent sends its own notes as the user's messages."""
-        return bool(self.text) and self.query is None and not without_host_text(self.text)
+        return bool(self.text) and self.query is None and not self._own_text
 
 
 @define(eq=False, repr=False)

@@ -15,6 +15,7 @@ from promptkit.formats.transcript import Transcript, Turn
 from promptkit.hook.hosts import ClaudeCode, Codex, Host
 from promptkit.hook.transcript import read_news
 from promptkit.kit import Kit, engine_of
+from promptkit.matching.ignored import without_ignored
 from promptkit.model import Skill, full_name
 from promptkit.options import Options, checked
 from promptkit.rendering.budget import Renderer
@@ -31,9 +32,9 @@ def hook_context(
     kit: Kit, event: Mapping[str, Any], options: Mapping[str, Any], project: str = "."
 ) -> str:
     """The block that this prompt needs and its session lacks."""
-    prompt, session = event["prompt"], event.get("session_id")
-    is_codex = "turn_id" in event
+    session, is_codex = event.get("session_id"), "turn_id" in event
     engine, host = engine_of(kit), Codex(project) if is_codex else ClaudeCode(project)
+    prompt = without_ignored(event["prompt"], engine.options.ignore_patterns)
     skills = Subset(engine.catalog.skills, engine.options, is_context_whole=False)
     calls = calls_in(prompt, skills)
     expanded = [call.skill for call in calls if host.expands(call)]

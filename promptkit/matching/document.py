@@ -17,6 +17,8 @@ NAME, TAG, SUMMARY, OPENING, TEXT, EXCLUDED = range(len(FIELDS))
 FIRST_BITS = 22
 _FIRST_MASK = np.uint64(2**64 - 2 ** (64 - FIRST_BITS))
 _OPENING_CHARACTERS, _LONGEST_WORD = 1000, 50
+# Up to this many characters a body is a policy, all of which says what the document is for.
+SHORT_BODY = 1500
 _CAMEL_HUMP = regex(r"(?<=[a-z])(?=[A-Z][a-z])")
 
 _SENTENCE_END = regex(r"(?<!e\.g\.)(?<!i\.e\.)(?<=[.!?])\s+|(?<=[。！？])|\n\s*\n|\n(?=[A-Z])")
@@ -121,7 +123,9 @@ def make_profile(document: Document) -> Profile:
     distinct, rows = np.unique(every, return_inverse=True)
     columns = np.arange(len(FIELDS)).repeat(sizes)
     counts = np.bincount(rows * len(FIELDS) + columns, minlength=len(distinct) * len(FIELDS))
-    spellings = {word for word in summary_words if len(word) > 3 and word.isalpha()}
+    # A long body has so many words that almost any typo would be near one of them.
+    spelt = summary_words + opening_words if len(body) <= SHORT_BODY else summary_words
+    spellings = {word for word in spelt if len(word) > 3 and word.isalpha()}
     return Profile(
         distinct,
         np.minimum(counts, 255).astype(np.uint8).reshape(-1, len(FIELDS)),

@@ -1,10 +1,11 @@
-"""Say what a document's score was made from, and why it was selected or lost."""
+"""Say how likely a document is to be needed, from what, and why it was selected or lost."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from attrs import evolve, frozen
 
+from promptkit.matching.confidence import MOST_RIVALS
 from promptkit.matching.document import Document, spaced_name, split_exclusions
 from promptkit.matching.index import Index, Postings, Scored, as_rows
 from promptkit.matching.matcher import Grounds, Matcher, adds_to
@@ -23,10 +24,9 @@ Cause = Literal[
     "fallback",
     "trigger",
     "subject",
-    "best",
-    "runner-up",
+    "likely",
+    "unlikely",
     "no-match",
-    "gate",
     "top-k",
     "conversation",
     "when",
@@ -35,9 +35,9 @@ Cause = Literal[
     "copy",
     "budget",
 ]
-_ADVICE = "Add the request's words to its description, or add a trigger or an example."
+# It names no word, since nothing tells a word that is missing from a typo or an abbreviation.
+_ADVICE = "If it should fit, name this subject in its description, or add an example or a trigger."
 _QUOTED_CHARACTERS = 60
-_LACKING_WORDS = 6
 _CLAUSE_ENDS = " \n,;.，；。、"
 
 
@@ -51,6 +51,8 @@ class Evidence:
     score: float
 
     def __str__(self) -> str:
+        if self.source == "wording":
+            return "its examples' wording"
         return f'{self.source} "{self.text}"' if self.text else self.source
 
 
@@ -72,6 +74,20 @@ class Explanation:
 
     def with_details(self, *details: str) -> "Explanation":
         return evolve(self, details=(*self.details, *details))
+
+
+class Standing(NamedTuple):
+    evidence: tuple[Evidence, ...] = ()
+    confidence: float = 0.0
+
+
+def standing(matcher: Matcher, ranking: Ranking, number: int) -> Standing:
+    """The confidence is the highest that the request, or one of its subjects, gives."""
+    grounds = Grounds()
+    matcher.select(ranking, MOST_RIVALS, (), grounds)
+    rankings = ranking, *(subject.ranking for subject in grounds.subjects)
+    confidence = max(matcher.confidences(each).get(number, 0.0) for each in rankings)
+    return Standing(evidence(matcher, ranking, number), confidence)
 
 
 def evidence(matcher: Matcher, ranking: Ranking, number: int) -> tuple[Evidence, ...]:
@@ -125,7 +141,8 @@ def _word_evidence(index: Index, scored: Scored, number: int, document: Document
 def summarise(parts: tuple[Evidence, ...], limit: int = 4) -> str:
     """The strongest parts of a score and any that lowered it, such as: name "sql", body "slow"."""
     raised = [str(part) for part in parts if part.score > 0][:limit]
-    return ", ".join(raised + [str(part) for part in parts if part.score < 0])
+    against = [f'but it rules out "{part.text}"' for part in parts if part.score < 0 and part.text]
+    return ", ".join(raised + against)
 
 
 def quoted(text: str) -> str:
@@ -139,13 +156,13 @@ def explain_choice(
     """Makes the selection again, and reads from it what became of one document."""
     grounds, name = Grounds(), matcher.documents[number].name
     is_selected = number in matcher.select(ranking, top_k, present, grounds)
-    details = _standing(matcher, ranking, number)
+    details = _details(matcher, ranking, number)
     if is_selected:
         cause, clause, part = _won(matcher, ranking, number, grounds)
         return Explanation(name, True, cause, clause, details, part)
     cause, clause = _lost(matcher, ranking, number, present)
-    if cause in ("no-match", "gate", "runner-up"):
-        details += (*_lacking(ranking, number), _ADVICE)
+    if cause in ("no-match", "unlikely"):
+        details += (_ADVICE,)
     return Explanation(name, False, cause, clause, details)
 
 
@@ -153,20 +170,16 @@ def _won(
     matcher: Matcher, ranking: Ranking, number: int, grounds: Grounds
 ) -> tuple[Cause, str, str]:
     parts = [subject for subject in grounds.subjects if subject.ranking is not ranking]
-    if led := next((subject for subject in parts if subject.best == number), None):
-        part = led.ranking.query.ask.strip(_CLAUSE_ENDS)
-        return "subject", f"it is the best match for the part {quoted(part)}", part
-    if phrase := next((each for each in grounds.phrases if each.document == number), None):
-        return "trigger", f"the request has its {phrase.kind} {quoted(phrase.text)}", phrase.text
-    best = int(ranking.scores.argmax())
-    if number == best:
-        return "best", "it is the best match", ""
-    if number in grounds.close:
-        score, needed = _apart(ranking.scores[number], matcher.needed_to_follow(ranking, best))
-        return "runner-up", f"it scores {score}, and a runner-up needs only {needed}", ""
-    nearest = max(parts, key=lambda subject: subject.share_of(number))
+    if not any(subject.best == number for subject in parts):
+        if phrase := next((each for each in grounds.phrases if each.document == number), None):
+            clause = f"the request has its {phrase.kind} {quoted(phrase.text)}"
+            return "trigger", clause, phrase.text
+        if number in grounds.close:
+            return "likely", f"it is {_likelihood(matcher, ranking, number)}", ""
+    nearest = max(grounds.subjects, key=lambda each: (each.best == number, each.share_of(number)))
     part = nearest.ranking.query.ask.strip(_CLAUSE_ENDS)
-    return "subject", f"it is a close match for the part {quoted(part)}", part
+    likelihood = _likelihood(matcher, nearest.ranking, number)
+    return "subject", f"for the part {quoted(part)} it is {likelihood}", part
 
 
 def _lost(
@@ -187,36 +200,36 @@ def _lost(
         if against:
             return "no-match", f"its description rules out {quoted(against[-1])}"
         return "no-match", "it shares no word with the request"
-    best = int(ranking.scores.argmax())
-    leader = matcher.documents[best].name
-    if number == best:
-        return "gate", "it ranks first, but the match is too weak to act on"
-    if not grounds.close:
-        return "gate", f"even the best match, {leader}, is too weak to act on"
-    score, needed = _apart(ranking.scores[number], matcher.needed_to_follow(ranking, best))
-    return "runner-up", f"it scores {score}, and a runner-up to {leader} needs {needed}"
+    return "unlikely", f"it is {_likelihood(matcher, ranking, number)}"
 
 
-def _apart(score: float, needed: float) -> tuple[str, str]:
-    """With enough digits to show which is higher."""
-    digits = next((n for n in (2, 3, 4) if f"{score:.{n}f}" != f"{needed:.{n}f}"), 5)
-    return f"{score:.{digits}f}", f"{needed:.{digits}f}"
+def _likelihood(matcher: Matcher, ranking: Ranking, number: int) -> str:
+    """Such as "62% likely, and 30% is enough"."""
+    confidence, needed = matcher.confidences(ranking).get(number, 0.0), matcher.needed(number)
+    # With enough digits to show which is higher.
+    digits = next((n for n in (0, 1, 2) if percent(confidence, n) != percent(needed, n)), 3)
+    has, needs = percent(confidence, digits), percent(needed, digits)
+    if confidence > needed:
+        return f"{has} likely, and {needs} is enough"
+    return f"{has} likely, and it needs {needs}"
 
 
-def _standing(matcher: Matcher, ranking: Ranking, number: int) -> tuple[str, ...]:
-    def scored(each: int) -> str:
-        return f"{ranking.scores[each]:.2f}, from {summarise(evidence(matcher, ranking, each))}"
+def percent(confidence: float, digits: int = 0) -> str:
+    """No estimate is certain, so none is shown as 0 or 100%."""
+    step = 10**-digits
+    if not step <= 100 * confidence <= 100 - step:
+        return f"under {step}%" if confidence < 0.5 else f"over {100 - step}%"
+    return f"{confidence:.{digits}%}"
+
+
+def _details(matcher: Matcher, ranking: Ranking, number: int) -> tuple[str, ...]:
+    def matches(each: int) -> str:
+        return f"matches on {summarise(evidence(matcher, ranking, each))}"
 
     order = ranking.best(len(ranking.scores))
-    lines = (
-        [f"It ranks {order.index(number) + 1} with {scored(number)}."] if number in order else []
-    )
+    lines = []
+    if number in order:
+        lines.append(f"It ranks {order.index(number) + 1}, and {matches(number)}.")
     if order and order[0] != number:
-        lines.append(f"{matcher.documents[order[0]].name} leads with {scored(order[0])}.")
+        lines.append(f"{matcher.documents[order[0]].name} ranks first, and {matches(order[0])}.")
     return tuple(lines)
-
-
-def _lacking(ranking: Ranking, number: int) -> tuple[str, ...]:
-    words = (w for w in ranking.scored.words if not w.is_everyday and not w.score_in(number))
-    lacking = [quoted(word.typed) for word in words][:_LACKING_WORDS]
-    return (f"It lacks {', '.join(lacking)}.",) if lacking else ()

@@ -44,6 +44,9 @@ class Dense(NamedTuple):
 
 _MAX_REMEMBERED_WORDS = 20_000
 _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
+# A few documents lack most words of even a fitting query, so some signals weigh differently
+# there: fully up to the first size, and not at all from the second.
+_SMALL_TO_LARGE = (8, 100)
 # The distinct terms of a one-line description, whose brevity is 1, and of a short skill, with 0.
 _ONE_LINE_TERMS, _SKILL_TERMS = 20, 200
 # A language of fewer than one document in this many is tried only for words that others lack.
@@ -205,6 +208,7 @@ class Index:
         self._copied_bytes = 0
         self.has_examples = hints.has_examples if hints else [bool(d.examples) for d in documents]
         self.typical_terms = len(tables.rows) / max(self.size, 1)
+        self.small_share = float(np.interp(self.log_size, np.log(_SMALL_TO_LARGE), (1.0, 0.0)))
         self.depth = log1p(self.typical_terms)
         past_a_line = max(self.typical_terms / _ONE_LINE_TERMS, 1)
         self.brevity = max(1 - log(past_a_line, _SKILL_TERMS / _ONE_LINE_TERMS), 0.0)

@@ -1,17 +1,18 @@
 """Rank documents for a query, and choose the few that fit it, if any do."""
 
 import copy
+import re
 from collections.abc import Iterable, Sequence
-from math import sqrt
-from typing import NamedTuple
+from math import exp, sqrt
+from typing import Literal, NamedTuple
 
 import numpy as np
 from attrs import define, evolve
 from numpy.typing import NDArray
 
+from promptkit.matching.confidence import Confidence
 from promptkit.matching.document import Document, Profile, make_profile
-from promptkit.matching.gate import Gate
-from promptkit.matching.index import Hints, Index
+from promptkit.matching.index import Hints, Index, Scored
 from promptkit.matching.ngrams import Centroids, NgramIndex, build_centroids
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.query import read_query
@@ -24,19 +25,22 @@ from promptkit.matching.weights import FITTED, Weights
 
 # A whole name gets only this share of a phrase's bonus, since its words have scored already.
 _NAME_SHARE = 0.1
-# Above this score, for a query of this length, the gate passes 999 in 1,000. So it is skipped.
-_SURE_SCORE, _SURE_LENGTH = 2.2, 5
-# How far eagerness 0 and 1 move the gate's log odds, and the share that a runner-up needs.
-_EAGER_ODDS = 4.0
-_EAGER_CLOSENESS = 0.2
+# A missed skill costs as much as this many spare ones of the usual length, in characters.
+_SPARES_IN_A_MISS, _USUAL_LENGTH = 15, 700
+# A spare skill distracts however short it is, so its cost grows more slowly than its length.
+_SHORTEST_LENGTH, _COST_POWER = 300, 0.2
+# A wrong agent changes the whole answer, whatever its length.
+_AGENT_ODDS = 1 / 4
+# How far eagerness 0 and 1 move the log odds that are enough.
+_EAGER_ODDS = 3.5
 # How far a later turn's document must be ahead of those that the conversation has, and the log
 # odds above which it brings its runners-up.
 _LATER_RATIO, _LATER_GAP, _LATER_SEMANTIC_GAP = 1.4, 0.85, 1.4
-_SURE_OF_A_NEW_SUBJECT = 6.0
-# A judge is not asked above these log odds, when the runner-up has under this share of the best.
-_SURE_ODDS, _SURE_CLOSENESS = 1.5, 0.75
-# Agents divide all the work among them, while skills cover a few parts. So an agent fits sooner.
-AGENT_PRIOR = 1.0
+_SURE_OF_A_NEW_SUBJECT = 4.0
+# Above this confidence in the best document, a safeguard is not worth its price: with words alone,
+# which often miss a second subject, and with examples or embeddings. A judge also costs a wait.
+Safeguard = Literal["fallback", "judge"]
+_SURE: dict[Safeguard, tuple[float, float]] = {"fallback": (0.72, 0.5), "judge": (0.6, 0.4)}
 # Below this share of documents with examples, comparing their n-grams is not worth its time.
 _FEWEST_WITH_EXAMPLES = 0.2
 
@@ -45,8 +49,7 @@ class Tuning(NamedTuple):
     eagerness: float = 0.5
     trigger_weight: float = 1.0
     tag_weight: float = 1.0
-    # Log odds in favour of some document fitting, before the query is read.
-    prior: float = 0.0
+    is_of_agents: bool = False
 
     def tables(self, profiles: Sequence[Profile], weights: Weights = FITTED) -> Tables:
         return build_tables(profiles, evolve(weights, tag=weights.tag * self.tag_weight))
@@ -62,7 +65,7 @@ class Tuning(NamedTuple):
 class Grounds:
     """What `select` found on its way, for whoever has to explain its result."""
 
-    # The best and its runners-up. There are none when the best fails the gate.
+    # Those whose confidence is enough, for the request as a whole.
     close: Sequence[int] = ()
     subjects: Sequence[Subject] = ()
     phrases: Sequence[Phrase] = ()
@@ -84,7 +87,7 @@ class Matcher:
         tables = tables or tuning.tables([*map(make_profile, documents)], weights)
         self.documents = documents
         self.index = Index(documents, tables, weights, hints)
-        self._gate = Gate(self.index, weights)
+        self._confidence = Confidence(self.index, weights, tuning.is_of_agents)
         self._subjects = Subjects(self.index, self.rank, self.margin)
         self._semantic = SemanticIndex(documents, embedder) if embedder and documents else None
         self._phrase_scores = {
@@ -92,7 +95,7 @@ class Matcher:
             "example": weights.phrase,
             "name": weights.phrase * _NAME_SHARE,
         }
-        self._prior = tuning.prior
+        self._is_of_agents = tuning.is_of_agents
         self._set_eagerness(tuning.eagerness)
         share_with_examples = sum(self.index.has_examples) / max(len(documents), 1)
         if centroids is None and share_with_examples >= _FEWEST_WITH_EXAMPLES:
@@ -110,9 +113,9 @@ class Matcher:
         )
 
     def _set_eagerness(self, eagerness: float) -> None:
-        lean = 2 * eagerness - 1
-        self._needed_odds = -_EAGER_ODDS * lean - self._prior
-        self._eager_closeness = _EAGER_CLOSENESS * lean
+        self._lean = _EAGER_ODDS * (2 * eagerness - 1)
+        self._least_needed = needed_confidence(0, self._is_of_agents, self._lean)
+        self._needed: dict[int, float] = {}
 
     def with_eagerness(self, eagerness: float) -> "Matcher":
         matcher = self._sharing_the_index()
@@ -139,7 +142,7 @@ class Matcher:
         ngrams = self._ngrams.similarity(scored.folded) if self._ngrams else None
         if ngrams:
             scores += self.ngram_weight * ngrams.values
-        semantic = self._semantic.similarity(query.ask) if self._semantic else None
+        semantic = self._semantic.similarity(_with_corrections(scored)) if self._semantic else None
         if semantic:
             scores += self.semantic_weight * semantic.values
         if allowed is not None:
@@ -162,12 +165,11 @@ class Matcher:
             return []
         best = int(scores.argmax())
         phrases = ranking.decisive_phrases() if ranking.bonuses else []
-        if self._fits(ranking, best, phrases):
-            most = top_k + len(phrases)
-            close = ranking.best(most, self.needed_to_follow(ranking, best)) or [best]
+        close = self.worthwhile(ranking, best)[: top_k + len(phrases)]
+        if close:
             subjects = self._subjects.several(ranking, best, top_k) if top_k > 1 else []
         else:
-            close, subjects = [], self._subjects.buried(ranking)
+            subjects = self._subjects.buried(ranking)
         if grounds is not None:
             grounds.close, grounds.subjects, grounds.phrases = close, subjects, phrases
         if present:
@@ -190,36 +192,33 @@ class Matcher:
             (-each.share_of(number), number)
             for each in subjects
             if each.is_clear
-            for number in each.ranking.best(top_k, self.needed_to_follow(each.ranking, each.best))
+            for number in self.worthwhile(each.ranking, each.best)
         ]
         return [number for _, number in sorted(shares)]
 
-    def _fits(self, ranking: Ranking, best: int, phrases: list[Phrase]) -> bool:
-        if ranking.scores.item(best) <= 0:
-            return False
-        is_sure = (
-            self._needed_odds <= 0
-            and not (ranking.semantic or ranking.ngrams)
-            and ranking.scored.length >= _SURE_LENGTH
-            and ranking.without_bonuses(best) > _SURE_SCORE
-        )
-        is_named = phrases and any(phrase.document == best for phrase in phrases)
-        return bool(is_sure or is_named) or self.margin(ranking, best) > 0
+    def confidences(self, ranking: Ranking) -> dict[int, float]:
+        """How likely it is that each of the best few is needed. Any other is very unlikely."""
+        if not len(ranking.scores):
+            return {}
+        return self._confidence.of_leaders(ranking, int(ranking.scores.argmax()), 0.0)
 
-    def is_sure(self, ranking: Ranking) -> bool:
-        """Whether one document fits so clearly that a second opinion is not worth its price."""
-        if not (leaders := ranking.best(2)):
-            return False
-        best, *others = leaders
-        is_named = any(p.firm and p.document == best for p in ranking.decisive_phrases())
-        if not is_named and self.margin(ranking, best) <= _SURE_ODDS:
-            return False
-        return all(ranking.scores[n] < _SURE_CLOSENESS * ranking.scores[best] for n in others)
+    def needed(self, number: int) -> float:
+        """The confidence above which a document is worth its tokens."""
+        if (needed := self._needed.get(number)) is None:
+            length = len(self.documents[number].body)
+            needed = needed_confidence(length, self._is_of_agents, self._lean)
+            self._needed[number] = needed
+        return needed
 
-    def needed_to_follow(self, ranking: Ranking, best: int) -> float:
-        """The score that a runner-up must pass. A trigger adds its document, and evicts none."""
-        closeness = self._gate.closeness(ranking, best) - self._eager_closeness
-        return max(closeness * ranking.without_bonuses(best), 0.0)
+    def worthwhile(self, ranking: Ranking, best: int) -> list[int]:
+        least = self._least_needed
+        leaders = self._confidence.of_leaders(ranking, best, least).items()
+        return [n for n, chance in leaders if chance > least and chance > self.needed(n)]
+
+    def is_sure(self, ranking: Ranking, safeguard: Safeguard) -> bool:
+        by_words, with_more = _SURE[safeguard]
+        enough = with_more if ranking.semantic or ranking.ngrams else by_words
+        return max(self.confidences(ranking).values(), default=0.0) > enough
 
     def without_own_examples(self, ranking: Ranking, number: int) -> float:
         """The score without the parts that a document gets when the query is its own example."""
@@ -228,8 +227,8 @@ class Matcher:
         return ranking.without_bonuses(number) - from_examples
 
     def margin(self, ranking: Ranking, number: int) -> float:
-        """By how much the document clears the gate, in log odds. Below 0 it does not fit."""
-        return self._gate.log_odds(ranking, number) - self._needed_odds
+        """The log odds that anything fits, given this as the best, moved by the eagerness."""
+        return self._confidence.log_odds(ranking, number) + self._lean
 
     def triggered(self, query: str) -> list[int]:
         """The documents with a trigger anywhere in the query, those with the most first."""
@@ -252,6 +251,13 @@ class Matcher:
         return bonuses
 
 
+def needed_confidence(length: int, is_agent: bool = False, lean: float = 0.0) -> float:
+    """The confidence at which the expected costs of a miss and of a spare document are equal."""
+    cost = (max(length, _SHORTEST_LENGTH) / _USUAL_LENGTH) ** _COST_POWER
+    odds = (_AGENT_ODDS if is_agent else cost / _SPARES_IN_A_MISS) * exp(-lean)
+    return odds / (1 + odds)
+
+
 def adds_to(ranking: Ranking, number: int, present: Sequence[int]) -> bool:
     """Most later turns go on with the subject, in words that a stranger's skill may have too."""
     if number in present:
@@ -259,6 +265,14 @@ def adds_to(ranking: Ranking, number: int, present: Sequence[int]) -> bool:
     score, covered = ranking.scores.item(number), float(ranking.scores[list(present)].max())
     gap = _LATER_SEMANTIC_GAP if ranking.semantic else _LATER_GAP
     return score > max(_LATER_RATIO * covered, covered + gap)
+
+
+def _with_corrections(scored: Scored) -> str:
+    """An embedding model makes little of a misspelt word. It stays, since it may be a rare one."""
+    both = {w.typed: f"{w.typed} {w.corrected}" for w in scored.words if w.corrected}
+    if not both:
+        return scored.ask
+    return re.sub(r"\w+", lambda word: both.get(fold(word[0]), word[0]), scored.ask)
 
 
 def _by_score(numbers: Iterable[int], scores: NDArray[np.floating]) -> list[int]:

@@ -6,7 +6,9 @@ from typing import NamedTuple
 from promptkit._base.lazy import regex
 from promptkit._base.markdown import lines_with_code_flag
 from promptkit.matching.clauses import may_decline, without_declined
+from promptkit.matching.envelopes import without_host_text
 from promptkit.matching.languages import EVERYDAY, terms
+from promptkit.matching.mail import without_mail_extras
 from promptkit.matching.text import fold, words
 
 MAX_SCANNED_CHARACTERS = 128 * 1024
@@ -23,13 +25,6 @@ _DIFF = regex(
     r"|similarity index |rename (?:from|to) |Binary files ).*+)*+",
     re.M,
 )
-# The tags in which Claude Code and Codex put their own text into a user's message.
-_HOST_TAG = regex(
-    r"<(system-reminder|environment_context|user_instructions|INSTRUCTIONS|skill|ide_opened_file"
-    r"|ide_selection|local-command-stdout|local-command-caveat|turn_aborted)>"
-)
-_LONGEST_HEADING = 1000
-_HOST_MESSAGE = "# AGENTS.md instructions for "
 _SALUTATION = regex(r".{0,60}[,!、，！]|(?:hi|hello|hey|dear|good)\b.{0,40}", re.I)
 _POINTS_TO_A_PASTE = regex(r"[:：]$|\b(?:th(?:is|ese)|following|below|above|attached)\b", re.I)
 
@@ -49,9 +44,14 @@ def as_query(ask: str, pasted: str = "", letter: str = "") -> Query:
     return Query(ask, folded, words(folded), pasted, letter)
 
 
+def own_words(text: str) -> str:
+    """The message less what a host or a mail program added to it."""
+    text = without_host_text(text)
+    return without_mail_extras(_ends(text, MAX_SCANNED_CHARACTERS)) if "\n" in text else text
+
+
 def read_query(text: str) -> Query:
-    if "<" in text or text.startswith(_HOST_MESSAGE):
-        text = without_host_text(text)
+    text = own_words(text)
     if len(text) <= _MAX_ASK_CHARACTERS and "\n" not in text:
         query = as_query(text, "", text)
         ask = without_declined(text) if may_decline(text, query.words) else text
@@ -63,27 +63,6 @@ def read_query(text: str) -> Query:
         prose, pasted = asks, prose + pasted
     letter = without_declined(_ends("\n".join(prose), _MAX_LETTER_CHARACTERS))
     return as_query(_ends(letter), "\n".join(pasted), letter)
-
-
-def without_host_text(text: str) -> str:
-    """The text less what a coding agent wrapped into it. A tag that is never closed is text."""
-    if "<" not in text:
-        return "" if text.startswith(_HOST_MESSAGE) else text
-    kept, start, unclosed = [], 0, set()
-    for tag in _HOST_TAG.finditer(text):
-        closing, opening = f"</{tag[1]}>", tag.start()
-        if tag[1] == "INSTRUCTIONS":
-            # People use this tag too. Codex's has its heading above it.
-            opening = text.rfind(_HOST_MESSAGE, max(opening - _LONGEST_HEADING, 0), opening)
-        if opening < start or closing in unclosed:
-            continue
-        if (end := text.find(closing, tag.end())) < 0:
-            unclosed.add(closing)
-        else:
-            kept.append(text[start:opening])
-            start = end + len(closing)
-    rest = "\n".join([*kept, text[start:]]).strip() if kept else text
-    return "" if rest.startswith(_HOST_MESSAGE) else rest
 
 
 def _ends(text: str, most: int = _MAX_ASK_CHARACTERS) -> str:

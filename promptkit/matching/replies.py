@@ -19,13 +19,15 @@ _OFFERS = regex(
     re.I,
 )
 _LAST_SENTENCES = 3
+# As in "heyyy" and "hahaha".
+_DRAWN_OUT = regex(r"([a-z]{1,2}?)\1{2,}")
 
 
 def is_small_talk(text: str) -> bool:
     """Whether the text only greets, thanks, agrees or declines."""
     if len(text) > _LONGEST_REPLY:
         return False
-    found = words(_unspaced_answers().sub(" ", fold(text)))
+    found = words(_unspaced_answers().sub(" ", _DRAWN_OUT.sub(r"\1", fold(text))))
     if _is_question(text) and not (found and found[0] in _pleasantries() - STOP_WORDS):
         return False
     others = {word for word in found if word not in _pleasantries()}

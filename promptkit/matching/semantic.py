@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from promptkit._base.disk_cache import DiskCache, digest, own_code
 from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
-from promptkit.matching.document import Document, spaced_name, split_exclusions
+from promptkit.matching.document import SHORT_BODY, Document, spaced_name, split_exclusions
 from promptkit.matching.languages import ENGLISH, detect
 from promptkit.matching.ngrams import mean_of_pairs
 from promptkit.matching.wordlists import ENGLISH_MARKERS
@@ -40,6 +40,10 @@ _OTHER_SCRIPT = regex(r"[^\W\d\x00-\u024f\u1e00-\u1eff]")
 _ENGLISH, _OTHER_LATIN = "English", "LATIN"
 # How a document with examples is compared: by their centroid, by the nearest, and as a whole.
 _CENTROID, _NEAREST, _WHOLE = 0.55, 0.25, 0.2
+# How much a short body counts: by its nearest sentence, and as much again by their centroid.
+_SENTENCES_SHARE = 0.22
+_MOST_SENTENCES, _SHORTEST_SENTENCE = 16, 15
+_SENTENCE_END = regex(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 # A direction that holds 1 / this of all the variation within documents loses half its variance.
 _WHITENING = 38.0
 _MOST_DIRECTIONS, _MOST_WHITENED_EXAMPLES = 96, 1000
@@ -181,6 +185,7 @@ class SemanticIndex:
         wholes = _normalized(self._whitened(passages).sum(1))
         self._vectors = np.concatenate([wholes, *centroids, *groups])
         self._starts = np.cumsum([0, *map(len, groups[:-1])])
+        self._add_sentences([*map(_sentences, documents)])
         self._cohesion = np.zeros(len(documents), np.float32)
         self._breadths = None
         if groups:
@@ -189,6 +194,17 @@ class SemanticIndex:
             cohesion = self._scale(mean_of_pairs(products, sizes))
             self._cohesion[self._with_examples] = np.minimum(cohesion, 1)
             self._breadths = _breadths(self._cohesion[self._with_examples])
+
+    def _add_sentences(self, bodies: list[list[str]]) -> None:
+        """One vector for a whole policy is an average, in which each of its rules gets lost."""
+        self._with_sentences = np.flatnonzero([*map(len, bodies)])
+        if not len(self._with_sentences):
+            return
+        texts = [text for body in bodies for text in body]
+        vectors = self._whitened(self._embedder.remembered(texts, as_passages=True))
+        self._sentence_starts = np.cumsum([0, *filter(None, map(len, bodies))])[:-1]
+        self._sentences = vectors
+        self._sentence_centroids = _normalized(np.add.reduceat(vectors, self._sentence_starts))
 
     def similarity(self, ask: str) -> SemanticSimilarity | None:
         """None when the model cannot read the query, which is then matched by its words alone."""
@@ -207,6 +223,12 @@ class SemanticIndex:
             nearest = np.maximum.reduceat(found[size + len(with_examples) :], self._starts)
             wholes = values[with_examples]
             values[with_examples] = _CENTROID * centroids + _NEAREST * nearest + _WHOLE * wholes
+        if len(self._with_sentences):
+            by_sentence = self._scale(np.vecdot(self._sentences, query))
+            nearest = np.maximum.reduceat(by_sentence, self._sentence_starts)
+            centroids = self._scale(np.vecdot(self._sentence_centroids, query))
+            others = values[self._with_sentences]
+            values[self._with_sentences] += _SENTENCES_SHARE * (nearest + centroids - 2 * others)
         if not self._readable.all():
             values[~self._readable] = values[self._readable].mean()
         shares_language = self._has_language.get(code, np.zeros(size, dtype=bool))
@@ -247,6 +269,15 @@ def _passages(document: Document) -> tuple[str, str]:
     hints = ", ".join([*document.triggers, *document.examples])
     body = "" if document.body == document.description else document.body[:_MAX_TEXT_CHARACTERS]
     return wanted, f"{name}: {wanted[:300]} {hints} {body}"
+
+
+def _sentences(document: Document) -> list[str]:
+    if len(document.body) > SHORT_BODY:
+        return []
+    found = [text.strip() for text in _SENTENCE_END.split(document.body)]
+    # A heading or a body of one sentence says no more than the whole does.
+    sentences = [text for text in found if len(text) > _SHORTEST_SENTENCE][:_MOST_SENTENCES]
+    return sentences if len(sentences) > 1 else []
 
 
 def _languages(document: Document) -> set[str]:

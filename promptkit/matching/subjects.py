@@ -17,10 +17,10 @@ from promptkit.matching.ranking import Mask, Ranking
 # subjects are clearly apart, and with the third a side has two subjects itself.
 _LEAST_GAIN, _CLEAR_GAIN, _FURTHER_GAIN = 0.15, 0.3, 0.5
 # A side is a subject of its own when the other's document scores under this share of its best.
-_MOST_SHARED = 0.8
+_MOST_SHARED = 0.9
 # The log odds that a clause needs: less beside a subject that fits, and more where it stands
 # alone, since among many clauses one will pass by chance.
-_ODDS_BESIDE, _ODDS_ALONE = -2.5, 3.0
+_ODDS_BESIDE, _ODDS_ALONE = -4.0, 3.0
 _FEWEST_WORDS_TO_BURY = 20
 _MAX_CUTS, _MAX_LETTER_CLAUSES = 48, 200
 # The more documents there are, the likelier a few stray words are to fit one. So the rarity that

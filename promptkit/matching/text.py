@@ -32,7 +32,7 @@ _SHORTEST_THAI_STOP_WORD = 3
 _LETTER_OR_ACCENT = regex(r"[\w\u0300-\u036f]")
 _ASCII = bytes(range(128))
 _ONLY_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256))
-_SHORTEST_CORRECTED = 5
+_SHORTEST_CORRECTED = 4
 
 
 def is_plain(text: str) -> bool:

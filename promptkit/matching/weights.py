@@ -7,24 +7,17 @@ from attrs import frozen
 
 
 @frozen(eq=False)
-class Cut:
-    """The share of the best score that a runner-up needs."""
+class Model:
+    """The weights of `confidence.py` for one kind of evidence."""
 
-    closeness: float
-    # How much less in a library of one, and by how many points it may fall short. The points
-    # let a weak best bring more runners-up than a strong one.
-    when_small: float
-    slack: float
-
-
-@frozen(eq=False)
-class GateWeights:
     # The logistic weight of each signal, and what a small library adds to some of them.
     signals: dict[str, float]
     when_small: dict[str, float]
-    # For whole skills, and for one-line descriptions. Most libraries lie between.
-    cut: Cut
-    cut_when_brief: Cut
+    # And these, where its documents are short as well.
+    when_small_and_brief: dict[str, float]
+    for_agents: float
+    # The weights of the log of the softmax's sharpness.
+    spread: dict[str, float]
 
 
 @frozen(eq=False)
@@ -51,18 +44,13 @@ class Weights:
     semantic: float
     semantic_when_brief: float
     semantic_with_examples: float
-    gates: dict[str, GateWeights]
+    models: dict[str, Model]
 
 
 def read_weights(file: Path) -> Weights:
     values = json.loads(file.read_bytes())
-    gates = {
-        kind: GateWeights(
-            gate["signals"], gate["when_small"], Cut(**gate["cut"]), Cut(**gate["cut_when_brief"])
-        )
-        for kind, gate in values.pop("gates").items()
-    }
-    return Weights(**values, gates=gates)
+    models = {kind: Model(**model) for kind, model in values.pop("models").items()}
+    return Weights(**values, models=models)
 
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")

@@ -135,6 +135,7 @@ def _row(
     return {
         "name": asset.name,
         "score": 0.0,
+        "confidence": 0.0,
         "evidence": [],
         **(plain_match(match, said.is_selected) if match else {}),
         "kind": "skill" if isinstance(asset, Skill) else "agent",

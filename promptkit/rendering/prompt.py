@@ -1,13 +1,16 @@
 """A finished prompt, with an account of how it came to be."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import Any
 
 from attrs import field, frozen
 
 from promptkit._base.delimiters import join, place_block
-from promptkit.matching.explain import summarise
+from promptkit.matching.explain import Explanation, summarise
 from promptkit.model import Agent, Skill
 from promptkit.rendering.budget import Block, Reduction
+from promptkit.selection.explain import explain_agent, explain_skill
 from promptkit.selection.rank import Match
 from promptkit.selection.select import Selection
 
@@ -47,22 +50,16 @@ class Prompt:
     hashes: Mapping[str, str] = field(repr=False, hash=False)
     judged: tuple[str, ...] = field(repr=False)
     judge_ms: float = field(repr=False, eq=False)
-    _agent_match: Match[Agent] | None = field(repr=False, eq=False)
-    # One for each of `skills`.
-    _reasons: tuple[str, ...] = field(repr=False, eq=False)
+    _reasons: "_Reasons" = field(repr=False, eq=False)
 
     def __str__(self) -> str:
         return self.text
 
     def explain(self) -> str:
         """A few lines of text: the agent and each skill with its reason, and the budget used."""
-        agent = "none"
-        if self.agent:
-            agent = f"{self.agent.name} ({_reason(self._agent_match, 'chosen by name')})"
-        lines = [f"Agent: {agent}", "Skills:" if self.skills else "Skills: none"]
-        matches = {each.name: each for each in self.matches}
-        for skill, reason in zip(self.skills, self._reasons, strict=True):
-            lines.append(f"  {skill.name} ({_reason(matches.get(skill.name), reason)})")
+        reasons = self._reasons.lines
+        lines = [f"Agent: {reasons[0]}", "Skills:" if self.skills else "Skills: none"]
+        lines += [f"  {reason}" for reason in reasons[1:]]
         lines += [f"Reduced: {reduction}" for reduction in self.reductions]
         if self.listed:
             lines.append(f"Menu: {', '.join(self.listed)}")
@@ -70,13 +67,35 @@ class Prompt:
             decided = " and the ".join("skills" if k == "skill" else k for k in self.judged)
             outcome = f"decided the {decided} in" if decided else "gave no verdict after"
             lines.append(f"Judge: {outcome} {self.judge_ms:.0f} ms")
-        return "\n".join([*lines, f"Tokens: {self.tokens} of {self.budget}"])
+        return "\n".join([*lines, f"Tokens: {self.tokens} of {self.budget} allowed for skills"])
 
 
-def _reason(match: Match[Skill] | Match[Agent] | None, otherwise: str) -> str:
-    if not match:
-        return otherwise
-    return f"score {match.score:.2f}: {summarise(match.evidence) or 'no shared word'}"
+class _Reasons:
+    """They cost more than the selection, so they wait until someone reads or copies them."""
+
+    def __init__(self, explain: Callable[[], list[str]]) -> None:
+        self._explain = explain
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self._explain()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Reasons, (partial(list, self.lines),)
+
+
+def _reasons(selection: Selection, skills: tuple[Skill, ...]) -> list[str]:
+    """The agent's, and then each skill's."""
+    agent, matches = selection.agent, {each.name: each for each in selection.matches}
+    return [
+        _reason(explain_agent(selection, agent), selection.agent_match) if agent else "none",
+        *(_reason(explain_skill(selection, each), matches.get(each.name)) for each in skills),
+    ]
+
+
+def _reason(said: Explanation, match: Match[Any] | None) -> str:
+    words = summarise(match.evidence) if match else ""
+    return f"{said.name}, because {said.clause}." + (f" It matches on {words}." if words else "")
 
 
 def make_prompt(system: str, persona: str, block: Block, selection: Selection) -> Prompt:
@@ -98,6 +117,5 @@ def make_prompt(system: str, persona: str, block: Block, selection: Selection) -
         hashes={skill.name: each.digest for skill, each in zip(skills, block.shown, strict=True)},
         judged=tuple(hearing.decided) if hearing else (),
         judge_ms=round(hearing.milliseconds, 3) if hearing else 0.0,
-        agent_match=selection.agent_match,
-        reasons=tuple(pick.reason for pick in block.picks),
+        reasons=_Reasons(partial(_reasons, selection, skills)),
     )

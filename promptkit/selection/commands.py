@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from promptkit._base.lazy import regex
-from promptkit.matching.query import read_query, without_host_text
+from promptkit.matching.envelopes import without_host_text
+from promptkit.matching.query import read_query
 from promptkit.model import Skill
 from promptkit.selection.scope import Subset
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from attrs import evolve
-
+from promptkit.catalog.stages import is_workflow_stage
 from promptkit.matching.explain import Explanation, explain_choice, quoted
 from promptkit.matching.query import read_query
 from promptkit.model import Agent, Asset, Skill, bare_name
@@ -77,8 +76,6 @@ def explain_search(
         return said
     if path or ruling or said.is_selected or said.cause == "top-k":
         return _crowded_out(search, said, chosen)
-    if search.kind == "agent" and chosen and said.cause == "runner-up":
-        return evolve(said, clause=f"the agent {chosen[0].name} fits better")
     return said.with_details(*_unread(search.query))
 
 
@@ -98,6 +95,9 @@ def _kept_from_matching(
         call = f"/{name}" if isinstance(asset, Skill) else "its name"
         clause = f"it sets disable-model-invocation, so only {call} brings it"
         return Explanation(name, False, "manual", clause)
+    if is_workflow_stage(asset):
+        clause = "its description says that only another agent, a skill or a workflow starts it"
+        return Explanation(name, False, "manual", clause, ("Name it, or give it triggers.",))
     number, allowed = collection.numbers[name], search.ranking.allowed
     if asset.paths and number not in search.reached:
         clause = f"it waits for a file that matches {quoted(', '.join(asset.paths))}"

@@ -1,6 +1,6 @@
 """Add the app's fallback skills to a selection, when matching is unsure."""
 
-from promptkit.matching.query import without_host_text
+from promptkit.matching.query import own_words
 from promptkit.matching.replies import is_small_talk
 from promptkit.options import EVERY_SKILL
 from promptkit.selection.select import Selection, Wanted, picks_for
@@ -13,7 +13,7 @@ def has_subject(message: Selection) -> bool:
     """Commands, small talk, and the words of a model or a tool have none."""
     if message.voice == "other" or message.commanded:
         return False
-    return not is_small_talk(without_host_text(message.query).strip())
+    return not is_small_talk(own_words(message.query))
 
 
 def with_fallback(
@@ -46,4 +46,4 @@ def _is_in_doubt(message: Selection, topic: tuple[str, ...]) -> bool:
     if topic and not message.asked and all(w.is_everyday for w in search.ranking.scored.words):
         # "How long does that take?" names nothing new, and so goes on with the topic.
         return False
-    return not search.is_sure(topic)
+    return not search.is_sure("fallback", topic)

@@ -11,7 +11,7 @@ from attrs import field, frozen
 
 from promptkit._base.threads import call_within
 from promptkit.catalog.collection import as_document
-from promptkit.matching.query import without_host_text
+from promptkit.matching.query import own_words
 from promptkit.matching.replies import is_small_talk
 from promptkit.model import Agent, Asset, Skill
 from promptkit.selection.rank import Match, Search
@@ -69,10 +69,10 @@ class Hearing:
         """The judge's choice in place of the matcher's, where there is a verdict."""
         if not (search.top_k and (may_ask or self.recorded)):
             return chosen
-        query = without_host_text(search.query).strip()
+        query = own_words(search.query).strip()
         if is_small_talk(query):
             return chosen
-        if not self._is_always_asked and search.is_sure():
+        if not self._is_always_asked and search.is_sure("judge"):
             return chosen
         shortlist = _shortlist(search, chosen)
         if not shortlist:

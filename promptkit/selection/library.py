@@ -7,6 +7,7 @@ from typing import Any
 from promptkit.catalog.collection import TAG_PREFIX, Collection
 from promptkit.errors import check_count, check_text
 from promptkit.matching.explain import Explanation
+from promptkit.matching.ignored import without_ignored
 from promptkit.model import Asset
 from promptkit.options import Names, Options, checked
 from promptkit.selection.explain import explain_search
@@ -57,7 +58,7 @@ class Library(Mapping[str, Asset]):
 
     def by_triggers(self, query: str) -> list[Asset]:
         """The skills or agents with a trigger in the query as whole words, most hits first."""
-        numbers = self._collection.matcher.triggered(check_text("The query", query))
+        numbers = self._collection.matcher.triggered(self._read(query))
         triggered = map(self._collection.numbered, numbers)
         return [asset for asset in triggered if asset.name in self._unfiltered]
 
@@ -147,6 +148,9 @@ class Library(Mapping[str, Asset]):
     def _unfiltered(self) -> Subset[Asset]:
         return Subset(self._collection, self._options)
 
+    def _read(self, query: str) -> str:
+        return without_ignored(check_text("The query", query), self._options.ignore_patterns)
+
     def _search(
         self, query: str, top_k: int | None, only: Names, exclude: Names, context: Context | None
     ) -> Search[Asset]:
@@ -158,5 +162,6 @@ class Library(Mapping[str, Asset]):
             subset = Subset(self._collection, options)
             check_names(options.unchecked, subset)
         top_k = self._collection.top_k if top_k is None else check_count("top_k", top_k)
-        paths = paths_in_play(subset, check_text("The query", query), options.context)
+        query = self._read(query)
+        paths = paths_in_play(subset, query, options.context)
         return Search(subset, query, top_k, paths)

@@ -6,9 +6,9 @@ from typing import Any, Generic
 
 from attrs import evolve, field, frozen
 
-from promptkit.matching.explain import Evidence, evidence
-from promptkit.matching.matcher import Grounds
-from promptkit.matching.query import without_host_text
+from promptkit.matching.envelopes import without_host_text
+from promptkit.matching.explain import Evidence, Standing, standing
+from promptkit.matching.matcher import Grounds, Safeguard
 from promptkit.matching.ranking import Mask, Ranking
 from promptkit.model import Asset
 from promptkit.selection.scope import Subset
@@ -33,15 +33,24 @@ class Match(Generic[Asset]):
     score: float
     asset: Asset = field(repr=False)
     # Working out the evidence costs more than the match, so it waits until someone asks.
-    _explain: Callable[[], tuple[Evidence, ...]] = field(repr=False, eq=False, default=tuple)
+    _explain: Callable[[], Standing] = field(repr=False, eq=False, default=Standing)
 
     @cached_property
-    def evidence(self) -> tuple[Evidence, ...]:
-        """The parts that add up to the score, largest first: `source`, `text` and `score`."""
+    def _standing(self) -> Standing:
         return self._explain()
 
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1, how likely the words make it that the request needs this one."""
+        return self._standing.confidence
+
+    @property
+    def evidence(self) -> tuple[Evidence, ...]:
+        """The parts that add up to the score, largest first: `source`, `text` and `score`."""
+        return self._standing.evidence
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Match, (self.name, self.score, self.asset, partial(tuple, self.evidence))
+        return Match, (self.name, self.score, self.asset, partial(Standing, *self._standing))
 
 
 class Search(Generic[Asset]):
@@ -91,7 +100,7 @@ class Search(Generic[Asset]):
         matches = self._matches(self.matcher.select(self.ranking, self.places, present))
         return self._within_top_k(matches) if self.always else matches
 
-    def is_sure(self, topic: Container[str] = ()) -> bool:
+    def is_sure(self, safeguard: Safeguard, topic: Container[str] = ()) -> bool:
         """Whether the words leave nothing for a judge or a fallback to do, on any of its subjects.
 
         A subject is also sure when its best match is in `topic`, which an earlier turn settled.
@@ -105,7 +114,8 @@ class Search(Generic[Asset]):
         if len(subjects) > self.places:
             return False
         return all(
-            self.matcher.is_sure(ranking) or any(names[n] in topic for n in ranking.best(1))
+            self.matcher.is_sure(ranking, safeguard)
+            or any(names[n] in topic for n in ranking.best(1))
             for ranking in subjects
         )
 
@@ -168,7 +178,7 @@ class Search(Generic[Asset]):
         ranking, matches = self.ranking, []
         for number in numbers:
             asset = self.subset.collection.numbered(number)
-            explain = partial(evidence, self.matcher, ranking, number)
+            explain = partial(standing, self.matcher, ranking, number)
             matches.append(Match(asset.name, ranking.scores.item(number), asset, explain))
         return matches
 
@@ -202,9 +212,9 @@ def _best_first(matches: list[Match[Asset]]) -> list[Match[Asset]]:
 
 def _with_path(match: Match[Asset], path: str) -> Match[Asset]:
     part = Evidence("path", path, _PATH_SCORE)
-    return Match(
-        match.name,
-        match.score + part.score,
-        match.asset,
-        lambda: tuple(sorted([part, *match.evidence], key=lambda each: -each.score)),
-    )
+
+    def explain() -> Standing:
+        parts = sorted([part, *match.evidence], key=lambda each: -each.score)
+        return Standing(tuple(parts), match.confidence)
+
+    return Match(match.name, match.score + part.score, match.asset, explain)

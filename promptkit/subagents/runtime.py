@@ -255,7 +255,9 @@ class Runtime:
         engine, options = pipeline.resolve(engine_of(self._kit), {}, takes_only_limits=True)
         agents = pipeline.make_scope(engine, options).agents
         fitting = [m.name for m in Search(agents, task, 1).ranked(_LISTED_AGENTS)] if task else []
-        offered = filter(agents.may_fetch, agents)
+        # A workflow's stage is never matched, but a model may hand it a task by name.
+        allowed = filter(agents.may_select, agents)
+        offered = (name for name in allowed if not agents[name].disable_model_invocation)
         listed = sorted(islice(dict.fromkeys([*fitting, *offered]), _LISTED_AGENTS))
         at_once = min(self._limits.max_concurrent, self._limits.max_per_parent)
         return delegation.description(

@@ -18,6 +18,8 @@ from promptkit.syntax.permissions import ToolAliases, ToolLimit
 # Takes a system prompt and a user's text.
 Ask = Callable[[str, str], Awaitable[Message]]
 DEFAULT_MAX_TOOLS = 5
+# An ability with this share of the best one's score is granted too.
+_CLOSE_SHARE = 0.9
 _SHORTLIST_FACTOR = 3
 # Agent files use Claude Code's names for the tools that a provider runs.
 _PROVIDER_NAMES = {"WebSearch": ("WebSearch", "web_search"), "WebFetch": ("WebFetch", "web_fetch")}
@@ -133,5 +135,5 @@ def _ranked(matcher: Matcher, task: str, *, closest: bool = False) -> list[str]:
     ranking = matcher.rank(task)
     numbers = ranking.best(len(matcher.documents))
     if closest and numbers:
-        numbers = ranking.best(len(numbers), matcher.needed_to_follow(ranking, numbers[0]))
+        numbers = ranking.best(len(numbers), _CLOSE_SHARE * ranking.scores.item(numbers[0]))
     return [matcher.documents[number].name for number in numbers]

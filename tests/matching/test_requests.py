@@ -9,7 +9,8 @@ from support import names
 
 from promptkit import Kit, Skill
 from promptkit.matching.clauses import may_have_clauses, split_clauses, without_declined
-from promptkit.matching.query import read_query, without_host_text
+from promptkit.matching.envelopes import without_host_text
+from promptkit.matching.query import read_query
 from promptkit.matching.text import words
 
 KILN = "program the kiln for a stoneware glaze firing"

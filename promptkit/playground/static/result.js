@@ -5,14 +5,11 @@ const MOST_CHIPS = 5;
 const FORMS = { sections: "shortened", pointer: "pointer only" };
 const MARKED_CAUSES = { command: "called", always: "always", pin: "pinned", prerequisite: "prerequisite", judge: "judge", fallback: "fallback" };
 const sentence = (clause) => `${clause[0].toUpperCase()}${clause.slice(1)}.`;
+const percent = (chance) => (chance < 0.01 ? "<1%" : chance > 0.99 ? ">99%" : `${Math.round(100 * chance)}%`);
 
 function chips(evidence) {
   const shown = evidence.filter((part, place) => place < MOST_CHIPS || part.score < 0);
-  return el("div", "chips", shown.map((part) => {
-    const chip = el("span", `chip ${part.source}`, el("i", "", part.source), part.text);
-    chip.title = part.score.toFixed(2);
-    return chip;
-  }));
+  return el("div", "chips", shown.map((part) => el("span", `chip ${part.source}`, el("i", "", part.source), part.text)));
 }
 
 function reason(row) {
@@ -21,7 +18,7 @@ function reason(row) {
   return el("details", "why", summary, el("ul", "", row.details.map((line) => el("li", "", line))));
 }
 
-function item(row, best, ...marks) {
+function item(row, hasBar, ...marks) {
   const title = el(
     "div",
     "line",
@@ -31,15 +28,15 @@ function item(row, best, ...marks) {
     row.cause === "budget" && badge("dropped", "warning"),
     FORMS[row.form] && badge(FORMS[row.form], "warning"),
     row.error && badge("last good version", "error"),
-    row.score > 0 && el("span", "score", row.score.toFixed(2)),
+    row.score > 0 && el("span", "score", percent(row.confidence)),
   );
   const fill = el("span");
-  fill.style.width = `${(100 * row.score) / best}%`;
+  fill.style.width = `${100 * row.confidence}%`;
   return el(
     "li",
     row.selected ? "" : "left-out",
     title,
-    best > 0 && row.score > 0 && el("div", "bar", fill),
+    hasBar && row.score > 0 && el("div", "bar", fill),
     reason(row),
     row.error && el("p", "why error", `${row.error.location} has an error, so your last edit is not in use.`),
     row.selected && row.kind === "skill" && row.evidence.length && chips(row.evidence),
@@ -48,24 +45,23 @@ function item(row, best, ...marks) {
 
 function showAgent(row, asked) {
   const none = asked.agent === false ? "None, as you chose." : asked.query ? "None fits." : "None.";
-  const nearest = row && !row.selected && item(row, 0);
+  const nearest = row && !row.selected && item(row, false);
   if (nearest) nearest.firstChild.prepend(el("span", "empty", "None. The nearest is"));
-  redraw($("chosen-agent"), [nearest || (row ? item(row, 0, row.model && badge(row.model)) : el("li", "empty", none))]);
+  redraw($("chosen-agent"), [nearest || (row ? item(row, false, row.model && badge(row.model)) : el("li", "empty", none))]);
 }
 
 function showSkills({ skills, below, turns }, asked) {
-  const best = Math.max(0, ...[...skills, ...below].map((row) => row.score));
   const wasDropped = below.some((row) => row.cause === "budget");
   const nothing = wasDropped ? "Nothing fits the budget." : "Nothing fits, so nothing is added.";
   const silence = el("li", "empty", asked.query ? nothing : "Skills are ranked as you type.");
-  redraw($("selected"), skills.length ? skills.map((row) => item(row, best)) : [silence]);
-  redraw($("below"), below.map((row) => item(row, best)));
+  redraw($("selected"), skills.length ? skills.map((row) => item(row, true)) : [silence]);
+  redraw($("below"), below.map((row) => item(row, true)));
   say($("cut"), below.length && (turns.length > 1 ? `Left out in turn ${turns.length}` : "Left out"));
 }
 
 function showExplained(explained) {
   const verdict = (row) => (row.selected ? badge("selected", "good") : badge("left out"));
-  const rows = explained?.rows.map((row) => item(row, 0, row.kind === "agent" && badge("agent", "agent"), verdict(row)));
+  const rows = explained?.rows.map((row) => item(row, false, row.kind === "agent" && badge("agent", "agent"), verdict(row)));
   redraw($("explained"), [...(rows ?? []), explained?.unknown && el("li", "empty", explained.unknown)]);
 }
 

@@ -1,8 +1,12 @@
-"""Decide whether a document fits a query well enough to say anything at all."""
+"""How likely it is that a request needs a document.
 
-from math import inf, log, log1p
+That is the chance that the library has anything for the request, which a logistic model tells from
+the best document's evidence, times the document's share among the best few, which is a softmax.
+"""
+
+from math import exp, inf, log, log1p
 from operator import mul
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +17,8 @@ from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.ranking import Ranking
 from promptkit.matching.tables import IN_BODY, PAIR_OR_EXCLUSION
 from promptkit.matching.text import HAN, HIRAGANA, THAI, words
-from promptkit.matching.weights import Cut, Weights
-from promptkit.matching.wordlists import REACTIONS
+from promptkit.matching.weights import Weights
+from promptkit.matching.wordlists import PLEASANTRIES, REACTIONS
 
 # What there is to go by. Each kind has its own weights.
 Kind = Literal["words", "examples", "semantic", "examples_and_semantic", "across_languages"]
@@ -30,6 +34,8 @@ _WORD_SIGNALS = (
     "query_length",
     "library_size",
     "library_depth",
+    "body_words",
+    "pleasantries",
 )
 _STRONGEST_WORD = _WORD_SIGNALS.index("strongest_word")
 _EXAMPLE_SIGNALS = (
@@ -52,20 +58,21 @@ SIGNALS: dict[Kind, tuple[str, ...]] = {
     + ("semantic_cohesion",),
     "across_languages": ("bias", "library_size", "has_examples", *_SEMANTIC_SIGNALS),
 }
-# A few documents lack most words of even a fitting query, so some signals weigh differently
-# there: fully up to the first size, and not at all from the second.
-_SMALL_TO_LARGE = (8, 100)
-# In longer documents the examples are a small part, and the gates for words do better.
+# In longer documents the examples are a small part, and the models for words do better.
 _LEAST_BREVITY = 0.25
-_RIVALS = 4
+_LEAD_RIVALS = 4
 # Above these similarities, a query of everyday words says what a document's examples say.
 _SAME_BY_NGRAMS, _SAME_BY_EMBEDDING = 0.2, 0.45
 # Labelled requests are whole sentences that avoid their skill's name, so the fit learns nothing
 # about "sql indexes" or "help me with docker". A rule gives those these log odds.
-_DIRECT_ODDS = 2.0
+DIRECT_ODDS = 2.0
 _DIRECT_WORDS = 3
-# However small the library, a stray word must not make a runner-up.
-LEAST_CLOSENESS, MOST_CLOSENESS = 0.4, 0.99
+# With this score for a query of this many words, the model is over 99% sure. So it is skipped.
+_SURE_SCORE, _SURE_LENGTH, SURE_ODDS = 2.2, 5, 6.0
+# The softmax is over at most this many documents, and none whose weight is under e to minus that.
+MOST_RIVALS, WIDEST_GAP = 6, 3.5
+# What the softmax's sharpness depends on, in the order of `spread_signals`.
+SPREAD_SIGNALS = ("bias", "best_score", "query_length", "smallness", "brevity", "small_and_brief")
 # Nothing marks where a Chinese or Thai word ends, so many of a query's pieces are no words.
 _UNSEGMENTED, _JAPANESE = regex(f"[{HAN}{THAI}]"), regex(f"[{HIRAGANA}]")
 
@@ -89,7 +96,7 @@ def signals(kind: Kind, index: Index, ranking: Ranking, document: int) -> list[f
     if kind == "across_languages":
         values = [1.0, index.log_size, index.has_examples[document]]
     else:
-        values = _word_signals(index, scored, document)
+        values = _word_signals(index, ranking, document)
     if ngrams and kind in ("examples", "examples_and_semantic"):
         values += [ngrams.values.item(document), ngrams.coverage]
         values += [ngrams.cohesion.item(document), shares_a_subject(scored, document)]
@@ -103,8 +110,9 @@ def signals(kind: Kind, index: Index, ranking: Ranking, document: int) -> list[f
     return values
 
 
-def _word_signals(index: Index, scored: Scored, document: int) -> list[float]:
-    total = pairs = strongest = 0.0
+def _word_signals(index: Index, ranking: Ranking, document: int) -> list[float]:
+    scored = ranking.scored
+    total = pairs = strongest = strongest_in_body = 0.0
     for _, score, place in scored.postings_of(document):
         total += score
         if place > PAIR_OR_EXCLUSION:
@@ -112,6 +120,8 @@ def _word_signals(index: Index, scored: Scored, document: int) -> list[float]:
                 strongest = score
         elif place == PAIR_OR_EXCLUSION and score > 0:
             pairs += score
+        elif place >= IN_BODY and score > strongest_in_body:
+            strongest_in_body = score
     length = max(scored.length, 1.0)
     unspaced = 0.0
     if not scored.ask.isascii() and not _JAPANESE.search(scored.ask):
@@ -127,13 +137,15 @@ def _word_signals(index: Index, scored: Scored, document: int) -> list[float]:
         log(length),
         index.log_size,
         index.depth,
+        strongest_in_body,
+        len(PLEASANTRIES.intersection(ranking.query.words)) / (length + 1),
     ]
 
 
 def _lead(values: NDArray[np.floating], document: int) -> float:
     """How far a document is ahead of the mean of the next few."""
-    top: list[float] = np.sort(values)[-_RIVALS - 1 :].tolist()
-    return max(values.item(document) - sum(top[:-1]) / _RIVALS, 0.0)
+    top: list[float] = np.sort(values)[-_LEAD_RIVALS - 1 :].tolist()
+    return max(values.item(document) - sum(top[:-1]) / _LEAD_RIVALS, 0.0)
 
 
 def has_subject(scored: Scored) -> bool:
@@ -174,55 +186,72 @@ def is_direct(index: Index, scored: Scored, document: int) -> bool:
     return len(words(scored.folded)) <= _DIRECT_WORDS or any(w.term in name for w in telling)
 
 
-def small_share(index: Index) -> float:
-    """How much of a gate's `when_small` applies to this library."""
-    return float(np.interp(index.log_size, np.log(_SMALL_TO_LARGE), (1.0, 0.0)))
+def is_certain(ranking: Ranking, best: int) -> bool:
+    """Whether an author's phrase, or words beyond doubt, show that the request is for `best`."""
+    if ranking.bonuses and any(each.document == best for each in ranking.decisive_phrases()):
+        return True
+    if ranking.semantic or ranking.ngrams or ranking.scored.length < _SURE_LENGTH:
+        return False
+    return ranking.without_bonuses(best) > _SURE_SCORE
 
 
-def closeness_and_slack(deep: Cut, brief: Cut, smallness: Any, brevity: Any) -> tuple[Any, Any]:
-    """The cut of one library, or with arrays those of many."""
-    shares = (deep, 1 - brevity), (brief, brevity)
-    return (
-        sum(share * (cut.closeness - cut.when_small * smallness) for cut, share in shares),
-        sum(share * cut.slack for cut, share in shares),
-    )
+def spread_signals(index: Index, ranking: Ranking, top: float) -> list[float]:
+    length, brevity = max(ranking.scored.length, 1.0), index.brevity
+    return [1.0, log(top), log(length), index.smallness, brevity, index.small_share * brevity]
 
 
-class Gate:
-    """The weights for one library, worked out once."""
+class Confidence:
+    """The fitted models, with their weights worked out once for one library."""
 
-    def __init__(self, index: Index, weights: Weights) -> None:
+    def __init__(self, index: Index, weights: Weights, is_of_agents: bool) -> None:
         self._index = index
         self._weights: dict[Kind, list[float]] = {}
-        self._closeness: dict[Kind, tuple[float, float]] = {}
-        share = small_share(index)
+        self._spreads: dict[Kind, list[float]] = {}
+        share = index.small_share
         for kind, names in SIGNALS.items():
-            gate = weights.gates[kind]
-            self._weights[kind] = [
-                gate.signals.get(name, 0) + share * gate.when_small.get(name, 0) for name in names
+            model = weights.models[kind]
+            own = [
+                model.signals[name]
+                + share * model.when_small.get(name, 0)
+                + share * index.brevity * model.when_small_and_brief.get(name, 0)
+                for name in names
             ]
-            self._closeness[kind] = closeness_and_slack(
-                gate.cut, gate.cut_when_brief, index.smallness, index.brevity
-            )
+            # Agents divide all the work among them, while skills cover a few parts of it.
+            own[0] += model.for_agents * is_of_agents
+            self._weights[kind] = own
+            self._spreads[kind] = [model.spread[name] for name in SPREAD_SIGNALS]
 
-    def closeness(self, ranking: Ranking, best: int) -> float:
-        """The share of the best score that a runner-up needs."""
+    def of_leaders(self, ranking: Ranking, best: int, at_least: float) -> dict[int, float]:
+        """The confidence of the best few documents, best first. Some are under `at_least`."""
+        odds = self.log_odds(ranking, best)
+        fits = 1 / (1 + exp(-max(odds, -50)))
+        if fits <= at_least:
+            return {}
+        # A trigger brings its own document, and must not push the others out.
+        top = max(ranking.without_bonuses(best), 1e-3)
         has_more = ranking.semantic or ranking.ngrams
-        closeness, slack = self._closeness[
-            kind_of(self._index, ranking, best) if has_more else "words"
-        ]
-        if slack:
-            closeness -= slack / max(ranking.without_bonuses(best), 1e-9)
-        return min(max(closeness, LEAST_CLOSENESS), MOST_CLOSENESS)
+        spread = self._spreads[kind_of(self._index, ranking, best) if has_more else "words"]
+        sharpness = exp(sum(map(mul, spread_signals(self._index, ranking, top), spread)))
+        leaders = ranking.best(MOST_RIVALS, max(top - WIDEST_GAP / sharpness, 0.0))
+        if len(leaders) < 2:
+            return {best: fits}
+        weights = [exp(sharpness * min(ranking.scores.item(n) - top, 0.0)) for n in leaders]
+        scale = fits / sum(weights)
+        return {number: scale * weight for number, weight in zip(leaders, weights, strict=True)}
 
-    def log_odds(self, ranking: Ranking, document: int) -> float:
-        kind = kind_of(self._index, ranking, document)
-        odds = self._log_odds(kind, ranking, document)
+    def log_odds(self, ranking: Ranking, best: int) -> float:
+        """That the library has anything for the request, given its best document."""
+        if ranking.scores.item(best) <= 0:
+            return -inf
+        if is_certain(ranking, best):
+            return SURE_ODDS
+        kind = kind_of(self._index, ranking, best)
+        odds = self._log_odds(kind, ranking, best)
         if kind == "across_languages":
             # Names and technical terms are the same in many languages.
-            odds = max(odds, self._log_odds("words", ranking, document))
-        if odds < _DIRECT_ODDS and is_direct(self._index, ranking.scored, document):
-            return _DIRECT_ODDS
+            odds = max(odds, self._log_odds("words", ranking, best))
+        if odds < DIRECT_ODDS and is_direct(self._index, ranking.scored, best):
+            return DIRECT_ODDS
         return odds
 
     def _log_odds(self, kind: Kind, ranking: Ranking, document: int) -> float:
