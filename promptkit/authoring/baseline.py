@@ -9,8 +9,8 @@ from typing import Any
 from attrs import frozen
 
 from promptkit._base.files import FileProblem, read_text
-from promptkit.authoring.cases import MAX_CASE_FILE_BYTES
 from promptkit.authoring.evaluation import Result
+from promptkit.cases import MAX_CASE_FILE_BYTES
 from promptkit.errors import ConfigError
 
 BASELINE_VERSION = 1

@@ -6,8 +6,8 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from promptkit.authoring.cases import Case
 from promptkit.authoring.evaluation import Result, run_case, summarise
+from promptkit.cases import Case
 from promptkit.catalog.builder import Build
 from promptkit.catalog.snapshot import Catalog
 from promptkit.engine import default_embedder

@@ -6,8 +6,8 @@ from typing import Any
 
 from attrs import field, frozen
 
-from promptkit.authoring.cases import Case
 from promptkit.authoring.routing import Routing, route
+from promptkit.cases import Case
 from promptkit.errors import TemplateError
 from promptkit.kit import Kit, engine_of
 from promptkit.options import checked

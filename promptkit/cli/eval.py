@@ -10,9 +10,10 @@ import click
 from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import compare, save_baseline
-from promptkit.authoring.cases import Case, case_files, read_cases
+from promptkit.authoring.cases import case_files, read_cases
 from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
+from promptkit.cases import Case
 from promptkit.cli.flags import SELECTION, SOURCES, Flags, command_with, json_option
 from promptkit.cli.loading import boundary_of, load_kit
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say, show_progress

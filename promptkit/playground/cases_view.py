@@ -7,7 +7,7 @@ from typing import Any
 from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import case_key
-from promptkit.authoring.cases import Case, case_files, read_cases
+from promptkit.authoring.cases import case_files, read_cases
 from promptkit.authoring.comparison import Embeddings, compare_settings
 from promptkit.authoring.evaluation import (
     Result,
@@ -16,6 +16,7 @@ from promptkit.authoring.evaluation import (
     summarise,
     unwanted_skills,
 )
+from promptkit.cases import Case
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit, trial_of
 from promptkit.syntax.context import Context

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from promptkit._base.delimiters import split_trailing_block
-from promptkit.authoring.cases import Case, case_text
 from promptkit.authoring.json_values import plain_match
 from promptkit.authoring.routing import Messages, Routing, Turn, route
+from promptkit.cases import Case, case_text
 from promptkit.errors import ConfigError, not_found
 from promptkit.kit import Kit, trial_of
 from promptkit.matching.explain import Explanation

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from support import REPOSITORY, SQL, starter_kit, three_skills, write
 
 from promptkit import Kit
-from promptkit.authoring.cases import case_text
 from promptkit.authoring.comparison import compare_settings
 from promptkit.authoring.evaluation import summarise
+from promptkit.cases import case_text
 from promptkit.kit import engine_of
 from promptkit.testing import Case, read_cases, run_case
 
