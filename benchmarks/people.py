@@ -41,17 +41,6 @@ class Remembering:
         return np.array([*map(self._passage, texts)])
 
 
-class Counting:
-    """A model that counts the requests that it embeds."""
-
-    def __init__(self, model: OnnxModel) -> None:
-        self._model, self.passages, self.count = model, model.passages, 0
-
-    def __call__(self, texts: list[str]) -> Vectors:
-        self.count += len(texts)
-        return self._model(texts)
-
-
 def load_kit(rows: list[Row], as_agents: bool, **options: Any) -> Kit:
     with tempfile.TemporaryDirectory() as scratch:
         root = write_skills(rows, Path(scratch))
@@ -148,26 +137,23 @@ def converse(people: RoutingSet, semantic: Callable | bool) -> dict[str, str]:
     }
 
 
-def time_build(people: RoutingSet, model: OnnxModel) -> dict[str, str]:
-    """Each request is new to the kit, and is embedded alone too, so a busy moment slows both."""
-    counting = Counting(model)
-    kit = load_kit(people.skills, people.name.startswith(_AGENTS), semantic=counting)
+def time_build(people: RoutingSet, model: OnnxModel, peers_model: OnnxModel) -> dict[str, str]:
+    """Each request is new to all, which take turns, so that a busy moment slows them alike."""
+    kit = load_kit(people.skills, people.name.startswith(_AGENTS), semantic=model)
+    steps = {"`build`": kit.build, "Forward pass": lambda query: model([query])}
+    if find_spec("semantic_router"):
+        steps["semantic-router"] = methods.semantic_router(people.skills, peers_model).select
     queries = [*dict.fromkeys(row["query"] for row in sample(people.queries))][:_TIMED]
-    builds, forwards, passes = [], [], []
+    seconds = defaultdict(list)
     for number, query in enumerate(queries):
-        steps = [(builds, partial(kit.build, query)), (forwards, partial(model, [query]))]
-        counting.count = 0
-        # Whichever goes second finds the processor's caches warm.
-        for seconds, step in steps[:: 1 if number % 2 else -1]:
+        # Whichever goes later finds the processor's caches warm.
+        for name in [*steps][:: 1 if number % 2 else -1]:
             started = time.perf_counter()
-            step()
-            seconds.append(time.perf_counter() - started)
-        passes.append(counting.count)
+            steps[name](query)
+            seconds[name].append(time.perf_counter() - started)
+    ours = median(seconds["`build`"])
     return {
-        "`build`": duration(median(builds)),
-        "Forward pass": duration(median(forwards)),
-        "Ratio": f"{median(builds) / median(forwards):.2f}",
-        "Embedded once, %": f"{percent(count == 1 for count in passes):.1f}",
+        name: f"{duration(median(own))} ({ours / median(own):.2f})" for name, own in seconds.items()
     }
 
 
@@ -182,7 +168,10 @@ def main() -> None:
         help=f'the model for the {_OTHER_LANGUAGES}* sets; default: semantic="multilingual"',
     )
     parser.add_argument(
-        "--speed", action="store_true", help="instead, time build beside the model's forward pass"
+        "--speed", action="store_true", help="instead, time build beside the model and a peer"
+    )
+    parser.add_argument(
+        "--peers-model", metavar="FOLDER", help="with --speed, semantic-router's; default: ours"
     )
     arguments = parser.parse_args()
     sets = read_sets(arguments.data, "people")
@@ -198,7 +187,9 @@ def main() -> None:
         parser.error(str(error))
     print(environment("onnxruntime", "tokenizers", "bm25s", "semantic-router"))
     if arguments.speed:
-        print_table("Median", {name: time_build(sets[name], models[name]) for name in names})
+        peers = load_model(arguments.peers_model) if arguments.peers_model else None
+        rows = {name: time_build(sets[name], models[name], peers or models[name]) for name in names}
+        print_table("Median (ratio of build to it)", rows)
         return
     if not find_spec("semantic_router"):
         print("semantic-router is not installed, so it is left out.")

@@ -240,8 +240,9 @@ def small_people_sets(
             yield Trial(label, documents, queries, _is_english(people), source)
 
 
-def support_sets(sets: dict[str, RoutingSet]) -> Iterator[Trial]:
+def support_sets(sets: dict[str, RoutingSet], off_topic: dict[str, list[str]]) -> Iterator[Trial]:
     """Small libraries of short policies, with their examples and without."""
+    rng = random.Random(5)
     for support in sets.values():
         queries = [
             Query(
@@ -250,6 +251,8 @@ def support_sets(sets: dict[str, RoutingSet]) -> Iterator[Trial]:
             for r in support.queries
         ]
         queries += [Query(row["query"], row["kind"], [], support.name) for row in support.off_topic]
+        queries += _silent(rng.sample(off_topic["general"], 60), "general")
+        queries += _silent(rng.sample(off_topic["chat"], 60), "off-topic")
         documents = [*map(_document, support.skills)]
         yield Trial("support examples", documents, queries, True, support.name)
         bare = [document._replace(examples=()) for document in documents]
@@ -302,7 +305,7 @@ def all_trials(data: Path) -> tuple[list[Trial], list[Trial]]:
         *whole,
         *small,
         *people_sets(people),
-        *support_sets(read_sets(Path(__file__).parent.parent, "support")),
+        *support_sets(read_sets(Path(__file__).parent.parent, "support"), off_topic),
         *intents,
         *with_bodies([trial for trial in intents if len(trial.documents) > 3], bodies),
         *map(with_examples, [*whole, *small[::6], *brief, *map(one_line, whole)]),

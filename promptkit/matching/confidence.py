@@ -15,6 +15,7 @@ from promptkit._base.lazy import regex
 from promptkit.matching.index import Index, Scored
 from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.ranking import Ranking
+from promptkit.matching.replies import is_small_talk
 from promptkit.matching.tables import IN_BODY, PAIR_OR_EXCLUSION
 from promptkit.matching.text import HAN, HIRAGANA, THAI, words
 from promptkit.matching.weights import Weights
@@ -66,7 +67,7 @@ _SAME_BY_NGRAMS, _SAME_BY_EMBEDDING = 0.2, 0.45
 # Labelled requests are whole sentences that avoid their skill's name, so the fit learns nothing
 # about "sql indexes" or "help me with docker". A rule gives those these log odds.
 DIRECT_ODDS = 2.0
-_DIRECT_WORDS = 3
+_DIRECT_WORDS, _FEW_SUMMARIES = 3, 30
 # With this score for a query of this many words, the model is over 99% sure. So it is skipped.
 _SURE_SCORE, _SURE_LENGTH, SURE_ODDS = 2.2, 5, 6.0
 # The softmax is over at most this many documents, and none whose weight is under e to minus that.
@@ -74,6 +75,7 @@ MOST_RIVALS, WIDEST_GAP = 6, 3.5
 # What the softmax's sharpness depends on, in the order of `spread_signals`.
 SPREAD_SIGNALS = ("bias", "best_score", "query_length", "smallness", "brevity", "small_and_brief")
 # Nothing marks where a Chinese or Thai word ends, so many of a query's pieces are no words.
+_UNSPACED = regex(f"[{HAN}{THAI}{HIRAGANA}]")
 _UNSEGMENTED, _JAPANESE = regex(f"[{HAN}{THAI}]"), regex(f"[{HIRAGANA}]")
 
 
@@ -149,7 +151,7 @@ def _lead(values: NDArray[np.floating], document: int) -> float:
 
 
 def has_subject(scored: Scored) -> bool:
-    return not all(word.is_everyday for word in scored.words)
+    return not (all(word.is_everyday for word in scored.words) or is_small_talk(scored.ask))
 
 
 def shares_a_subject(scored: Scored, document: int) -> bool:
@@ -165,7 +167,10 @@ def may_pass(kind: Kind, ranking: Ranking, document: int) -> bool:
     if kind == "words":
         return shares_a_subject(ranking.scored, document)
     if has_subject(ranking.scored):
-        return True
+        # The n-grams of an unspaced script are single characters too, which match by chance.
+        is_unspaced = kind == "examples" and _UNSPACED.search(ranking.scored.ask)
+        if not is_unspaced or shares_a_subject(ranking.scored, document):
+            return True
     ngrams, semantic = ranking.ngrams, ranking.semantic
     if kind == "examples_and_semantic" and semantic:
         return semantic.values.item(document) > _SAME_BY_EMBEDDING
@@ -173,7 +178,7 @@ def may_pass(kind: Kind, ranking: Ranking, document: int) -> bool:
 
 
 def is_direct(index: Index, scored: Scored, document: int) -> bool:
-    """The summary has every telling word, and the query is very short or uses the name."""
+    """The summary has every telling word, and that is unlikely to be chance."""
     telling = [word for word in scored.words if not word.term & EVERYDAY]
     if not 0 < len(telling) <= _DIRECT_WORDS or any(w.typed in REACTIONS for w in scored.words):
         return False
@@ -182,8 +187,10 @@ def is_direct(index: Index, scored: Scored, document: int) -> bool:
     )
     if in_summary < 0.99 * sum(word.weight for word in telling):
         return False
+    if index.size <= _FEW_SUMMARIES or len(words(scored.folded)) <= _DIRECT_WORDS:
+        return True
     name = index.name_terms(document)
-    return len(words(scored.folded)) <= _DIRECT_WORDS or any(w.term in name for w in telling)
+    return any(word.term in name for word in telling)
 
 
 def is_certain(ranking: Ranking, best: int) -> bool:

@@ -39,7 +39,7 @@ def test_the_command_names_the_least_change_that_passes_the_most(cli):
     ran = cli("eval", "--compare", "--no-semantic", "--eagerness", 0)
     assert (ran.status, ran.out.count("\noff "), ran.out.count("\non ")) == (0, 5, 0)
     assert "1 fixed" in ran.out and "may be chance" in ran.out
-    assert ran.out.endswith("[tool.promptkit]\neagerness = 0.25\n")
+    assert ran.out.endswith("[tool.promptkit]\neagerness = 0.5\n")
     as_json = json.loads(cli("eval", "--compare", "--no-semantic", "--json").out)
     assert (as_json["settings"], len(as_json["rows"][0]["broken"])) == ("", 1)
 

@@ -59,9 +59,9 @@ def conversation(*texts):
         (SQL, {}, "rust", "path", "left out: it waits for a file"),
         ("once in a blue moon", {}, "tea", "trigger", 'its trigger "blue moon".'),
         (f"{DOCKER}. Then {GIT}", {}, "git", "subject", "for the part "),
-        (SQL, {}, "sql", "best", "selected: it is the best match."),
-        (SQL, {}, "queries", "runner-up", "selected: it scores"),
-        (f"{GIT} slow", {}, "sql", "runner-up", "a runner-up to git needs"),
+        (SQL, {}, "sql", "likely", "% likely, and 5% is enough."),
+        (SQL, {}, "queries", "likely", "selected: it is "),
+        (f"{GIT} slow", {}, "sql", "unlikely", "under 1% likely, and it needs 5%."),
         (SQL, {}, "git", "no-match", "left out: it shares no word"),
         (SQL, {"top_k": 1}, "queries", "top-k", "top K is 1."),
         (SQL, {"top_k": 0}, "sql", "top-k", "top K is 0."),
@@ -95,7 +95,7 @@ def test_an_agent_is_explained_too():
     def why(name, query, **options):
         return route(library(), [("user", query)], **options).why_agent(name).clause
 
-    assert why("dba", SQL) == "it is the best match"
+    assert why("dba", SQL) == "it is over 99% likely, and 20% is enough"
     assert why("potter", SQL) == "it shares no word with the request"
     assert why("dba", SQL, agent="potter") == "the call asks for the agent potter"
     assert why("dba", SQL, agent=False) == "the call asks for no agent"
@@ -113,7 +113,9 @@ def test_a_later_turn_must_beat_what_the_conversation_has():
     said = route(library(), conversation("/sql", "Done.", "optimize slow queries")).why("queries")
     assert "in turn 2, it does not clearly beat sql" in str(said)
     messages = conversation(GIT, "Done.", "slow queries on the big island ferry")
-    assert "brings only its best match" in str(route(library(), messages).why("sql"))
+    routing = route(library(eagerness=0.4), messages)
+    assert routing.why("queries").is_selected
+    assert "brings only its best match" in str(routing.why("sql"))
 
 
 PIECES = [SQL, DOCKER, GIT, KILN, "/git", "$kiln", "/deploy", "blue moon", "src/a.rs", "and", "."]
@@ -156,16 +158,8 @@ def test_a_reasons_numbers_agree_with_it(pieces):
     for name in skills:
         sentence = skills.why(query, name).splitlines()[0]
         assert (" is selected: " in sentence) == (name in selected)
-        if numbers := re.search(r"scores ([\d.]+), .* needs (?:only )?(\d+\.\d+)", sentence):
+        if numbers := re.search(r"is ([\d.]+)% likely, and (?:it needs )?([\d.]+)%", sentence):
             assert (float(numbers[1]) > float(numbers[2])) == (name in selected)
-
-
-def test_a_best_match_that_fails_the_gate_has_no_runners_up():
-    query = "the slow boat to a far island sails at dawn"
-    skills = library(eagerness=0).skills
-    first, second = (match.name for match in skills.rank(query, 2))
-    assert "it ranks first, but the match is too weak" in skills.why(query, first)
-    assert f"even the best match, {first}, is too weak" in skills.why(query, second)
 
 
 def test_match_why_is_one_sentence_with_details_on_request(cli):
@@ -174,7 +168,7 @@ def test_match_why_is_one_sentence_with_details_on_request(cli):
         "\n\nsql-tuning is left out: the request calls /dockerfile, so nothing is matched.\n"
     )
     asked = ["match", SQL, "--why", "database-migrations"]
-    assert "It lacks" not in cli(*asked).out
-    assert "It lacks" in cli(*asked, "--details").out
+    assert "It ranks 2" not in cli(*asked).out
+    assert "It ranks 2" in cli(*asked, "--details").out
     assert "It ranks 2" in json.loads(cli(*asked, "--json").out)["why_details"][0]
     assert "The agent reviewer is left out" in cli("match", SQL, "--why", "reviewer").out

@@ -31,7 +31,7 @@ def test_flags_reach_the_kit(cli, tmp_path):
 def test_match_gives_scores_and_reasons(cli):
     table = cli("match", SQL, "--why", "database-migrations", "--details").out
     assert "Selected: sql-tuning" in table
-    assert "sql-tuning leads with" in table
+    assert "sql-tuning ranks first" in table
     best = json.loads(cli("match", SQL, "--json").out)["matches"][0]
     assert best["selected"] and best["evidence"]
 

@@ -18,7 +18,7 @@ from promptkit._base import disk_cache
 from promptkit.matching import onnx_model
 from promptkit.matching.onnx_model import DEFAULT_MODEL, OnnxModel, load_model
 
-GRAPH, TOKENIZER = "onnx/model.onnx", "tokenizer.json"
+GRAPH, QUANTISED, TOKENIZER = "onnx/model.onnx", "onnx/model_quantized.onnx", "tokenizer.json"
 POOLING, READING = "1_Pooling/config.json", "sentence_bert_config.json"
 PROMPTS, TOKENIZER_CONFIG = "config_sentence_transformers.json", "tokenizer_config.json"
 # The tokens of "hello world", between the two that mark its ends.
@@ -42,8 +42,8 @@ def folder(default_files, tmp_path):
     def make(configs, name="model"):
         root = tmp_path / name
         (root / "onnx").mkdir(parents=True)
-        for file in (TOKENIZER, GRAPH):
-            (root / file).symlink_to(default_files / file)
+        (root / TOKENIZER).symlink_to(default_files / TOKENIZER)
+        (root / GRAPH).symlink_to(default_files / QUANTISED)
         for file, config in configs.items():
             write(root / file, json.dumps(config))
         return root
@@ -107,6 +107,7 @@ class Hub:
 @pytest.fixture
 def hub(default_files, echo, tmp_path, monkeypatch):
     files = {TOKENIZER: (default_files / TOKENIZER).read_bytes(), GRAPH: "graph"}
+    files[QUANTISED] = "small graph"
     hub = Hub(tmp_path / "hub", files | {POOLING: '{"pooling_mode": "cls"}'})
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(hub.cache))
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.download)
@@ -243,6 +244,25 @@ def test_the_default_model_starts_with_no_network_call(hub):
     hub.asked.clear()
     load_model(True)
     assert hub.asked == []
+
+
+def test_only_the_default_model_is_fetched_in_its_quantised_form(hub):
+    load_model(True)
+    load_model("some/model")
+    graphs = [each for each in hub.asked if each[1] in (GRAPH, QUANTISED)]
+    assert graphs == [(DEFAULT_MODEL, QUANTISED), ("some/model", GRAPH)]
+
+
+def test_a_cache_with_only_the_full_default_model_works_offline(hub):
+    for file in (TOKENIZER, GRAPH):
+        hub.put(DEFAULT_MODEL, file)
+    hub.unreachable = {TOKENIZER, QUANTISED}
+    assert vector(True) == [HELLO_WORLD.mean(), 1.5]
+
+
+def test_a_texts_vector_does_not_depend_on_its_batch(default_files):
+    model, text = load_model(True), "where is my parcel"
+    assert np.array_equal(model([text])[0], model(["a much longer neighbour " * 20, text])[1])
 
 
 def test_an_earlier_download_loads_without_the_hub_and_is_completed_with_it(hub):

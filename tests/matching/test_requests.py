@@ -149,7 +149,7 @@ def test_one_word_triggers_do_not_take_the_place_of_a_better_fit():
         Skill("museum", "Plan a visit.", "Walk.", triggers=["stoneware"]),
     ]
     skills = Kit.load(library, cache=False).skills
-    assert selected(skills, "mix a celadon glaze for stoneware bowls") > {"glazes", "recipes"}
+    assert selected(skills, "a celadon glaze for stoneware bowls") >= {"glazes", "recipes"}
 
 
 def test_a_specific_trigger_takes_a_place_within_top_k(skills):

@@ -173,7 +173,7 @@ def test_why_names_the_cause(starter):
     why = starter.skills.why
     assert "is selected" in why(SQL, "sql-tuning")
     assert "shares no word" in why("zebra", "sql-tuning")
-    assert "sql-tuning leads" in why(SQL, "database-migrations")
+    assert "sql-tuning ranks first" in why(SQL, "database-migrations")
     assert "Raise top_k" in why(SQL, "sql-tuning", 0)
     assert "filter" in why(SQL, "sql-tuning", exclude="sql-tuning")
 

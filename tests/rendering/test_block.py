@@ -70,7 +70,7 @@ def test_pinned_skills_are_outside_top_k():
     assert names(prompt.skills) == ["git", "sql"]
     assert prompt.text.startswith(f"Be kind.\n\nYou are a DBA.\n\n{OPENING}")
     assert kit.build(SQL, prompt.text, agent="dba").text == prompt.text
-    assert "git (pinned)" in prompt.explain()
+    assert "git, because the agent dba pins it." in prompt.explain()
     assert codes(kit) == ["unknown-skill"]
     with pytest.raises(NotFoundError, match='Did you mean "dba"'):
         kit.build(SQL, agent="dbo")

@@ -74,8 +74,8 @@ def test_explain_says_how_the_agent_and_each_skill_were_chosen():
     tea = Skill("tea", "Brews oolong tea.", "Steep.", triggers=[query])
     kit = Kit.load(tea, Agent("brewer", "Brews oolong tea.", "You brew.", triggers=[query]))
     matched = kit.build(query).explain()
-    assert matched.startswith("Agent: brewer (score ")
-    assert "\nSkills:\n  tea (score " in matched
+    assert matched.startswith("Agent: brewer, because the request has its trigger")
+    assert "\nSkills:\n  tea, because the request has its trigger" in matched
     named = kit.build("hello", agent="brewer").explain()
-    assert named.startswith("Agent: brewer (chosen by name)\nSkills: none\n")
+    assert named.startswith("Agent: brewer, because it was asked for by name.\nSkills: none\n")
     assert kit.build("hello", agent=False).explain().startswith("Agent: none\n")

@@ -21,7 +21,7 @@ def kit_with(*more, **settings):
 def test_an_unsure_request_gets_the_fallback_outside_top_k():
     prompt = kit_with(top_k=1).build(VAGUE)
     assert prompt.fallback == ("git", "sql", "docker") == tuple(names(prompt.skills))
-    assert not prompt.matches and "git (fallback)" in prompt.explain()
+    assert not prompt.matches and "git, because it is a fallback" in prompt.explain()
 
 
 @pytest.mark.parametrize("query", [SQL, "thanks!", "yes", "", "/git my zeppelin leaks"])

@@ -112,7 +112,7 @@ def test_a_shared_prerequisite_is_no_cycle():
     kit = Kit.load([Skill(name, "x", "y", prerequisites=each) for name, each in needs.items()])
     prompt = kit.build("/top")
     assert (codes(kit), names(prompt.skills)) == ([], ["base", "left", "right", "top"])
-    assert "base (prerequisite)" in prompt.explain()
+    assert "base, because it is a prerequisite of left." in prompt.explain()
 
 
 def test_only_the_missing_pin_is_reported_until_a_reload_finds_it(tmp_path):
