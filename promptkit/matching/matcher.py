@@ -35,12 +35,12 @@ _AGENT_ODDS = 1 / 4
 _EAGER_ODDS = 3.5
 # How far a later turn's document must be ahead of those that the conversation has, and the log
 # odds above which it brings its runners-up.
-_LATER_RATIO, _LATER_GAP, _LATER_SEMANTIC_GAP = 1.4, 0.85, 1.4
+_LATER_RATIO, _LATER_GAP, _LATER_SEMANTIC_GAP = 1.4, 0.7, 1.4
 _SURE_OF_A_NEW_SUBJECT = 4.0
 # Above this confidence in the best document, a safeguard is not worth its price: with words alone,
 # which often miss a second subject, and with examples or embeddings. A judge also costs a wait.
 Safeguard = Literal["fallback", "judge"]
-_SURE: dict[Safeguard, tuple[float, float]] = {"fallback": (0.72, 0.5), "judge": (0.6, 0.4)}
+_SURE: dict[Safeguard, tuple[float, float]] = {"fallback": (0.72, 0.47), "judge": (0.6, 0.4)}
 # Below this share of documents with examples, comparing their n-grams is not worth its time.
 _FEWEST_WITH_EXAMPLES = 0.2
 

@@ -91,8 +91,10 @@ class Search(Generic[Asset]):
 
     @property
     def present_numbers(self) -> list[int]:
+        """What every prompt has is no subject of the conversation, so it is left out."""
         numbers, count = self.subset.collection.numbers, self.subset.collection.matchable_count
-        return [numbers[name] for name in self.present if numbers.get(name, count) < count]
+        subjects = (name for name in self.present if name not in self.always)
+        return [numbers[name] for name in subjects if numbers.get(name, count) < count]
 
     def by_words(self) -> list[Match[Asset]]:
         """The few that the matcher selects."""

@@ -70,6 +70,13 @@ def test_the_agent_that_ranks_first_on_one_word_is_chosen():
     assert prompt.agent.name == "parties"
 
 
+def test_a_greeting_beside_a_policy_does_not_raise_the_bar_for_the_next_turn():
+    kit = pool(always="safety")
+    said = ["hello", "Hello! How can I help?", "whatever happened to those goggles, I wonder"]
+    messages = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(said)]
+    assert "kept for a month" in str(kit.prepare({"messages": messages}))
+
+
 def test_advice_names_no_word_of_the_request():
     said = KIT.skills.why("stil no reply after 2 yrs about my pool lesson", "parking")
     assert "If it should fit" in said
