@@ -83,7 +83,11 @@ FILTERS = [
 ]
 MODEL = [
     flag("--model", metavar="NAME", help="The model's name at its provider."),
-    flag("--api", type=_API, help="[default: chat]"),
+    flag(
+        "--api",
+        type=click.Choice(["chat", "responses", "anthropic"]),
+        help="[default: chat, or responses where the server asks for it]",
+    ),
     flag("--base-url", metavar="URL", help="Another server that speaks that API."),
     flag("--timeout", type=click.IntRange(1), help="Seconds for a run. [default: 600]"),
 ]
