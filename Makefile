@@ -59,7 +59,7 @@ test-oldest:
 		openai==1.40.0 anthropic==0.34.0 "httpx<0.28"
 	$(VENV)-oldest/bin/python -m pytest tests/integrations/test_sdk.py \
 		tests/integrations/test_model_judge.py
-	$(VENV)-oldest/bin/python -m pip install --quiet anthropic==0.52.0
+	$(VENV)-oldest/bin/python -m pip install --quiet anthropic==0.52.0 openai==1.66.0
 	$(VENV)-oldest/bin/python -m pytest tests/subagents
 
 # LiteLLM's proxy pins many packages, so it gets an environment of its own.
