@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextvars import ContextVar
 from hashlib import sha256
+from itertools import islice
 from typing import Any, NamedTuple
 
 from attrs import field, frozen
@@ -17,6 +18,8 @@ from promptkit.model import Agent, Asset, Skill
 from promptkit.selection.rank import Match, Search
 
 SHORTLIST = 30
+# A generator that never ends must not fill the memory.
+_MOST_YIELDED = 1000
 # True inside a judge, whose own requests must go out as they are.
 is_judging: ContextVar[bool] = ContextVar("promptkit_judging", default=False)
 _logger = logging.getLogger("promptkit")
@@ -105,6 +108,11 @@ class Hearing:
         started, listed = time.perf_counter(), {each.name for each in candidates}
         try:
             answer = call_within(self._timeout, lambda: self._judge(query, candidates), is_judging)
+            if isinstance(answer, Iterable) and not isinstance(answer, Collection):
+                # A generator does its work only as it is read.
+                lazy = islice(answer, _MOST_YIELDED)
+                left = round(max(self._timeout - (time.perf_counter() - started), 0), 3)
+                answer = call_within(left, lambda: list(lazy), is_judging)
             return _names_among(listed, answer)
         except Exception as error:  # The app's function can raise anything.
             cause = f"{type(error).__name__}: {str(error)[:300]}"

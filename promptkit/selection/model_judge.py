@@ -10,13 +10,16 @@ from promptkit.errors import ConfigError
 from promptkit.model import Agent
 from promptkit.selection.judge import Candidate
 
-DEFAULT_MODELS = {"openai": "gpt-5.4-nano", "anthropic": "claude-haiku-4-5"}
+DEFAULT_MODELS = {"openai": "gpt-6-luna", "anthropic": "claude-haiku-4-5"}
 MAX_QUERY_CHARACTERS = 4000
 _DESCRIPTION_CHARACTERS = 400
 _EXAMPLES, _EXAMPLE_CHARACTERS = 3, 120
 # Room for a model that thinks before it answers.
 _ANSWER_TOKENS = 1024
-_LIST = regex(r'\[\s*+(?:"(?:[^"\\]|\\.)*+"\s*+,?\s*+)*+\]')
+_LIST = r'(\[\s*+(?:"(?:[^"\\]|\\.)*+"\s*+,?\s*+)*+\])'
+_ALONE_ON_ITS_LINE = regex(rf"(?m)^[ \t`*]*+{_LIST}[ \t\r`*.]*+$")
+_GIVEN_AS_THE_ANSWER = regex(rf"(?i)(?:\A|\banswer(?: is)?)[\s:`*]*+{_LIST}")
+_ANYWHERE = regex(_LIST)
 # OpenAI's models from 5.6 on cache only up to a marker, which older ones and other servers lack.
 _GPT = regex(r"gpt-(\d+)(?:\.(\d+))?")
 _TASKS = {
@@ -43,7 +46,8 @@ class ModelJudge:
     Args:
         client: An `openai` or `anthropic` client, sync or async. A wrapped one adds no skills to
             the judge's requests.
-        model: The model's name. The default is a small one of the client's provider.
+        model: The model's name. The default is a small one of the client's provider. OpenAI's is
+            told not to reason, unless you give a `reasoning_effort`.
         timeout: The seconds after which the client gives a request up. It is not tried again.
         **parameters: More arguments for each request, such as `reasoning_effort`.
 
@@ -62,6 +66,11 @@ class ModelJudge:
         self._client = client.with_options(max_retries=0, timeout=timeout)
         self._is_anthropic = provider == "anthropic"
         self._parameters = {"model": model or DEFAULT_MODELS[provider], **parameters}
+        is_default = self._parameters["model"] == DEFAULT_MODELS["openai"]
+        if is_default and "reasoning_effort" not in parameters:
+            # It would reason while a user waits. Older SDKs have no argument for this.
+            body = parameters.get("extra_body") or {}
+            self._parameters["extra_body"] = {"reasoning_effort": "none", **body}
 
     def __call__(self, query: str, candidates: list[Candidate]) -> list[str] | Awaitable[list[str]]:
         """The names that the model chose. With an async client, the result must be awaited."""
@@ -100,11 +109,25 @@ class ModelJudge:
             text = "".join(part.text for part in response.content if part.type == "text")
         else:
             text = response.choices[0].message.content or ""
-        # A model that reasons aloud gives its answer last.
-        if not (lists := _LIST.findall(text)):
-            raise ValueError("the model's answer holds no JSON list of names")
-        names: list[str] = json.loads(lists[-1])
-        return names
+        return names_in(text)
+
+
+def names_in(answer: str) -> list[str]:
+    """The JSON list of names that a model gave, as against any that its prose mentions.
+
+    Raises:
+        ValueError: The answer holds no such list.
+    """
+    # A model that reasons aloud gives its answer last.
+    answer = answer.rpartition("</think>")[2]
+    if alone := _ALONE_ON_ITS_LINE.findall(answer):
+        return list(json.loads(alone[-1]))
+    lists = _GIVEN_AS_THE_ANSWER.findall(answer) or _ANYWHERE.findall(answer)
+    if not lists:
+        raise ValueError("the model's answer holds no JSON list of names")
+    # In a sentence, an empty list is mostly what the model would have said otherwise.
+    filled = [each for each in lists if '"' in each]
+    return list(json.loads(filled[-1])) if filled else []
 
 
 def _system_prompt(candidates: list[Candidate]) -> str:

@@ -1,8 +1,6 @@
 """Decide which tools a child gets, and keep the reason for each that it does not."""
 
-import json
 import logging
-import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from promptkit.errors import ConfigError, not_found
@@ -10,6 +8,7 @@ from promptkit.formats.base import Message
 from promptkit.matching.document import Document
 from promptkit.matching.matcher import Matcher
 from promptkit.model import Agent
+from promptkit.selection.model_judge import names_in
 from promptkit.subagents.delegation import SUBAGENT_RUN, Delegation, ToolConfig
 from promptkit.subagents.replies import ending_of
 from promptkit.subagents.tools import Tool
@@ -122,8 +121,7 @@ class ToolSelector:
             reply = await ask(system, task)
             if ending_of(reply) != "complete":
                 return None
-            arrays = re.findall(r"\[[^\[\]]*+\]", reply.text)
-            answer = json.loads(arrays[-1]) if arrays else [None]
+            answer = names_in(reply.text)
         except Exception as error:  # The child can still work with the matcher's choice.
             _logger.warning("The model chose no tools (%r), so keywords decide.", error)
             return None

@@ -6,9 +6,12 @@ import json
 import anthropic
 import openai
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import assistant, names, three_skills, times, user, write, write_skill
 
 from promptkit import ConfigError, Kit, ModelJudge, wrap
+from promptkit.selection.model_judge import names_in
 
 VAGUE = "the thing takes ages whenever someone opens the report"
 CLIENTS = [openai.OpenAI, openai.AsyncOpenAI, anthropic.Anthropic, anthropic.AsyncAnthropic]
@@ -58,6 +61,44 @@ def test_it_does_not_recurse_through_the_wrapped_client(provider, client):
     if client is openai.AsyncOpenAI:
         asyncio.run(sent)
     assert [times("-BODY", request) for request in provider.requests] == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("answer", "chosen"),
+    [
+        ('["sql"]\n\nI would have replied [] if none had fitted.', ["sql"]),
+        ('["sql"] (not ["git"], and not [])', ["sql"]),
+        ('I pick ["sql"]. With no fit I would reply: []', ["sql"]),
+        ('I pick ["sql"].\n[] would be wrong.\n- [ ] git', ["sql"]),
+        ('```json\n[\n  "sql"\n]\n```\r\nIt takes an int[], unlike ["git"].', ["sql"]),
+        ('**Answer:** ["sql"], as ["git"] is off the subject.', ["sql"]),
+        ('Not [], but ["sql"].', ["sql"]),
+        ('["git"] is near, but does not fit.\n[]', []),
+        ('I thought of ["git"], but the answer is [].', []),
+        ('[] since ["git"] is only near.', []),
+        ('<think>\n["git"]\nNo.</think>None fits: []', []),
+    ],
+)
+def test_a_list_in_the_prose_does_not_replace_the_answer(provider, answer, chosen):
+    provider.script.append(answer)
+    assert ModelJudge(openai.OpenAI())(VAGUE, []) == chosen
+
+
+@given(
+    st.lists(st.text(), max_size=3),
+    st.lists(st.sampled_from(["So [].", 'Not ["git"].', "The answer is []", "\n", "[", '"'])),
+)
+def test_no_prose_replaces_a_list_on_its_own_line(chosen, prose):
+    chosen = [name.replace("<", "") for name in chosen]
+    assert names_in(f"{json.dumps(chosen)}\n{' '.join(prose)}") == chosen
+
+
+@pytest.mark.parametrize(("model", "effort"), [(None, "none"), ("gpt-6-astra", None)])
+def test_only_the_default_model_is_told_not_to_reason(provider, model, effort):
+    provider.script += ["[]"] * 2
+    ModelJudge(openai.OpenAI(), model)(VAGUE, [])
+    ModelJudge(openai.OpenAI(), model, extra_body={"reasoning_effort": "low"})(VAGUE, [])
+    assert [request.get("reasoning_effort") for request in provider.requests] == [effort, "low"]
 
 
 def test_another_kind_of_client_is_refused():

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from itertools import repeat
 
 import pytest
 from support import SQL, assistant, names, three_skills, times, user
@@ -92,6 +93,31 @@ def test_a_judge_that_hangs_is_left_behind(caplog):
     assert names(kit.build(SQL).skills) == ["sql"]
     release.set()
     assert "no answer within 0.05 s" in caplog.text
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_judge_that_yields_has_the_same_time_limit(is_async):
+    release = threading.Event()
+
+    def judge(*_):
+        release.wait(10)
+        yield "git"
+
+    async def async_judge():
+        return judge()
+
+    asked = (lambda *_: async_judge()) if is_async else judge
+    kit = Kit.load(three_skills(), judge=asked, judge_always=True, judge_timeout=0.05)
+    assert names(kit.build(SQL).skills) == ["sql"]
+    release.set()
+    assert names(Kit.load(three_skills(), judge=asked, judge_always=True).build(SQL).skills) == [
+        "git"
+    ]
+
+
+def test_a_judge_that_yields_for_ever_is_cut_short():
+    kit = Kit.load(three_skills(), judge=lambda *_: repeat("git"), judge_always=True)
+    assert names(kit.build(SQL).skills) == ["git"]
 
 
 def test_an_async_judge_that_hangs_is_cancelled():

@@ -121,6 +121,7 @@ WEATHER = "get the weather forecast and send an email"
         ({"selection_strategy": "keyword", "max_tools": 1, "fixed_tools": ["add"]}, None, ALL[:1]),
         ({"selection_strategy": "LLM"}, '```json\n["add", "rm", "subagent_run"]\n```', ALL[:1]),
         ({"selection_strategy": "LLM"}, "[]", ()),
+        ({"selection_strategy": "LLM"}, '["add"], and [] would be too few.', ALL[:1]),
         ({"selection_strategy": "LLM"}, "I would use [these].", ALL[1:]),
         ({"selection_strategy": "LLM"}, RuntimeError("down"), ALL[1:]),
         ({"selection_strategy": "Hybrid"}, '["add", "send_mail"]', ALL[2:]),
