@@ -13,14 +13,14 @@ skill_tools = SkillTools(kit)
 # So small a budget shortens the skill, and the block tells the model to call load_skill.
 client = wrap(OpenAI(), kit, budget=300)
 
-tools: list[Any] = skill_tools.schemas("chat")
+tools: list[Any] = skill_tools.schemas("responses")
 messages: list[Any] = [{"role": "user", "content": "Why is my postgres query slow?"}]
 for _ in range(MAX_STEPS):
-    reply = client.chat.completions.create(model="gpt-5.6", messages=messages, tools=tools)
-    message = reply.choices[0].message
-    if not message.tool_calls:
-        print(message.content)
+    response = client.responses.create(model="gpt-5.6", input=messages, tools=tools)
+    calls = [item for item in response.output if item.type == "function_call"]
+    if not calls:
+        print(response.output_text)
         break
-    messages += [message, *(skill_tools.answer(call) for call in message.tool_calls)]
+    messages += [*response.output, *(skill_tools.answer(call, "responses") for call in calls)]
 else:
     raise SystemExit(f"No answer after {MAX_STEPS} steps.")

@@ -51,19 +51,16 @@ class _Handler(BaseHTTPRequestHandler):
         answer = server.answer(request)
         if isinstance(answer, int):
             return self._send(answer, json.dumps({"error": {"message": "Scripted failure."}}))
-        number, text = next(server.numbers), answer if isinstance(answer, str) else ""
-        calls = [(f"call_{number}_{n}", *call) for n, call in enumerate([] if text else answer)]
+        number = next(server.numbers)
+        text, calls = _text_and_calls(answer, number)
         if ":" in path or "/model/" in path or path.startswith("/api/"):
             shape = _converse if "/model/" in path else _gemini if ":" in path else _ollama
             return self._send(200, *shape(path, request, text, calls))
-        shape = _chat if "chat/" in path else _responses if "/responses" in path else _anthropic
-        whole, events = shape(number, text, calls)
-        if not request.get("stream"):
-            counted = {"input_tokens": 1, "object": "response.input_tokens"}
-            return self._send(200, json.dumps(counted if path.endswith("_tokens") else whole))
-        named = (f"event: {e['type']}\n" if "type" in e else "" for e in events)
-        lines = [f"{name}data: {json.dumps(e)}\n\n" for name, e in zip(named, events, strict=True)]
-        self._send(200, "".join(lines), "text/event-stream")
+        if request.get("stream"):
+            return self._send(200, "".join(events_of(path, answer, number)), "text/event-stream")
+        whole, _ = _shape(path)(number, text, calls)
+        counted = {"input_tokens": 1, "object": "response.input_tokens"}
+        self._send(200, json.dumps(counted if path.endswith("_tokens") else whole))
 
     def _send(self, status, text, content_type="application/json"):
         body = text.encode() if isinstance(text, str) else text
@@ -73,6 +70,23 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("retry-after-ms", "1")
         self.end_headers()
         self.wfile.write(body)
+
+
+def events_of(path, answer, number=1):
+    """The server-sent events that stream an answer on a route of OpenAI's or Anthropic's."""
+    for event in _shape(path)(number, *_text_and_calls(answer, number))[1]:
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        yield f"{name}data: {json.dumps(event)}\n\n"
+
+
+def _text_and_calls(answer, number):
+    if isinstance(answer, str):
+        return answer, []
+    return "", [(f"call_{number}_{n}", *call) for n, call in enumerate(answer)]
+
+
+def _shape(path):
+    return _chat if "chat/" in path else _responses if "/responses" in path else _anthropic
 
 
 def _json(arguments):
@@ -115,10 +129,18 @@ def _responses(number, text, calls):
     ] or [message | {"status": "completed"}]
     whole = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": "m"}
     whole |= {"status": "completed", "output": output}
-    return whole, [
-        {"type": "response.created", "sequence_number": 0, "response": whole | {"output": []}},
-        {"type": "response.completed", "sequence_number": 1, "response": whole},
-    ]
+    events = [{"type": "response.created", "response": whole | {"output": []}}]
+    for index, item in enumerate(output):
+        at = {"output_index": index, "item_id": item.get("id", "")}
+        empty = item | ({"arguments": ""} if calls else {"content": [content[0] | {"text": ""}]})
+        events.append({"type": "response.output_item.added", **at, "item": empty})
+        kind = "function_call_arguments" if calls else "output_text"
+        for half in _halves(item["arguments"] if calls else text):
+            delta = {"content_index": 0, "delta": half, "logprobs": []}
+            events.append({"type": f"response.{kind}.delta", **at, **delta})
+        events.append({"type": "response.output_item.done", **at, "item": item})
+    events.append({"type": "response.completed", "response": whole})
+    return whole, [event | {"sequence_number": n} for n, event in enumerate(events)]
 
 
 def _anthropic(number, text, calls):

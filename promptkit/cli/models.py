@@ -15,14 +15,26 @@ if TYPE_CHECKING:
     from promptkit.subagents import Runtime
 
 # For each API, the SDK's package and its async client.
-_CLIENTS = {"chat": ("openai", "AsyncOpenAI"), "anthropic": ("anthropic", "AsyncAnthropic")}
+_CLIENTS = {
+    "chat": ("openai", "AsyncOpenAI"),
+    "responses": ("openai", "AsyncOpenAI"),
+    "anthropic": ("anthropic", "AsyncAnthropic"),
+}
 
 
 def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options: Any) -> "Runtime":
     """A runtime whose tools read the current folder."""
-    from promptkit.subagents import AnthropicModel, OpenAIModel, Runtime, file_tools
+    from promptkit.subagents import (
+        AnthropicModel,
+        OpenAIModel,
+        OpenAIResponsesModel,
+        Runtime,
+        file_tools,
+    )
 
-    kind = AnthropicModel if api == "anthropic" else OpenAIModel
+    kind = {"chat": OpenAIModel, "responses": OpenAIResponsesModel, "anthropic": AnthropicModel}[
+        api
+    ]
     client = _client(api, base_url, "--base-url", extra="subagents")()
     return Runtime(kit, kind(client, model), file_tools(), **options)
 

@@ -19,7 +19,7 @@ with needs_extra("subagents"):
     from promptkit.subagents.file_tools import file_tools
     from promptkit.subagents.findings import Finding, Findings, merge_findings
     from promptkit.subagents.limits import Limits
-    from promptkit.subagents.models import AnthropicModel, Model, OpenAIModel
+    from promptkit.subagents.models import AnthropicModel, Model, OpenAIModel, OpenAIResponsesModel
     from promptkit.subagents.replies import Reply, TokenUsage
     from promptkit.subagents.runtime import Runtime
     from promptkit.subagents.scripted import ScriptedModel
@@ -38,6 +38,7 @@ __all__ = [
     "Message",
     "Model",
     "OpenAIModel",
+    "OpenAIResponsesModel",
     "Reply",
     "Runtime",
     "ScriptedModel",

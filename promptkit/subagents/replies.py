@@ -22,9 +22,11 @@ _ENDINGS: dict[str, Ending] = {
     "eos": "complete",
     "eos_token": "complete",
     "complete": "complete",
+    "completed": "complete",
     "pause_turn": "paused",
     "length": "output_limit",
     "max_tokens": "output_limit",
+    "max_output_tokens": "output_limit",
     "model_length": "context_window",
     "model_context_window_exceeded": "context_window",
 }

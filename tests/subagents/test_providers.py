@@ -10,7 +10,14 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from promptkit import Kit
-from promptkit.subagents import AnthropicModel, Message, OpenAIModel, Runtime, TokenUsage
+from promptkit.subagents import (
+    AnthropicModel,
+    Message,
+    OpenAIModel,
+    OpenAIResponsesModel,
+    Runtime,
+    TokenUsage,
+)
 
 KIT = Kit.load(cache=False)
 
@@ -40,6 +47,7 @@ def converse(api, *answers, **parameters):
         app.router.add_post("/{path:.*}", answer)
         sdk, kind = {
             "chat": (openai.AsyncOpenAI, OpenAIModel),
+            "responses": (openai.AsyncOpenAI, OpenAIResponsesModel),
             "anthropic": (anthropic.AsyncAnthropic, AnthropicModel),
         }[api]
         async with TestServer(app, host="127.0.0.1") as server:
@@ -72,6 +80,22 @@ def claude(*blocks, stop="end_turn", usage=None, **delta):
     return [*events, closing, {"type": "message_stop"}]
 
 
+def response(*items, status="completed", **keys):
+    done = [
+        {"type": "response.output_item.done", "output_index": index, "item": item}
+        for index, item in enumerate(items)
+    ]
+    return [
+        *done,
+        {"type": f"response.{status}", "response": {"status": status, "output": [], **keys}},
+    ]
+
+
+def said(words, **keys):
+    content = [{"type": "output_text", "text": words, "annotations": []}]
+    return {"type": "message", "id": "msg", "role": "assistant", "content": content, **keys}
+
+
 def text(words):
     return {"type": "text", "text": words}
 
@@ -79,6 +103,10 @@ def text(words):
 USE = {"type": "tool_use", "id": "1", "name": "remove", "input": {"path": "a"}}
 THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "SIGNED"}
 DONE = chat({"content": "Done."})
+CALL = {"type": "function_call", "call_id": "1", "name": "remove", "arguments": '{"path": "a"}'}
+RESULT = {"type": "function_call_output", "call_id": "1", "output": "Removed."}
+REASONING = {"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "SEALED"}
+USE_RESPONSES = "Function tools with reasoning_effort are not supported. Use /v1/responses."
 
 
 @pytest.mark.parametrize("pieces", [["I should ", "remove it."], [""]])
@@ -217,3 +245,84 @@ def test_another_refusal_is_not_retried_and_the_apps_stream_options_stay():
     assert (len(requests), "No such model." in trace.error) == (1, True)
     own = {"include_usage": False}
     assert converse("chat", DONE, stream_options=own)[1][0]["stream_options"] == own
+
+
+def test_responses_gets_its_reasoning_and_phases_back_and_stores_nothing():
+    first = [REASONING, said("Removing.", phase="commentary"), CALL]
+    last = [said("Almost.", phase="commentary"), said("Done.", phase="final_answer")]
+    usage = {"input_tokens": 9, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 6}}
+    answers = response(*first, usage=usage), response(*last, usage=usage)
+    trace, requests, _ = converse("responses", *answers, tools=[{"type": "web_search"}])
+    sent = requests[1]
+    assert sent["input"] == [{"role": "user", "content": "main"}, *first, RESULT]
+    assert (sent["store"], sent["include"]) == (False, ["reasoning.encrypted_content"])
+    assert [tool.get("name") for tool in sent["tools"]] == [None, "remove", "subagent_run"]
+    assert (trace.output, trace.usage) == ("Done.", TokenUsage(18, 14, cached_tokens=12))
+
+
+@pytest.mark.parametrize(
+    ("answer", "error"),
+    [
+        (
+            response(CALL, status="incomplete", incomplete_details={"reason": "content_filter"}),
+            "content_filter",
+        ),
+        (response(CALL, status="incomplete"), "incomplete"),
+        (response(CALL, status="failed", error={"message": "Overloaded."}), "Overloaded."),
+        ([*response(CALL)[:-1], {"type": "error", "message": "Overloaded."}], "Overloaded."),
+        (response(CALL)[:-1], "stream ended"),
+        (
+            response(said("") | {"content": [{"type": "refusal", "refusal": "No."}]}, CALL),
+            "refusal",
+        ),
+    ],
+)
+def test_an_unfinished_response_fails_and_runs_no_tool(answer, error):
+    trace, requests, removed = converse("responses", answer)
+    assert (error in trace.error, removed, len(requests)) == (True, [], 1)
+
+
+def test_a_response_that_is_cut_off_keeps_its_text_and_runs_no_tool():
+    cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    answers = response(CALL, REASONING, **cut), response(output=[said("Half")], **cut)
+    trace, requests, removed = converse("responses", *answers)
+    assert (removed, trace.stopped_by, trace.output[:4]) == ([], "output_limit", "Half")
+    assert REASONING not in requests[1]["input"]
+
+
+def test_a_childs_response_with_only_reasoning_is_not_sent_back():
+    delegation = response(CALL | {"name": "subagent_run", "arguments": '{"task": "x"}'})
+    answers = response(REASONING, said("")), response(said("Found.")), response(said("Done."))
+    trace, requests, _ = converse("responses", delegation, *answers)
+    assert requests[2]["input"][1] == {"role": "assistant", "content": "(no text)"}
+    assert trace.children[0].output == "Found."
+
+
+def test_a_model_that_chat_refuses_moves_to_responses_with_its_parameters():
+    schema = {"name": "n", "schema": {"type": "object"}}
+    trace, requests, removed = converse(
+        "chat",
+        USE_RESPONSES,
+        response(CALL),
+        response(said("Done.")),
+        reasoning_effort="low",
+        max_completion_tokens=50,
+        stream_options={"include_usage": True},
+        response_format={"type": "json_schema", "json_schema": schema},
+        tool_choice={"type": "function", "function": {"name": "remove"}},
+    )
+    assert (trace.output, removed) == ("Done.", ["a"])
+    assert ["input" in request for request in requests] == [False, True, True]
+    renamed = {
+        "reasoning": {"effort": "low"},
+        "max_output_tokens": 50,
+        "text": {"format": {"type": "json_schema", **schema}},
+        "tool_choice": {"type": "function", "name": "remove"},
+    }
+    assert renamed.items() <= requests[2].items()
+
+
+def test_a_history_from_chat_goes_on_in_responses():
+    answers = chat({"content": "Removing."}, call(id="1")), USE_RESPONSES, response(said("Done."))
+    sent = converse("chat", *answers)[1][2]["input"]
+    assert sent[1:] == [{"role": "assistant", "content": "Removing."}, CALL, RESULT]
