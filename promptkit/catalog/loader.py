@@ -18,12 +18,13 @@ from promptkit.catalog.checks import check_asset
 from promptkit.catalog.listings import Listing, listing_of
 from promptkit.catalog.names import Claim, settle_names
 from promptkit.errors import Diagnostic, Severity
-from promptkit.model import Asset, Kind, body_of
+from promptkit.model import Agent, Asset, Kind, Skill, body_of
 from promptkit.sources.base import Folder, Source
 from promptkit.sources.origins import Origin
 from promptkit.sources.roots import project_of, why_empty
 from promptkit.sources.walk import Found, Stamp, Unpack, Walk
 from promptkit.syntax.parser import ParsedFile, parse_file, parse_rule
+from promptkit.syntax.templates import compile_template
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 CLOCK_TICK_NS = 2_000_000_000
@@ -208,6 +209,8 @@ class Loader(Generic[Asset]):
             parsed: ParsedFile = known.get(content) or self._parse(found, text)
             if not (found.path.isascii() or "name" in parsed.fields):
                 _check_own_name(found.path, self.kind.label)
+            if last_good and not last_good.is_withheld:
+                _check_template(parsed, text, last_good.asset)
         except FileProblem as problem:
             if last_good and found.is_manual:
                 manual = evolve(last_good.asset, disable_model_invocation=True)
@@ -288,6 +291,18 @@ def _check_own_name(path: str, kind: str) -> None:
     is_in_a_folder = kind == "skill" and is_skill_file(os.path.basename(path))
     if not is_utf8(os.path.basename(os.path.dirname(path) if is_in_a_folder else path)):
         raise FileProblem("encoding", f"{_NOT_UTF8}, and the {kind} has no other name. {_RENAME}")
+
+
+def _check_template(parsed: ParsedFile, text: str, before: Skill | Agent) -> None:
+    """An edit that breaks a template must not replace a version that works."""
+    if not parsed.fields.get("template"):
+        return
+    body = parsed.body_in(text)
+    fault = compile_template(body)
+    was_faulty = before.template and isinstance(compile_template(body_of(before)), Note)
+    if isinstance(fault, Note) and not was_faulty:
+        line = text.count("\n", 0, text.find(body, parsed.body_start)) + fault.line
+        raise FileProblem("bad-template", f"the template cannot be rendered: {fault.message}", line)
 
 
 def has_content(found: Found, content: str) -> bool:

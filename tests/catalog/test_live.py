@@ -68,6 +68,22 @@ def test_a_half_saved_file_keeps_its_last_good_version(tmp_path, caplog):
     assert (kit.agents["cook"].tools, kit.diagnostics) == (("Grep",), ())
 
 
+def test_an_edit_that_breaks_a_template_keeps_its_last_good_version(tmp_path):
+    def save(body):
+        return write_skill(tmp_path / "skills", "tea", "Brews oolong tea.", body, "template: true")
+
+    save("Steep {{ 1 + 2 }} minutes.")
+    kit = Kit.load("skills")
+    lines = save("Boil.\nSteep {{ 1 + }} minutes.").read_text().splitlines()
+    kit.reload()
+    [error] = kit.diagnostics
+    assert (error.code, lines[error.line - 1]) == ("bad-template", "Steep {{ 1 + }} minutes.")
+    assert "Steep 3 minutes." in kit.inject("/tea")
+    save("Steep {{ 1 + 3 }} minutes.")
+    kit.reload()
+    assert ("Steep 4 minutes." in kit.inject("/tea"), kit.diagnostics) == (True, ())
+
+
 def test_a_root_that_is_a_link_follows_a_deploy(tmp_path):
     write_skill(tmp_path / "v1", "old")
     write_skill(tmp_path / "v2", "new")
