@@ -26,14 +26,21 @@ def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
         ConfigError: A path does not exist, a file cannot be read, or a case is malformed, names an
             unknown skill or agent, has no expectation or contradicts itself.
     """
+    cases = read_unchecked(kit, *paths)
+    for case in cases:
+        if unknown := unknown_names(kit, case):
+            raise ConfigError(f"{case.place}: {unknown[0]}")
+    return cases
+
+
+def read_unchecked(kit: Kit, *paths: PathLike) -> list[Case]:
+    """As `read_cases`, but a case may name a skill or an agent that the kit lacks."""
     owners = _owners(kit)
     cases = []
     for file, is_named in _files(paths, owners):
         owner = owners.get(file.parent)
         is_shared = owner is not None and file.suffix == ".json" and not is_named
         cases += read_case_file(file, owner.name if owner else None, is_shared)
-    for case in cases:
-        _check_names(kit, case)
     return cases
 
 
@@ -63,9 +70,10 @@ def _files(paths: Sequence[PathLike], owners: Mapping[Path, Skill]) -> list[tupl
     return files
 
 
-def _check_names(kit: Kit, case: Case) -> None:
-    for name in case.skills + case.relevant + case.not_skills:
-        if name not in kit.skills:
-            raise ConfigError(f"{case.place}: {not_found('skill', name, kit.skills)}")
+def unknown_names(kit: Kit, case: Case) -> list[str]:
+    """A message for each skill or agent that the case names and the kit lacks."""
+    named = case.skills + case.relevant + case.not_skills
+    errors = [not_found("skill", name, kit.skills) for name in named if name not in kit.skills]
     if case.agent and case.agent not in kit.agents:
-        raise ConfigError(f"{case.place}: {not_found('agent', case.agent, kit.agents)}")
+        errors.append(not_found("agent", case.agent, kit.agents))
+    return [str(error) for error in errors]
