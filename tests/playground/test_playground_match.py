@@ -175,7 +175,7 @@ def test_a_save_shows_which_cases_broke_and_healed(tab, playground, project, tmp
     expect(tab.locator("#explained")).to_contain_text("In turn 2, the request has its trigger")
     tab.go_back()
     write(file, CASES.replace("[sql]", "[sqll]"))
-    expect(tab.locator("#cases-problem")).to_contain_text("routing.yaml:1: No skill is named")
+    expect(tab.locator("#cases")).to_contain_text('No skill is named "sqll"')
 
 
 def test_a_comparison_downloads_nothing_unasked(tab, playground, project, tmp_path, monkeypatch):
