@@ -7,7 +7,7 @@ from typing import Any
 from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import case_key
-from promptkit.authoring.cases import case_files, read_cases
+from promptkit.authoring.cases import case_files, read_unchecked, unknown_names
 from promptkit.authoring.comparison import Embeddings, compare_settings
 from promptkit.authoring.evaluation import (
     Result,
@@ -45,20 +45,21 @@ class Cases:
 
     def comparison(self, kit: Kit, embeddings: Embeddings) -> dict[str, Any]:
         with self._comparing:
-            if not (cases := self._read(kit)[:MAX_CASES]):
+            cases = [each for each in self._read(kit)[:MAX_CASES] if not unknown_names(kit, each)]
+            if not cases:
                 raise ConfigError("There are no cases to compare the settings on.")
             return asdict(compare_settings(kit, cases, embeddings))
 
     def _read(self, kit: Kit) -> list[Case]:
         self._boundary.check(case_files(kit))
-        return [evolve(c, context={**self._context, **c.context}) for c in read_cases(kit)]
+        return [evolve(c, context={**self._context, **c.context}) for c in read_unchecked(kit)]
 
     def _run(self, kit: Kit) -> dict[str, Any]:
         try:
             cases = self._read(kit)
         except ConfigError as error:
             return {"cases": [], "total": 0, "summary": None, "problem": str(error)}
-        results = [run_case(kit, case) for case in cases[:MAX_CASES]]
+        results = [_result(kit, case) for case in cases[:MAX_CASES]]
         self._note_changes(results)
         return {
             "cases": [_row(kit, each, self._changes.get(case_key(each))) for each in results],
@@ -77,6 +78,14 @@ class Cases:
                 for key, passes in passed.items()
                 if before.get(key) != passes
             }
+
+
+def _result(kit: Kit, case: Case) -> Result:
+    """A name that the kit lacks, as after a rename, fails only the cases that have it."""
+    if not (unknown := unknown_names(kit, case)):
+        return run_case(kit, case)
+    got = run_case(kit, Case(case.messages, context=case.context))
+    return evolve(got, case=case, failures=tuple(unknown))
 
 
 def _row(kit: Kit, result: Result, change: str | None) -> dict[str, Any]:

@@ -8,14 +8,16 @@ from promptkit._base.delimiters import split_trailing_block
 from promptkit.authoring.json_values import plain_match
 from promptkit.authoring.routing import Messages, Routing, Turn, route
 from promptkit.cases import Case, case_text
-from promptkit.errors import ConfigError, not_found
-from promptkit.kit import Kit, trial_of
+from promptkit.errors import ConfigError, PromptkitError, not_found
+from promptkit.kit import Kit, engine_of, trial_of
 from promptkit.matching.explain import Explanation
 from promptkit.model import Agent, Skill
 from promptkit.playground.library_view import finding_view
 from promptkit.rendering.prompt import Prompt
-from promptkit.selection.rank import Match
-from promptkit.syntax.context import Context, plain_context
+from promptkit.selection.rank import Match, Search
+from promptkit.selection.scope import Subset
+from promptkit.selection.select import Selection
+from promptkit.syntax.context import Context, holds, plain_context
 
 MAX_EARLIER_MESSAGES = 200
 _RANKED = 6
@@ -40,7 +42,7 @@ def match_view(kit: Kit, asked: Mapping[str, Any], context: Context) -> dict[str
         "below": below,
         "explained": _explained(routing, wanted) if wanted else None,
         "turns": [_turn(routing, turn) for turn in routing.turns],
-        "case": case_text(_as_case(routing, messages, context, skills)),
+        **_as_case(kit, routing, messages, context),
         "judged": routing.judged,
         "judge_ms": routing.judge_ms,
         "milliseconds": milliseconds,
@@ -97,6 +99,7 @@ def _below(routing: Routing) -> list[dict[str, Any]]:
     turn, skills = routing.last, routing.catalog.skills
     selection = turn.selection
     near = selection.search.ranked(len(selection.picks) + len(turn.skills) + _RANKED)
+    near = sorted([*near, *_hidden_by_when(selection)], key=lambda match: -match.score)
     matches = {match.name: match for match in (*near, *selection.matches)}
     dropped = [pick.skill.name for pick in selection.picks if pick.skill.name not in turn.skills]
     misses = [m.name for m in near if m.name not in turn.skills and m.name not in dropped]
@@ -104,6 +107,16 @@ def _below(routing: Routing) -> list[dict[str, Any]]:
         _row(routing, skills[name], routing.why_at(turn, name), matches.get(name))
         for name in [*dropped, *misses[:_RANKED]]
     ]
+
+
+def _hidden_by_when(selection: Selection) -> list[Match[Skill]]:
+    """Those that would be among the nearest in another context."""
+    options, collection = selection.scope.options, selection.scope.skills.collection
+    if not collection.when_keys:
+        return []
+    in_any_context = Subset(collection, options._replace(context={}), is_context_whole=False)
+    near = Search(in_any_context, selection.search.query, _RANKED).ranked(_RANKED)
+    return [match for match in near if not holds(match.asset.when, options.context)]
 
 
 def _agent(routing: Routing) -> dict[str, Any] | None:
@@ -159,12 +172,18 @@ def _turn(routing: Routing, turn: Turn) -> dict[str, Any]:
     }
 
 
-def _as_case(
-    routing: Routing, messages: Messages, context: Context, skills: list[dict[str, Any]]
-) -> Case:
-    """A case that expects what the request gets now."""
-    is_matched = routing.last.selection.scope.options.matches_agent
-    unasked = ("always", "prerequisite", "fallback") if is_matched else _UNASKED
-    names = tuple(row["name"] for row in skills if row["cause"] not in unasked)
-    agent = routing.last.agent if is_matched else None
-    return Case(tuple(messages), skills=names, nothing=not names, agent=agent, context=context)
+def _as_case(kit: Kit, shown: Routing, messages: Messages, context: Context) -> dict[str, Any]:
+    """A case holds no options, so it expects what the request gets with the project's own."""
+    used, own = shown.last.selection.scope, engine_of(kit)
+    is_agent_matched, routing = used.options.matches_agent, shown
+    is_changed = (used.top_k, used.options.budget) != (own.settings.top_k, own.options.budget)
+    if is_changed or shown.judged or not is_agent_matched:
+        try:
+            routing = route(trial_of(kit, with_judge=False), messages, context=context)
+        except PromptkitError:
+            return {"case": ""}
+    unasked = ("always", "prerequisite", "fallback")
+    names = tuple(row["name"] for row in _in_the_prompt(routing) if row["cause"] not in unasked)
+    agent = routing.last.agent if is_agent_matched else None
+    case = Case(tuple(messages), skills=names, nothing=not names, agent=agent, context=context)
+    return {"case": case_text(case), "case_differs": {*routing.last.skills} != {*shown.last.skills}}

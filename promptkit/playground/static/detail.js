@@ -15,7 +15,7 @@ export function clearDetail() {
 export async function showDetail(opened, entry) {
   const mine = (latest = {});
   const asked = new URLSearchParams({ kind: opened.kind, name: opened.name });
-  const asset = await ask(`asset?${asked}`).catch((error) => error);
+  const asset = entry ? await ask(`asset?${asked}`).catch((error) => error) : absence(opened);
   if (latest !== mine) return;
   const hadFocus = $("detail").contains(document.activeElement);
   $("detail").tabIndex = 0;
@@ -31,6 +31,9 @@ export async function showDetail(opened, entry) {
     if (opened.line) goToLine(opened.line);
   }
 }
+
+const absence = ({ kind, name }) =>
+  new Error(kind === "file" ? `${name} has no findings now.` : `No ${kind} is named "${name}".`);
 
 function parts(kind, asset, entry) {
   const findings = entry?.findings ?? [];

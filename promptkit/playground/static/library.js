@@ -1,5 +1,5 @@
 // The Library view's list, in which a row is a skill, an agent or a file that gave neither.
-import { address, remember } from "./address.js";
+import { address, remember, rememberInLink } from "./address.js";
 import { clearDetail, showDetail } from "./detail.js";
 import { $, badge, counted, el, keyed, link, rovingList } from "./dom.js";
 
@@ -10,6 +10,7 @@ let entries = null;
 let opened = null;
 
 const keyOf = (entry) => entry && `${entry.kind}/${entry.name}`;
+const entryOf = (wanted) => entries?.find((entry) => keyOf(entry) === keyOf(wanted));
 const rowOf = (entry) => [...$("assets").querySelectorAll("a")].find((row) => row.dataset.key === keyOf(entry));
 const filters = () => Object.fromEntries(Object.entries(FIELDS).map(([key, id]) => [key, $(id).value]));
 const hrefOf = (entry) => address(entry ? ["library", entry.kind, entry.name] : ["library"], filters());
@@ -26,10 +27,12 @@ export function setLibrary({ assets, findings }) {
   const paths = new Set(assets.map((asset) => asset.path));
   const byPlace = Map.groupBy(findings, (each) => (each.path && paths.has(each.path) ? each.path : `file ${each.file}`));
   const files = [...byPlace].filter(([place]) => !paths.has(place));
+  const before = entryOf(opened);
   entries = [
     ...assets.map((asset) => ({ ...asset, findings: byPlace.get(asset.path) ?? [] })),
-    ...files.map(([, own]) => ({ kind: "file", name: own[0].file, description: "", words: "", findings: own })),
+    ...files.map(([, own]) => ({ kind: "file", name: own[0].file, description: "", words: "", path: own[0].path, findings: own })),
   ];
+  followFile(before);
   const most = worst(findings);
   $("finding-count").hidden = !most;
   $("finding-count").className = `badge ${most?.severity}`;
@@ -37,6 +40,15 @@ export function setLibrary({ assets, findings }) {
   $("finding-count").title = most ? counted(most.count, SEVERITIES[most.severity]) : "";
   showList();
   showOpened();
+}
+
+// A save can mend the open file, break it or change its name, and it stays open under its new key.
+function followFile(before) {
+  const now = before?.path && !entryOf(before) && entries.find((entry) => entry.path === before.path);
+  if (!now) return;
+  opened = { kind: now.kind, name: now.name };
+  if ($("view-library").hidden) rememberInLink("library", hrefOf(opened));
+  else remember("library", hrefOf(opened));
 }
 
 export function open({ kind, name, values }) {
@@ -62,7 +74,7 @@ export function revealSearch() {
 function showOpened() {
   $("view-library").classList.toggle("has-detail", Boolean(opened));
   if (!opened) clearDetail();
-  else if (entries) showDetail(opened, entries.find((entry) => keyOf(entry) === keyOf(opened)));
+  else if (entries) showDetail(opened, entryOf(opened));
 }
 
 // An entry that passes the filters, with the findings that made it pass.

@@ -79,10 +79,11 @@ function context() {
       throw invalid;
     }
   }
-  const pairs = text.split(",").filter((each) => each.trim()).map((each) => each.match(/^\s*([^=\s][^=]*)=(.*)$/));
+  // A space also parts two pairs, but only before a key, so that a value can have several words.
+  const pairs = text.split(/,|[\s;]+(?=[^\s=,;]+\s*=)/).filter((each) => each.trim()).map((each) => each.match(/^\s*([^=\s][^=]*)=(.*)$/));
   if (pairs.includes(null)) throw invalid;
   return Object.fromEntries([...Map.groupBy(pairs, (pair) => pair[1].trim())].map(([key, own]) => {
-    const values = own.map((pair) => pair[2].trim());
+    const values = own.map((pair) => pair[2].trim().replace(/^(["'])(.*)\1$/, "$2"));
     return [key, values.length > 1 ? values : values[0]];
   }));
 }
@@ -123,7 +124,7 @@ async function answer({ judge }) {
     if (judge) $("timing").textContent = "asking the judge…";
     result = await ask("match", asked);
     showResult(result, asked);
-    $("copy-case").disabled = !asked.query;
+    $("copy-case").disabled = !(asked.query && result.case);
   } catch (error) {
     [result, problem] = [null, error];
     clearResult();
@@ -134,6 +135,7 @@ async function answer({ judge }) {
   for (const id of ["top-k", "budget", "context"]) $(id).ariaInvalid = problem?.id === id ? "true" : null;
   $("copy").disabled = !result?.text;
   $("case-text").textContent = result?.case ?? "";
+  $("case-note").hidden = !result?.case_differs;
 }
 
 function changed() {

@@ -26,6 +26,7 @@ function item(row, hasBar, ...marks) {
     marks,
     row.selected && MARKED_CAUSES[row.cause] && badge(MARKED_CAUSES[row.cause]),
     row.cause === "budget" && badge("dropped", "warning"),
+    row.cause === "when" && badge("hidden by when"),
     FORMS[row.form] && badge(FORMS[row.form], "warning"),
     row.error && badge("last good version", "error"),
     row.score > 0 && el("span", "score", percent(row.confidence)),
@@ -75,7 +76,10 @@ function showPrompt({ messages, text, tokens, budget, reductions = [] }, asked) 
   redraw($("prompt"), text ? parts : [el("span", "empty", "Your prompt stays as it is.")]);
   $("prompt-title").textContent = isConversation ? "Final request" : "Final prompt";
   $("budget-bar").style.width = `${(100 * tokens) / Math.max(budget, 1)}%`;
-  $("budget-used").textContent = `Skills alone: ${tokens.toLocaleString("en")} of ${budget.toLocaleString("en")} tokens`;
+  const [used, limit] = [tokens, budget].map((count) => count.toLocaleString("en"));
+  $("budget-used").textContent = isConversation
+    ? `Skills of all turns: ${used} tokens, of the conversation's budget of ${limit}`
+    : `Skills alone: ${used} of ${limit} tokens`;
   $("reductions").replaceChildren(...reductions.map((each) => el("li", "", badge(each.form, "warning"), ` ${each.text}`)));
 }
 
