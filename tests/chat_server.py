@@ -12,10 +12,14 @@ class Finish(NamedTuple):
     reason: str
 
 
+class RateLimit(NamedTuple):
+    seconds: int
+
+
 class ChatServer(Provider):
     """`replies` maps a task to its replies in turn. Any other task is answered with "Done."
 
-    A reply is an HTTP status, or a list of pieces: text, a (tool, arguments) call, a
+    A reply is an HTTP status, a `RateLimit`, or a list of pieces: text, a (tool, arguments) call, a
     `threading.Event` to wait for, or a `Finish`. Each reply costs 100 tokens.
     """
 
@@ -35,6 +39,11 @@ class _Handler(BaseHTTPRequestHandler):
         task = next(each["content"] for each in request["messages"] if each["role"] == "user")
         turn = sum(each["role"] == "assistant" for each in request["messages"])
         reply = self.server.replies.get(task, [["Done."]])[turn]
+        if isinstance(reply, RateLimit):
+            self.send_response(429)
+            self.send_header("retry-after", str(reply.seconds))
+            self.end_headers()
+            return
         self.send_response(reply if isinstance(reply, int) else 200)
         self.end_headers()
         if isinstance(reply, int):

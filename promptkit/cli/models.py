@@ -31,11 +31,15 @@ def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options
         Runtime,
         file_tools,
     )
+    from promptkit.subagents.trace import note_delay
 
     kind = {"chat": OpenAIModel, "responses": OpenAIResponsesModel, "anthropic": AnthropicModel}[
         api
     ]
-    client = _client(api, base_url, "--base-url", extra="subagents")()
+    make_client = _client(api, base_url, "--base-url", extra="subagents")
+    sdk = import_module(_CLIENTS[api][0])
+    http_client = sdk.DefaultAsyncHttpxClient(event_hooks={"response": [note_delay]})
+    client = make_client(http_client=http_client)
     return Runtime(kit, kind(client, model), file_tools(), **options)
 
 
@@ -52,7 +56,7 @@ def make_judge(model: str, api: str, base_url: str | None) -> Judge:
     return lambda query, candidates: judge()(query, candidates)
 
 
-def _client(api: str, base_url: str | None, flag: str, extra: str) -> Callable[[], Any]:
+def _client(api: str, base_url: str | None, flag: str, extra: str) -> Callable[..., Any]:
     """Check now that an async client can be made, and return what makes it."""
     package, name = _CLIENTS[api]
     provider = package.upper()
@@ -67,4 +71,6 @@ def _client(api: str, base_url: str | None, flag: str, extra: str) -> Callable[[
     if not find_spec(package):
         with needs_extra(extra):
             import_module(package)
-    return lambda: getattr(import_module(package), name)(api_key=key, base_url=base_url)
+    return lambda **more: getattr(import_module(package), name)(
+        api_key=key, base_url=base_url, **more
+    )

@@ -92,7 +92,7 @@ def _panel(traces: list["Trace"]) -> RenderableType:
         parts.append(Panel(Group(*rows), title="Subagents", title_align="left"))
     for main in (trace for trace in traces if not trace.parent_execution_id):
         if main.status == "running":
-            parts.append(Text(f"Working… {_cost(main)}", style="dim"))
+            parts.append(Text(f"Working… {_cost(main)}  {main.delay or ''}", style="dim"))
         elif main.total_usage.total_tokens:
             parts.append(Text(_cost(main), style="dim"))
     return Group(*parts)
@@ -107,6 +107,7 @@ def _child(trace: "Trace") -> Text:
         (f"  {_cost(trace)}", "dim"),
         f"\n  task    {one_line(trace.task, 200)}",
         (f"\n  tools   {one_line(', '.join(trace.tools)) or 'none'}", "dim"),
+        (f"\n  waits   {trace.delay}" if trace.delay else "", "yellow"),
         f"\n  result  {one_line(result, 300)}" if result else "",
     )
 

@@ -49,7 +49,8 @@ class Journal:
     def start(self, trace: "Trace") -> None:
         self._add(
             "start",
-            _key(trace),
+            key_of(trace),
+            call_id=trace.call_id,
             role=trace.role,
             task=trace.task,
             name=trace.agent,
@@ -61,7 +62,7 @@ class Journal:
 
     async def add(self, event: "Event", main: "Trace", *, is_latest: bool) -> None:
         """Text is rendered only for the latest event, so that a backlog is soon cleared."""
-        agent = _key(event)
+        agent = key_of(event)
         trace = next((child for child in main.children if child.execution_id == agent), main)
         if event.type == "subagent:start":
             self.start(trace)
@@ -78,7 +79,14 @@ class Journal:
                 status = "stopped" if event.result == _CANCELLED else "failed"
             self._add("result", agent, id=event.call_id, status=status, text=event.result)
         elif event.type == "delegation:refused":
-            self._add("refusal", MAIN, role=event.role, task=event.task, reason=event.message)
+            self._add(
+                "refusal",
+                MAIN,
+                call_id=event.call_id,
+                role=event.role,
+                task=event.task,
+                reason=event.message,
+            )
         else:
             await self._end(agent, trace)
 
@@ -94,6 +102,8 @@ class Journal:
             self._write(agent, rest)
 
     async def _end(self, agent: str, trace: "Trace") -> None:
+        from promptkit.subagents.children import result_of
+
         # Only a model that does not stream has text that the page has not had.
         if trace.success and not self._replies[agent].length:
             self._write(agent, trace.output)
@@ -104,6 +114,8 @@ class Journal:
             status=status_of(trace),
             reason=_STOP_REASONS.get(trace.stopped_by or "", trace.error),
             text=text,
+            # What a child that was stopped between two replies has handed to its parent.
+            found="" if text.strip() or agent == MAIN else result_of(trace),
             elapsed_secs=trace.elapsed_secs,
             usage=asdict(trace.total_usage),
         )
@@ -143,6 +155,6 @@ def status_of(trace: "Trace") -> str:
     return "stopped" if trace.stopped_by else trace.status
 
 
-def _key(source: "Trace | Event") -> str:
+def key_of(source: "Trace | Event") -> str:
     """A page shows the main agent before it has an execution id."""
     return source.execution_id if source.parent_execution_id else MAIN

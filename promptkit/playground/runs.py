@@ -9,7 +9,7 @@ from uuid import uuid4
 from attrs import asdict
 
 from promptkit.errors import ConfigError, NotFoundError, PromptkitError
-from promptkit.playground.journal import Journal, status_of
+from promptkit.playground.journal import Journal, key_of, status_of
 
 if TYPE_CHECKING:
     from promptkit.subagents import Event, Runtime, Trace
@@ -47,13 +47,13 @@ class Run:
             return summary
         children = Counter(status_of(child) for child in trace.children)
         children += Counter(refused=len(trace.refusals))
-        is_running = trace.status == "running"
+        running = [each for each in (trace, *trace.children) if each.status == "running"]
         return summary | {
             "agent": trace.agent,
             "skills": trace.skills,
             "children": children,
-            "elapsed_secs": time.time() - trace.started_at if is_running else trace.elapsed_secs,
-            "usage": asdict(trace.total_usage),
+            "running": {key_of(each): _progress(each) for each in running},
+            **_progress(trace),
         }
 
     async def _run(self, runtime: "Runtime") -> None:
@@ -79,6 +79,15 @@ class Run:
         else:
             self.journal.end_unstarted(self._error)
             self.status = "failed" if self._error else "stopped"
+
+
+def _progress(trace: "Trace") -> dict[str, Any]:
+    is_running = trace.status == "running"
+    return {
+        "elapsed_secs": time.time() - trace.started_at if is_running else trace.elapsed_secs,
+        "usage": asdict(trace.total_usage),
+        "delay": trace.delay,
+    }
 
 
 class Runs:

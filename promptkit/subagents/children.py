@@ -71,6 +71,7 @@ class Children:
                 return parent.refuse(call, "invalid_call", str(error))
             except Exception as error:  # Such as a template that cannot be rendered.
                 return parent.refuse(call, "error", f"{type(error).__name__}: {error}")
+            child.trace.call_id = call.id
             parent.trace.children.append(child.trace)
             self.keep(child.trace)
             await self._run(child, delegation)
@@ -167,13 +168,18 @@ def _left_for_a_child(parent: Execution) -> tuple[float, float]:
 
 def _report(trace: Trace, fixed_tools: Iterable[str]) -> str:
     """What a parent is told about a child that has ended."""
-    parts = [f"The subagent failed. {trace.error}" if trace.error else "", trace.output]
-    if not trace.success and (found := _latest(list(_found(trace)))):
-        parts += ["What it had found before that:", *found]
+    parts = [f"The subagent failed. {trace.error}" if trace.error else "", result_of(trace)]
     lacking = [f"{name} ({trace.withheld[name]})" for name in fixed_tools if name in trace.withheld]
     if lacking:
         parts.append(f"[The subagent did not get: {', '.join(lacking)}.]")
     return "\n\n".join(filter(None, parts))
+
+
+def result_of(trace: Trace) -> str:
+    """Its answer or, if it did not finish, all that it had by then."""
+    if trace.success or not (found := _latest(list(_found(trace)))):
+        return trace.output
+    return "\n\n".join(filter(None, [trace.output, "What it had found before that:", *found]))
 
 
 def _found(trace: Trace) -> Iterator[str]:

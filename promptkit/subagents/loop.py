@@ -37,7 +37,7 @@ from promptkit.subagents.replies import (
     stop_reason_of,
 )
 from promptkit.subagents.tools import Outcome, Tool
-from promptkit.subagents.trace import NO_TEXT, Trace
+from promptkit.subagents.trace import NO_TEXT, Trace, asking
 
 Emit = Callable[[Event], None]
 _REMINDER = "Your reply was empty. Write your answer to the task now, with what you found."
@@ -185,11 +185,16 @@ class Execution:
         tools: Sequence[Tool],
         on_text: Callable[[str], None],
     ) -> Message:
-        before = provider_tool_filter.set(self.may_use)
+        filter_before, asking_before = (
+            provider_tool_filter.set(self.may_use),
+            asking.set(self.trace),
+        )
         try:
             reply = await self.model.respond(system, history, tools, on_text)
         finally:
-            provider_tool_filter.reset(before)
+            provider_tool_filter.reset(filter_before)
+            asking.reset(asking_before)
+            self.trace.delay = None
         if reply.text is None or reply.calls is None:
             # An app's own model may pass on its SDK's None.
             reply = evolve(reply, text=reply.text or "", calls=reply.calls or ())

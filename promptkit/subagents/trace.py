@@ -1,7 +1,8 @@
 """The history of one agent's execution."""
 
 import time
-from typing import Literal
+from contextvars import ContextVar
+from typing import Any, Literal
 from uuid import uuid4
 
 from attrs import define, field
@@ -41,6 +42,9 @@ class Trace:
         usage: The tokens of its own model calls so far.
         started_at: When it started, in seconds since the epoch.
         elapsed_secs: How long it ran. It is 0 until it ends.
+        call_id: For a child, the id of the `subagent_run` call that started it.
+        delay: Why its model call is held up, such as a 429 that the SDK will try again, or `None`.
+            Only `promptkit run` and the playground, which make their own clients, can tell.
     """
 
     task: str
@@ -62,6 +66,8 @@ class Trace:
     usage: TokenUsage = field(factory=TokenUsage, kw_only=True)
     started_at: float = field(factory=time.time, kw_only=True)
     elapsed_secs: float = field(default=0.0, kw_only=True)
+    call_id: str | None = field(default=None, kw_only=True)
+    delay: str | None = field(default=None, kw_only=True)
 
     @property
     def total_usage(self) -> TokenUsage:
@@ -72,3 +78,18 @@ class Trace:
     def success(self) -> bool:
         """Whether `status` is `"completed"`. It is false while the agent runs."""
         return self.status == "completed"
+
+
+# The trace of the agent whose model call is under way in this task.
+asking: ContextVar[Trace | None] = ContextVar("promptkit_asking", default=None)
+
+
+async def note_delay(response: Any) -> None:
+    """A response hook for an SDK's HTTP client. The SDKs wait and try again without a word."""
+    if not (trace := asking.get()):
+        return
+    trace.delay = None
+    if response.is_error:
+        seconds = response.headers.get("retry-after", "")
+        wait = f", and asked for a wait of {seconds} s" if seconds.isdecimal() else ""
+        trace.delay = f"The server answered {response.status_code}{wait}. It will be asked again."

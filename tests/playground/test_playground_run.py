@@ -6,7 +6,7 @@ import threading
 
 import pytest
 import uvicorn
-from chat_server import ChatServer, Finish
+from chat_server import ChatServer, Finish, RateLimit
 from playwright.sync_api import expect
 from support import SQL, wait_for, write_agent, write_skill
 
@@ -98,7 +98,7 @@ def test_each_delegation_has_a_card_with_its_whole_result(page, model):
     expect(page.locator("#tally .badge")).to_have_text(["1 running", "1 failed", "1 refused"])
     expect(good.locator(".badge")).to_have_text("running")
     expect(third.locator(".badge")).to_have_text("refused")
-    expect(third.get_by_text("concurrency limit")).to_be_in_viewport()
+    expect(third.get_by_text("concurrency limit")).to_be_visible()
     release.set()
     expect(page.locator("#main-status")).to_have_text("completed")
     expect(page.locator("#runs .badge")).to_have_text(["completed", "1 failed", "1 refused"])
@@ -127,11 +127,12 @@ def test_stop_stays_in_view_and_ends_everything(page, model, width):
     stop = page.get_by_role("button", name="Stop")
     expect(card(page, "one").locator(".answer")).to_contain_text("A line.")
     expect(card(page, "two")).to_be_visible()
+    card(page, "one").get_by_role("button", name="Show all").click()
     expect(stop).to_be_in_viewport(ratio=1)
     page.evaluate("scrollTo(0, document.body.scrollHeight)")
     assert page.evaluate("scrollY") > 800
     expect(stop).to_be_in_viewport(ratio=1)
-    page.keyboard.press("Control+Enter")
+    page.locator("#task").press("Control+Enter")
     expect(page.locator("#task-problem")).to_contain_text("under way")
     tab_to(page, stop)
     page.keyboard.press("Enter")
@@ -139,8 +140,10 @@ def test_stop_stays_in_view_and_ends_everything(page, model, width):
     expect(page.locator("#main-status, .child > .line .badge")).to_have_text(["stopped"] * 3)
     expect(page.locator(".call .badge")).to_have_text(["completed"] * 2 + ["stopped"] * 2)
     expect(page.locator("#runner")).not_to_contain_text(re.compile("running|failed|waiting"))
-    expect(page.locator("#start")).to_be_focused()
+    expect(page.locator("#run-form")).to_be_focused()
+    page.keyboard.press("Enter")
     run(page, "again")
+    expect(page.locator("#runs .run-title")).to_have_text(["again", "main"])
 
 
 @SIZES
@@ -153,7 +156,6 @@ def test_the_answer_is_in_view_after_a_long_run(page, model, width):
     expect(page.locator(".child")).to_have_count(8)
     expect(page.get_by_text("ANSWER", exact=True)).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    tab_to(page, page.locator(".answer table"))
 
 
 def test_runs_are_kept_and_reached_by_keyboard(page, model, server):
@@ -205,6 +207,84 @@ def test_markdown_is_rendered_as_it_streams_and_stays_harmless(page, model, serv
     expect(page.locator("#view-run img, #view-run a[href^=javascript]")).to_have_count(0)
     page.get_by_role("button", name="Copy answer").click()
     assert page.evaluate("navigator.clipboard.readText()") == text[0] + rest
+
+
+def test_a_child_stopped_at_its_limit_shows_what_it_found_and_history_says_so(page, model):
+    model.replies = {
+        "main": [[delegate("look", max_iterations=1)], ["Done."]],
+        "look": [["A NOTE.", ("Glob", {"pattern": "dba.md"})]],
+    }
+    run(page, "main")
+    answer = card(page, "look").locator(".answer")
+    expect(answer).to_be_visible()
+    expect(answer).to_contain_text(re.compile("A NOTE.*agents/dba.md", re.S))
+    expect(page.locator("#runs .badge")).to_have_text(["completed", "1 stopped"])
+
+
+def test_a_waiting_child_shows_its_time_and_the_429(page, model):
+    model.replies = {
+        "main": [[delegate("limited"), delegate("slow")]],
+        "limited": [RateLimit(55)],
+        "slow": [[threading.Event()]],
+    }
+    run(page, "main", until="running")
+    limited, slow = card(page, "limited"), card(page, "slow")
+    expect(limited.get_by_text("answered 429, and asked for a wait of 55 s")).to_be_visible()
+    clock = slow.locator(".score")
+    expect(clock).to_have_text(re.compile(r"\d\.\d s"))
+    expect(clock).not_to_have_text(clock.inner_text())
+    expect(page.get_by_text("answered 429")).to_have_count(1)
+    page.get_by_role("button", name="Stop").click()
+    expect(page.get_by_text("answered 429")).to_have_count(0)
+
+
+def test_cards_are_in_the_order_of_the_calls(page, model):
+    # A refusal comes before any child has started, and both rounds use the same ids.
+    rounds = [[delegate(f"{letter}{n}") for n in (1, 2, 3)] for letter in "ab"]
+    model.replies = {"main": [*rounds, ["Done."]]}
+    run(page, "main")
+    expect(page.locator(".child h3")).to_have_text(["a1", "a2", "a3", "b1", "b2", "b3"])
+
+
+def test_a_long_card_folds_and_a_short_one_does_not(page, model):
+    text = "- [ ] A line.\n" * 60 + "\n[LAST](https://a.example)"
+    model.replies = {"main": [[delegate("long"), delegate("short")], ["Done."]], "long": [[text]]}
+    run(page, "main")
+    long, last = card(page, "long"), page.get_by_role("link", name="LAST")
+    expect(long.get_by_role("button", name="Show all")).to_be_visible()
+    expect(card(page, "short").get_by_role("heading")).to_be_in_viewport()
+    expect(card(page, "short").get_by_role("button")).to_have_count(0)
+    long.get_by_role("button", name="Show all").click()
+    assert not last.evaluate(IS_CLIPPED)
+    long.get_by_role("button", name="Show less").click()
+    assert last.evaluate(IS_CLIPPED)
+    page.keyboard.press("Shift+Tab")
+    expect(last).to_be_focused()
+    assert not last.evaluate(IS_CLIPPED)
+
+
+def test_every_cell_of_a_table_is_in_view_at_any_width(page, model):
+    row = "|src/accounts/views/password_reset.py:120|Critical|Unescaped input|Parameterise|\n"
+    table = "|Place|Severity|Finding|Remedy|\n|-|-|-|-:|\n" + row
+    model.replies = {"main": [[delegate("child")], [table]], "child": [[table]]}
+    all_fit = "tables => tables.every(table => table.scrollWidth <= table.clientWidth)"
+    run(page, "main")
+    tables = page.locator(".answer table")
+    for width, stacked in ((1100, 0), (400, 2), (1100, 0)):
+        page.set_viewport_size({"width": width, "height": 800})
+        expect(page.locator("table.stacked")).to_have_count(stacked)
+        assert (tables.count(), tables.evaluate_all(all_fit)) == (2, True)
+    expect(tables.first.locator("td").last).to_have_attribute("data-label", "Remedy")
+
+
+def test_links_and_task_lists_are_rendered(page, model):
+    text = "- [x] Read [the view](src/a.py#L3)\n- [ ] See https://a.example/b, and [the guide][1]"
+    model.replies = {"main": [[f"{text}\n\n[1]: https://a.example/guide"]]}
+    run(page, "main")
+    items = page.locator(".answer li")
+    expect(items).to_have_text(["Read the view", "See https://a.example/b, and the guide"])
+    expect(items.get_by_role("link")).to_have_text(["https://a.example/b", "the guide"])
+    assert [box.is_checked() for box in items.get_by_role("checkbox").all()] == [True, False]
 
 
 def test_a_blank_task_is_not_sent(page, model):

@@ -1,3 +1,4 @@
+from html import unescape
 from html.parser import HTMLParser
 
 import pytest
@@ -6,10 +7,13 @@ from hypothesis import strategies as st
 
 from promptkit.playground.safe_html import MAX_MARKDOWN_CHARACTERS, render_markdown
 
-TAGS = "p br hr h4 h5 h6 ul ol li blockquote pre code em strong s a table thead tbody tr th td"
+TAGS = (
+    "p br hr h4 h5 h6 ul ol li blockquote pre code em strong s a table thead tbody tr th td input"
+)
 PIECES = [
     *"\n\n", *"[]()<>!*`\"'|&#- :\\\0\ud800", "```", "<script>", "<img src=x onerror=a>", "](",
     "javascript:a", "https://a.example", "|a|b|\n|:-|-:|\n", "&#106;", "data:image/png;base64,A",
+    "- [x] ", "[a]: ", "[a]",
 ]  # fmt: skip
 
 
@@ -24,6 +28,9 @@ def elements(text):
 def test_any_text_gives_only_harmless_elements(text):
     for tag, attributes in elements(text):
         assert tag in TAGS.split()
+        if tag == "input":
+            assert (attributes["type"], "disabled" in attributes) == ("checkbox", True)
+            continue
         assert attributes.keys() <= {"href", "title", "target", "rel", "class", "start"}
         assert attributes.get("href", "https://").startswith("https://")
 
@@ -31,18 +38,30 @@ def test_any_text_gives_only_harmless_elements(text):
 @pytest.mark.parametrize(
     "text",
     [
-        "<script>a</script>",
         "[a](javascript:a)",
         "[a](JaVa&#115;cript:a)",
         "<javascript:a>",
         "[a](data:image/png;base64,A)",
         "[a](/api/library)",
         "[a](//a.example)",
-        "[a]: https://a.example",
     ],
 )
-def test_what_is_not_allowed_stays_visible_as_text(text):
+def test_any_other_address_cannot_be_followed(text):
+    assert [(tag, [*attributes]) for tag, attributes in elements(text)] == [
+        ("p", []),
+        ("a", ["title"]),
+    ]
+
+
+@pytest.mark.parametrize("text", ["<script>a</script>", "See setup.py", '[85]: login.py "<b>"'])
+def test_html_file_names_and_definitions_stay_text(text):
     assert elements(text) == [("p", {})]
+    assert text.split()[0] in unescape(render_markdown(text))
+
+
+def test_references_cannot_make_a_huge_page():
+    text = f"[a]: https://a.example/{'x' * 5000}\n\n" + "[a] " * 1000
+    assert len(render_markdown(text)) < 2 * len(text)
 
 
 def test_a_link_shows_its_address_and_an_image_is_only_a_link():

@@ -13,6 +13,7 @@ from aiohttp.test_utils import TestServer
 from provider import events_of
 
 from promptkit import Kit
+from promptkit.cli.models import make_runtime
 from promptkit.subagents import AnthropicModel, OpenAIModel, OpenAIResponsesModel, Runtime
 
 KIT = Kit.load(cache=False)
@@ -64,6 +65,7 @@ async def serving(api, *answers, tools=()):
         TestServer(app, host="127.0.0.1") as listening,
         sdk(base_url=f"http://127.0.0.1:{listening.port}", api_key="dummy") as client,
     ):
+        server.url = f"http://127.0.0.1:{listening.port}"
         yield Runtime(KIT, kind(client, "m"), tools), server
 
 
@@ -112,6 +114,22 @@ def test_a_429_is_tried_again_no_sooner_than_it_asks(api):
     assert (trace.output, server.requests[0]) == ("Done.", server.requests[1])
     # Left to themselves, the SDKs wait for half a second at most.
     assert server.times[1] - server.times[0] > 0.65
+
+
+def test_the_commands_runtime_says_why_it_waits_until_the_answer_begins(api):
+    async def main():
+        async with serving(api, 0.5, "WAITmore") as (_, server):
+            runtime = make_runtime(KIT, "m", api, server.url)
+            running = asyncio.create_task(runtime.run("main"))
+            while not (delays := [each.delay for each in runtime.traces.values() if each.delay]):
+                await asyncio.sleep(0.01)
+            [trace] = runtime.traces.values()
+            while trace.delay:
+                await asyncio.sleep(0.01)
+            server.release.set()
+            return delays, (await running).output
+
+    assert asyncio.run(main()) == (["The server answered 429. It will be asked again."], "WAITmore")
 
 
 def test_a_429_that_lasts_fails_the_child_and_not_its_parent(api):

@@ -1,5 +1,6 @@
 // Draws one run from the updates in its journal: the main agent, and a card for each delegation.
 import { $, assetLink, badge, copy, counted, el } from "./dom.js";
+import { fitted, fitTables, foldable, forgetSizes } from "./run-fit.js";
 import { cost, setStatus, setText } from "./run-labels.js";
 
 const ARGUMENT_PREVIEW = 160;
@@ -14,18 +15,21 @@ function block(text) {
 
 const folded = (title, text) => el("details", "step", el("summary", "", title), block(text));
 
-function makeAgent(status, costLabel) {
+function makeAgent(status, costLabel, wrap) {
   const agent = { status, cost: costLabel, calls: [], facts: el("dl"), reason: el("p", "reason") };
   agent.answer = el("div", "answer markdown");
+  agent.delay = el("p", "reason stopped delay");
   agent.steps = el("div", "steps");
   agent.progress = el("summary", "", "Trace");
-  agent.body = [agent.facts, el("details", "trace", agent.progress, agent.steps), agent.reason, agent.answer];
+  agent.body = [agent.facts, el("details", "trace", agent.progress, agent.steps), agent.delay, agent.reason, wrap(agent.answer)];
   setStatus(status, "running");
+  setText(costLabel, "");
   return agent;
 }
 
 export function clearRun() {
-  const main = makeAgent($("main-status"), $("main-cost"));
+  forgetSizes();
+  const main = makeAgent($("main-status"), $("main-cost"), fitted);
   agents = new Map([["main", main]]);
   $("main-agent").replaceChildren(...main.body);
   $("children").replaceChildren();
@@ -33,9 +37,14 @@ export function clearRun() {
   $("subagents").hidden = $("copy-answer").hidden = true;
 }
 
-function addCard({ role, task }, status, costLabel, ...body) {
+// Cards are in the order of the calls, whichever child started or was refused first.
+function addCard({ call_id: callId, role, task }, status, costLabel, ...body) {
   const title = el("div", "line", el("h3", "name", role), status, costLabel);
-  $("children").append(el("article", "child", title, task && el("p", "child-task", task), ...body));
+  const card = el("article", "child", title, task && foldable(el("p", "child-task", task)), ...body);
+  const { calls } = agents.get("main");
+  const place = calls.findLastIndex((call) => call.id === callId);
+  calls[place].card = card;
+  $("children").insertBefore(card, calls.slice(place + 1).find((call) => call.card)?.card ?? null);
   $("subagents").hidden = false;
 }
 
@@ -45,7 +54,7 @@ function fact(label, items) {
 
 function start(update) {
   if (update.agent !== "main") {
-    const child = makeAgent(badge(""), el("span", "score"));
+    const child = makeAgent(badge(""), el("span", "score"), foldable);
     agents.set(update.agent, child);
     addCard(update, child.status, child.cost, ...child.body);
   }
@@ -70,7 +79,7 @@ function showProgress({ calls, progress }) {
 
 function startCall({ id, name, arguments: given }, agent) {
   // What it wrote before a call was a note on the way, and not its answer.
-  if (agent.answer.hasChildNodes()) agent.steps.append(el("div", "markdown", [...agent.answer.childNodes]));
+  if (agent.answer.hasChildNodes()) agent.steps.append(fitted(el("div", "markdown", [...agent.answer.childNodes])));
   const call = { id, name, status: badge("running", "running") };
   const title = el("summary", "", el("b", "", name), el("span", "arguments", given.slice(0, ARGUMENT_PREVIEW)), call.status);
   call.node = agent.steps.appendChild(el("details", "step call", title, block(given)));
@@ -94,7 +103,7 @@ function addText({ text }, { answer }) {
 // The page's only markup from a string. The server has escaped all that the model wrote.
 function setHtml({ html }, { answer }) {
   answer.innerHTML = html;
-  for (const table of answer.querySelectorAll("table")) table.tabIndex = 0;
+  fitTables(answer);
 }
 
 function end(update, agent) {
@@ -105,7 +114,9 @@ function end(update, agent) {
   agent.answer.classList.add("ended");
   agent.text = update.text;
   const hasText = Boolean(update.text.trim());
-  if (!hasText && !update.reason) agent.answer.replaceChildren(el("p", "empty", "The model wrote no answer."));
+  setText(agent.delay, "");
+  if (update.found?.trim()) agent.answer.replaceChildren(el("p", "unrendered", update.found));
+  else if (!hasText && !update.reason) agent.answer.replaceChildren(el("p", "empty", "The model wrote no answer."));
   if (update.agent === "main") $("copy-answer").hidden = !hasText;
 }
 
@@ -123,11 +134,22 @@ const DRAW = {
 export const draw = (update) => DRAW[update.type](update, agents.get(update.agent));
 export const copyAnswer = (button) => copy(button, agents.get("main").text, agents.get("main").answer);
 
+// The time of an agent that waits goes on, although its journal gets no update.
+export function showRunning(running = {}) {
+  for (const [key, progress] of Object.entries(running)) {
+    const agent = agents.get(key);
+    if (agent?.status.textContent !== "running") continue;
+    setText(agent.cost, cost(progress));
+    setText(agent.delay, progress.delay ?? "");
+  }
+}
+
 // With the server gone, nothing may go on saying that it runs.
 export function markUnknown() {
   for (const status of document.querySelectorAll("#view-run .badge.running")) setStatus(status, "unknown");
   for (const agent of agents.values()) {
     agent.answer.classList.add("ended");
+    setText(agent.delay, "");
     if (agent.calls.length) showProgress(agent);
   }
 }

@@ -29,7 +29,7 @@ export function showHistory({ runs, limit }, currentId) {
     setStatus(row.status, run.status);
     setText(row.cost, cost(run));
     setText(row.chosen, run.skills ? `${run.agent ?? "No agent"} · ${run.skills.join(", ") || "no skills"}` : "");
-    showTally(row.trouble, run.children, ["failed", "refused"]);
+    showTally(row.trouble, run.children, ["stopped", "failed", "refused"]);
     row.link.ariaCurrent = run.id === currentId ? "true" : null;
     if (!list.contains(document.activeElement)) row.link.tabIndex = run.id === tabStop ? 0 : -1;
     else row.link.tabIndex = row.link === document.activeElement ? 0 : -1;

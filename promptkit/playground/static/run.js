@@ -1,9 +1,9 @@
 // The Run view: starts and stops runs, and follows the one that the address names.
 import { address, readAddress } from "./address.js";
 import { $, ask, causeOf, isUnanswered, say } from "./dom.js";
-import { clearRun, copyAnswer, draw, markUnknown } from "./run-agents.js";
+import { clearRun, copyAnswer, draw, markUnknown, showRunning } from "./run-agents.js";
 import { showHistory } from "./run-history.js";
-import { cost, setText, showTally } from "./run-labels.js";
+import { showTally } from "./run-labels.js";
 
 const POLL_MILLISECONDS = { running: 150, idle: 1500 };
 const NO_SERVER = "The server is not answering, so this may be out of date.";
@@ -25,7 +25,8 @@ export function setLibrary({ model }) {
 function setRunning(id) {
   if (runningId && !id) say($("task-problem"), "");
   runningId = id;
-  if (!id && document.activeElement === $("stop")) $("start").focus({ preventScroll: true });
+  // Not on Run, where a second Enter that was meant for Stop would start the task again.
+  if (!id && document.activeElement === $("stop")) $("run-form").focus({ preventScroll: true });
   $("stop").hidden = !id;
   // A disabled button would drop the focus.
   $("start").ariaDisabled = String(Boolean(id));
@@ -35,7 +36,7 @@ function showRun(run, { updates, next }, from) {
   if (from === 0) clearRun();
   updates.forEach(draw);
   shown = { id: run.id, next, hasEnded: run.status !== "running" };
-  setText($("main-cost"), cost(run));
+  showRunning(run.running);
   showTally($("tally"), run.children);
 }
 
