@@ -121,6 +121,7 @@ class OpenAIModel(_SdkModel):
     async def respond(
         self, system: str, history: Sequence[Message], tools: Sequence[Tool], on_text: OnText
     ) -> Message:
+        """As `Model.respond`, through the API that the server accepts for this model."""
         # A name cannot tell: Azure's deployments have any, and a gateway may have only Chat.
         if self.name not in self._refused:
             try:
