@@ -10,7 +10,7 @@ from markdown_it.token import Token
 from promptkit.errors import needs_extra
 
 with needs_extra("server"):
-    from linkify_it import LinkifyIt
+    from linkify_it import LinkifyIt  # type: ignore[import-untyped]
 
 MAX_MARKDOWN_CHARACTERS = 200_000
 _MAX_TABLE_CELLS = 200_000
