@@ -1,37 +1,36 @@
-"""A case, and the files of cases: YAML, JSON Lines and JSON."""
+"""A case, and the files of cases: YAML, JSON Lines, JSON and CSV."""
 
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
 
-from promptkit._base.files import FileProblem, read_bytes, read_text
+from promptkit._base.files import FileProblem, is_litter, read_bytes, read_text
 from promptkit.errors import ConfigError, short_path, suggest
 from promptkit.syntax.context import plain_context
+from promptkit.syntax.sheet import sheet_rows
 from promptkit.syntax.values import as_flag, as_text, canonical_key, split_list
 from promptkit.syntax.yaml import Parsed, YamlSyntaxError, parse_yaml
 
+CASE_VERSION = 1
 MAX_CASE_FILE_BYTES = 64 * 1024 * 1024
 # YAML would take the "#42" of a query for a comment, and test the rest without a word.
 _UNQUOTED_PROSE = re.compile(r"^([ -]*+(?:query|user): ++)((?![\"'|>]).* #\S.*)$", re.M | re.I)
-CASE_SUFFIXES = (".yaml", ".yml", ".jsonl", ".json")
-_KEYS = (
-    "query",
-    "conversation",
-    "skills",
-    "relevant",
-    "not_skills",
-    "irrelevant",
-    "nothing",
-    "agent",
-    "context",
-)
-_BY_SPELLING = {canonical_key(key): key for key in (*_KEYS, "should_trigger")}
-_BY_SPELLING |= {"prompt": "query", "skill": "skills"}
+_SHEETS = (".csv", ".tsv")
+_DATA_SUFFIXES = (".jsonl", ".json", *_SHEETS)
+CASE_SUFFIXES = (".yaml", ".yml", *_DATA_SUFFIXES)
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_LISTS_OF_NAMES = ("skills", "relevant", "not_skills", "irrelevant")
+_EXPECTATIONS = (*_LISTS_OF_NAMES, "nothing", "agent")
+_KEYS = ("query", "conversation", *_EXPECTATIONS, "context", "labelled_by")
+_JSON_CELLS = {"context": re.compile(r"\s*\{"), "conversation": re.compile(r'\s*\[\s*["{]')}
+_BY_SPELLING = {canonical_key(key): key for key in (*_KEYS, "should_trigger", "version")}
+_BY_SPELLING |= {"prompt": "query", "skill": "skills", "labeledby": "labelled_by"}
 
 
 @frozen
@@ -52,6 +51,7 @@ class Case:
         agent: The name of the agent that must be chosen, `""` for no agent, or `None` to accept any
             outcome.
         context: What the app knows about the request.
+        labelled_by: Who set the expectations, such as `"model:NAME"`. Empty means a person.
     """
 
     messages: tuple[tuple[str, str], ...]
@@ -62,6 +62,7 @@ class Case:
     nothing: bool = False
     agent: str | None = None
     context: Mapping[str, Any] = field(factory=dict, hash=False)
+    labelled_by: str = ""
 
     @property
     def query(self) -> str:
@@ -80,10 +81,10 @@ def read_case_file(file: Path, owner: str | None = None, is_shared: bool = False
     try:
         if is_shared and b"should_trigger" not in read_bytes(file, MAX_CASE_FILE_BYTES):
             return []
-        rows = _rows(file)
+        rows = _rows(file, is_ours=owner is None)
     except FileProblem as problem:
         raise ConfigError(f"{short_path(file)}:{problem.line}: {problem}") from problem
-    cases, name, is_data = [], short_path(file), "json" in file.suffix.lower()
+    cases, name, is_data = [], str(short_path(file)), file.suffix.lower() in _DATA_SUFFIXES
     for line, row in rows:
         if is_shared and not (isinstance(row, Mapping) and "should_trigger" in row):
             continue
@@ -95,7 +96,13 @@ def read_case_file(file: Path, owner: str | None = None, is_shared: bool = False
 
 
 def files_in(folder: Path) -> list[Path]:
-    return [file for file in sorted(folder.iterdir()) if file.suffix.lower() in CASE_SUFFIXES]
+    """A workbook that was never exported is among them, so that reading it says what to do."""
+    # Excel keeps "~$NAME" beside a file that is open.
+    files = [f for f in sorted(folder.iterdir()) if not (is_litter(f.name) or f.name[:2] == "~$")]
+    readable = [file for file in files if file.suffix.lower() in CASE_SUFFIXES]
+    workbooks = [file for file in files if file.suffix.lower() in _WORKBOOKS]
+    # An export may have the sheet's name after the workbook's.
+    return readable + [w for w in workbooks if not any(f.stem.startswith(w.stem) for f in readable)]
 
 
 def case_text(case: Case) -> str:
@@ -117,14 +124,22 @@ def case_text(case: Case) -> str:
         "not_skills": list(case.not_skills),
         "nothing": case.nothing,
         "agent": "none" if case.agent == "" else case.agent,
+        "labelled_by": case.labelled_by,
     }
     lines += [f"{key}: {dumped(v, default_flow_style=True)}" for key, v in values.items() if v]
     return "- " + "\n  ".join(lines) + "\n"
 
 
-def _rows(file: Path) -> list[tuple[int, Any]]:
-    """Each row with its line; in plain JSON, with its position in the list."""
+def _rows(file: Path, is_ours: bool) -> list[tuple[int, Any]]:
+    """Each row with its line; in plain JSON, with its position in the list.
+
+    Unless the file `is_ours`, a version above its list is that of a skill or of another format.
+    """
+    if file.suffix.lower() in _WORKBOOKS:
+        raise FileProblem("bad-case", "a workbook cannot be read. Save its sheet as CSV (UTF-8).")
     text = unicodedata.normalize("NFC", read_text(file, MAX_CASE_FILE_BYTES)).replace("\u00a0", " ")
+    if file.suffix.lower() in _SHEETS:
+        return _sheet(text)
     if file.suffix.lower() == ".jsonl":
         return [(n, _json(line, n)) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     places: list[int] = []
@@ -135,11 +150,40 @@ def _rows(file: Path) -> list[tuple[int, Any]]:
         value, places = parsed.value or [], parsed.places
     if isinstance(value, Mapping):
         lists = [item for item in value.values() if isinstance(item, list)]
-        is_case = any(_BY_SPELLING.get(canonical_key(key)) in _KEYS[:2] for key in value)
+        is_case = _has_request(value)
+        if is_ours and (problem := _version_problem(value.get("version"))):
+            raise FileProblem("bad-case", problem)
         value, places = [value] if is_case else [row for rows in lists for row in rows], []
     if not isinstance(value, list):
         raise FileProblem("bad-case", 'expected a list of cases, each starting "- query:".')
     return list(zip(places or range(1, len(value) + 1), value, strict=False))
+
+
+def _has_request(keys: Iterable[str]) -> bool:
+    return any(_known_key(key) in ("query", "conversation") for key in keys)
+
+
+def _sheet(text: str) -> list[tuple[int, Any]]:
+    rows = sheet_rows(text, _has_request)
+    if rows is None and text.strip():
+        message = 'the CSV needs a header row with a column "query", and one such as "skills".'
+        raise FileProblem("bad-case", message)
+    for line, row in rows or ():
+        if any(_known_key(key) == "context" and cell[0] != "{" for key, cell in row.items()):
+            message = 'a "context" cell must be a JSON object, such as {"plan": "pro"}.'
+            raise FileProblem("bad-case", message, line)
+    return rows or []
+
+
+def _version_problem(version: object) -> str | None:
+    """What is no number, such as "2.1.0", is a data set's own column."""
+    text = "" if version is None else str(version)
+    if re.fullmatch(r"\d+(?:\.0+)?", text) and float(text) > CASE_VERSION:
+        return (
+            f"the case has version {text}, and this release reads version {CASE_VERSION}. "
+            'Upgrade promptkit, or rename a "version" that means something else.'
+        )
+    return None
 
 
 def _yaml(text: str) -> Parsed:
@@ -166,26 +210,17 @@ def _json(text: str, first_line: int) -> Any:
 
 
 def _case(row: Any, place: str, owner: str | None, is_data: bool) -> Case:
-    """Rows of a data set have other columns too; a key in YAML is meant to count."""
-    if not isinstance(row, Mapping):
-        raise ConfigError('a case must have keys, such as "query" and "skills".')
-    values = {}
-    for key, value in row.items():
-        if known := _BY_SPELLING.get(canonical_key(key)):
-            # Beside a "query", a column "prompt" holds something else, such as a system prompt.
-            if known not in values or canonical_key(key) == canonical_key(known):
-                values[known] = value
-        elif "should_trigger" not in row:
-            hint = suggest(key, _KEYS, cutoff=0.8 if is_data else 0.5)
-            if hint or not is_data:
-                raise ConfigError(f'unknown key "{key}".{hint}')
-    names = {key: split_list(values.get(key)) for key in _KEYS[2:6]}
+    values = _known_values(row, is_data)
+    if problem := _version_problem(values.get("version")):
+        raise ConfigError(problem)
+    names = {key: _names(values[key]) if key in values else () for key in _LISTS_OF_NAMES}
     if "should_trigger" in values:
         if owner is None:
             raise ConfigError('"should_trigger" needs the file to be in a loaded skill\'s evals/.')
         names["skills" if _flag(values, "should_trigger") else "not_skills"] = (owner,)
     listed = [key for key in ("skills", "relevant") if key in values]
-    expects_none = bool(listed) and all(names[key] in ((), ("nothing",)) for key in listed)
+    wanted = {name.lower() for key in listed for name in names[key]}
+    expects_none = bool(listed) and wanted <= {"nothing"}
     agent = as_text(values["agent"]) if "agent" in values else None
     # A data set's column of that name often holds a passage of text.
     context = values.get("context") or None
@@ -199,7 +234,55 @@ def _case(row: Any, place: str, owner: str | None, is_data: bool) -> Case:
         nothing=expects_none or ("nothing" in values and _flag(values, "nothing")),
         agent="" if agent and agent.lower() in ("none", "false") else agent,
         context=plain_context(context),
+        labelled_by=as_text(values.get("labelled_by", "")),
     )
+
+
+def _known_values(row: Any, is_data: bool) -> dict[str, Any]:
+    """Rows of a data set have other columns too; a key in YAML is meant to count."""
+    if not isinstance(row, Mapping):
+        raise ConfigError('a case must have keys, such as "query" and "skills".')
+    values = {}
+    for key, value in row.items():
+        if known := _known_key(key):
+            # Beside a "query", a column "prompt" holds something else, such as a system prompt.
+            if known not in values or canonical_key(key) == canonical_key(known):
+                values[known] = value
+        elif "should_trigger" not in row and (problem := _key_problem(key, is_data)):
+            raise ConfigError(problem)
+    return _from_cells(values) if is_data else values
+
+
+@lru_cache(maxsize=1024)
+def _known_key(key: str) -> str | None:
+    return _BY_SPELLING.get(canonical_key(key))
+
+
+@lru_cache(maxsize=1024)
+def _key_problem(key: str, is_data: bool) -> str | None:
+    # Data sets have a column "label" of their own, which is no slip for "labelled_by".
+    known = [each for each in _KEYS if not (is_data and each == "labelled_by")]
+    hint = suggest(key, known, cutoff=0.8 if is_data else 0.5)
+    return f'unknown key "{key}".{hint}' if hint or not is_data else None
+
+
+def _from_cells(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A sheet, and JSON that was made of one, has only text: an empty cell, or JSON in a cell."""
+    filled = {key: value for key, value in values.items() if value != ""}
+    for key, opening in _JSON_CELLS.items():
+        if isinstance(cell := filled.get(key), str) and opening.match(cell):
+            try:
+                filled[key] = _json(cell, 1)
+            except FileProblem as problem:
+                raise ConfigError(f'"{key}" is {problem}') from problem
+    if filled.keys().isdisjoint(_EXPECTATIONS):
+        # With nothing else to go by, "skills": "" is an empty list.
+        filled |= {key: [] for key in ("skills", "relevant") if key in values}
+    return filled
+
+
+def _names(value: object) -> tuple[str, ...]:
+    return split_list(value.replace(";", ",") if isinstance(value, str) else value)
 
 
 def _flag(values: Mapping[str, Any], key: str) -> bool:
@@ -233,7 +316,8 @@ def _consistent(case: Case) -> Case:
     wanted = case.skills + case.relevant
     if not (wanted or case.not_skills or case.nothing or case.agent is not None):
         raise ConfigError(
-            'the case expects nothing. Add "skills", "not_skills", "nothing" or "agent".'
+            'the case expects nothing. Add "skills", "not_skills", "nothing" or "agent". '
+            'In a sheet, write "nothing" under "skills" for a request that needs none.'
         )
     if (wanted and case.nothing) or {*wanted} & {*case.not_skills}:
         raise ConfigError("the case both wants a skill and forbids it.")

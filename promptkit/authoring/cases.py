@@ -11,12 +11,12 @@ from promptkit.sources.base import PathLike, existing_path
 
 
 def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
-    """Read routing cases from YAML, JSON Lines and JSON files.
+    """Read routing cases from YAML, JSON Lines, JSON and CSV files.
 
     Args:
         kit: The kit whose skills and agents the cases name.
         *paths: Files or folders of cases. With none, it reads `routing.yaml` (or `.yml`, `.jsonl`,
-            `.json`) in the working folder's `evals/` and beside the skills, and the
+            `.json`, `.csv`) in the working folder's `evals/` and beside the skills, and the
             `should_trigger` rows of each skill's `evals/*.json`.
 
     Returns:
