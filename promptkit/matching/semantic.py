@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,8 @@ Vectors = NDArray[np.float32]
 _BATCH = 16
 _MAX_TEXT_CHARACTERS = 1500
 _MAX_STORED_VECTORS = 50_000
-_MAX_RECENT_REQUESTS = 256
+# A caller that repeats its requests, as a comparison of settings does, may have more kept.
+most_recent_requests = ContextVar("most_recent_requests", default=256)
 _SURROGATES = regex("[\ud800-\udfff]")
 # Each row says one thing three ways. They show where a model puts like and unlike texts.
 _PROBES = (
@@ -111,7 +113,7 @@ class Embedder:
         """Skills and agents ask about the same words in turn, and the model runs once for both."""
         recent = self._requests
         if (vector := recent.get(ask)) is None:
-            if len(recent) >= _MAX_RECENT_REQUESTS:
+            if len(recent) >= most_recent_requests.get():
                 self._requests = recent = {}
             vector = recent[ask] = self._embed([ask], self._function)[0]
         return vector
