@@ -1,6 +1,7 @@
 """Run a project's cases under other settings, so that its owner can choose by evidence."""
 
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from importlib import import_module
 from typing import Literal
 
@@ -15,6 +16,7 @@ from promptkit.errors import ConfigError, needs_extra
 from promptkit.kit import Kit, engine_of, trial_of
 from promptkit.matching.matcher import Matcher
 from promptkit.matching.onnx_model import DEFAULT_MODEL, needs_download
+from promptkit.matching.semantic import most_recent_requests
 from promptkit.model import Asset
 
 # For a kit that has no model: whether to try the default one, and whether it may be fetched.
@@ -22,6 +24,8 @@ Embeddings = Literal["never", "cached", "download"]
 LEVELS = (0.0, 0.25, 0.5, 0.75, 1.0)
 # A smaller gain may well be chance.
 _CLEAR_GAIN = 3
+# So that each text is embedded once. These take 150 MB with the default model.
+_MOST_VECTORS = 100_000
 
 
 @frozen
@@ -71,10 +75,11 @@ def compare_settings(
         for level in sorted({*LEVELS, settings.eagerness})
     }
     results: dict[tuple[bool, float], list[Result]] = {key: [] for key in kits}
-    # Case by case, so that the model embeds each request once.
+    keeping_vectors = copy_context()
+    keeping_vectors.run(most_recent_requests.set, _MOST_VECTORS)
     for done, case in enumerate(cases, 1):
         for key, each in kits.items():
-            results[key].append(run_case(each, case))
+            results[key].append(keeping_vectors.run(run_case, each, case))
         progress(done)
     now = bool(settings.semantic), settings.eagerness
     rows = [_row(kit, key, key == now, results[key], results[now]) for key in kits]
