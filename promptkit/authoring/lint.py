@@ -11,6 +11,7 @@ from promptkit._base.files import is_litter
 from promptkit._base.layouts import AGENT_FOLDERS, file_dialect, folder_dialect, is_skill_file
 from promptkit.authoring import file_rules, library_rules
 from promptkit.authoring.agent_rules import agent_findings
+from promptkit.authoring.damage_rules import damage_findings
 from promptkit.authoring.linted_file import LintedFile
 from promptkit.authoring.spec_rules import spec_findings
 from promptkit.catalog import builder
@@ -35,6 +36,7 @@ CODES = (
     *("unknown-color", "broad-description", "analysis-can-write", "analysis-without-tools"),
     *("no-output-format", "inherit-on-light-task"),
     *("bad-archive", "bad-entry", "source-failed", "no-name", "misspelt-limit"),
+    *("empty-body", "conflict-marker", "unrendered-template", "example-file", "list-separator"),
     *("spec-file", "spec-yaml", "spec-key", "spec-value", "spec-name"),
 )
 _REPEATS = 5
@@ -73,6 +75,7 @@ def lint(
     for agent in agents:
         found += [*file_rules.invisible_text(agent), *agent_findings(agent)]
         found += file_rules.bad_conditions_or_template(agent)
+    found += damage_findings([*skills, *agents])
     matcher = catalog.skills.matcher
     winners = {each.asset.name: each for each in reversed(skills)}
     found += library_rules.routing_findings([winners[d.name] for d in matcher.documents], matcher)

@@ -41,7 +41,7 @@ def test_a_models_display_name_and_a_hex_colour_pass(found, tmp_path):
 @pytest.mark.parametrize(
     ("body", "is_missing"),
     [
-        ("<!-- built by\nscripts/gone.js -->", False),
+        ("<!-- built by\nscripts/gone.js -->\nFire it.", False),
         ("Run `scripts/shared.js`.", False),
         ("Read `references/recipes.md` in the glaze skill.", False),
         ("Save the log to `assets/log.md`, and create `scripts/new.sh`.", False),
