@@ -57,6 +57,11 @@ def invisible_text(source: LintedFile[Skill] | LintedFile[Agent]) -> Iterator[Di
             yield source.report("invisible-text", number, f"an invisible {place}. Delete it.")
 
 
+def names_a_file(text: str) -> bool:
+    """Whether `missing_files` could find anything in it."""
+    return bool(_LINK.search(text) or _BUNDLED.search(text))
+
+
 def missing_files(
     source: LintedFile[Skill], skills: Mapping[str, Skill], exists: Callable[[Path], bool]
 ) -> Iterator[Diagnostic]:

@@ -13,7 +13,7 @@ from promptkit.syntax.values import is_kebab_case, kebab_case
 from promptkit.trust import Trust
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_LONGEST_NAME = 64
+LONGEST_NAME = 64
 
 
 def copy_starter(project: Path, trust: Trust) -> Iterator[tuple[Path, bool]]:
@@ -35,8 +35,8 @@ def copy_starter(project: Path, trust: Trust) -> Iterator[tuple[Path, bool]]:
 
 
 def write_new(kind: str, name: str, folder: Path) -> Path:
-    if not is_kebab_case(name) or len(name) > _LONGEST_NAME:
-        better = kebab_case(name)[:_LONGEST_NAME].strip("-")
+    if not is_kebab_case(name) or len(name) > LONGEST_NAME:
+        better = kebab_case(name)[:LONGEST_NAME].strip("-")
         raise ConfigError(f'"{name}" is not a short kebab-case name. Try "{better}".')
     path = folder / name / "SKILL.md" if kind == "skill" else folder / f"{name}.md"
     template = (_TEMPLATES / f"{kind}.md").read_text(encoding="utf-8")
