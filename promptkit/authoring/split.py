@@ -19,7 +19,8 @@ _COMMENT_MARK = re.compile(r"<!--\s*+always\s*+-->", re.I)
 # A title of these words alone is about the assistant, and not about what a user may ask.
 _GENERAL_WORDS = frozenset(
     """about absolute additional ai all always and answer answering approach are assistant avoid
-    background basic behavior behaviour bot boundary brand character closing communication company
+    background basic behavior behavioral behaviour behavioural trait
+    bot boundary brand character closing communication company
     compliance conduct confidentiality constraint content context conversation core critical do
     don done escalate escalation ethic example final for format formatting general global goal
     golden greeting ground guidance guideline handoff hard how human identity important instruction
@@ -111,6 +112,11 @@ class _Splitter:
         for section in sections:
             self._place(section, 0, None, "")
         self.general.spans += [*self._bare, range(self._whole.stop, len(outline.lines))]
+        general = "\n".join(map(outline.text, self.general.spans)).strip()
+        if self.topics and general.startswith("#") and "\n" not in general:
+            # A title alone makes no skill.
+            self.topics[0].spans += self.general.spans
+            self.general.spans = []
         for part in (self.general, *self.topics):
             texts = (outline.text(span) for span in _joined(part.spans))
             part.text = "\n\n".join(_without_blank_edges(each) for each in texts if each.strip())

@@ -27,9 +27,8 @@ _MOST_HEADINGS, _LONGEST_SENTENCE, _SEARCHED_CHARACTERS = 8, 240, 2000
 _WORDS_OF_A_NAME = 5
 _NO_LIMIT = 10**9
 _MARKUP = re.compile(r"^\s*+(?:#.*|[-=_|: ]++$)|<[^<>]*+>|\*\*|`|\||\]\([^()]*+\)|\[")
-_SENTENCE_END = re.compile(
-    r"(?<=[^\d][.!?])\s+|(?<=\d\d[.!?])\s+|(?<=[。！？])|\n\s*\n|\n\s*[-*•] "
-)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s++(?![a-z])|(?<=[。！？])|\n *+\n")
+_ITEM = re.compile(r"^\s*+(?:[-*•]|\d+[.)]) ")
 # An amount, but not a code such as "E10".
 _FIGURE = re.compile(r"[$£€¥]?(?<![A-Za-z\d])\d(?:[\d.,:]*\d)?%?(?![A-Za-z\d])")
 
@@ -166,11 +165,12 @@ def _description(part: Part) -> str:
 
 def _first_sentence(part: Part) -> str:
     """Its figures are left out, since they would go stale when the body is edited."""
-    lines = (_MARKUP.sub(" ", line) for line, code in lines_with_code_flag(part.text) if not code)
+    lines = (line for line, is_code in lines_with_code_flag(part.text) if not is_code)
+    lines = (_ITEM.sub("\n", _MARKUP.sub("", line)) for line in lines)
     titles = {kebab_case(title) for title in (part.title, *part.headings)}
-    prose = (line for line in lines if kebab_case(line.lstrip("0123456789. ")) not in titles)
+    prose = (line for line in lines if kebab_case(line) not in titles)
     for sentence in _SENTENCE_END.split("\n".join(prose)[:_SEARCHED_CHARACTERS]):
-        words = _FIGURE.sub("…", " ".join(sentence.split()).removeprefix("- "))
+        words = _FIGURE.sub("…", " ".join(sentence.split()))
         # In a description, "do not use for X" would keep requests away.
         if re.search(r"[^\W\d_]", words) and not split_exclusions(words, part.title)[1]:
             return _cut(words)

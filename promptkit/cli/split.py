@@ -43,12 +43,15 @@ def split_command(
     # Checking the setting "semantic" would need that extra.
     trust = Trust(Boundary.around(project), replaced=("semantic",))
     plan = plan_files(general, topics, project, trust)
-    _print_plan(plan, general, text)
     if dry_run:
+        _print_plan(plan, general, text)
         return
+    # All is written before anything is printed, since a pipe's reader may end the command early.
     write_skills(plan)
+    has_set = bool(plan.settings) and add_settings(project, plan.settings)
+    _print_plan(plan, general, text)
     say(f"\nWrote {len(plan.skills)} skills to {short_path(plan.skills[0].path.parent.parent)}.")
-    if plan.settings and add_settings(project, plan.settings):
+    if has_set:
         say(f"Set {' and '.join(plan.settings)} in {project / 'pyproject.toml'}.")
     elif plan.settings:
         say(f"Put {' and '.join(plan.settings)} under [tool.promptkit] in your pyproject.toml.")
