@@ -1,7 +1,7 @@
 """Make the runtime or the judge that a command's flags name, with keys from the environment."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,7 +12,7 @@ from promptkit.kit import Kit
 from promptkit.selection.judge import Judge
 
 if TYPE_CHECKING:
-    from promptkit.subagents import Runtime
+    from promptkit.subagents import Model, Runtime
 
 # For each API, the SDK's package and its async client.
 _CLIENTS = {"chat": ("openai", "AsyncOpenAI"), "anthropic": ("anthropic", "AsyncAnthropic")}
@@ -25,6 +25,24 @@ def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options
     kind = AnthropicModel if api == "anthropic" else OpenAIModel
     client = _client(api, base_url, "--base-url", extra="subagents")()
     return Runtime(kit, kind(client, model), file_tools(), **options)
+
+
+def make_model(
+    name: str,
+    api: str,
+    base_url: str | None,
+    parameters: Mapping[str, Any],
+    flag: str = "--base-url",
+) -> "Model":
+    """`parameters` go into each request, and `flag` is the one that names the server."""
+    kinds = {
+        "chat": "OpenAIModel",
+        "responses": "OpenAIResponsesModel",
+        "anthropic": "AnthropicModel",
+    }
+    kind = getattr(import_module("promptkit.subagents"), kinds[api])
+    model: Model = kind(_client(api, base_url, flag, extra="subagents")(), name, **parameters)
+    return model
 
 
 def make_judge(model: str, api: str, base_url: str | None) -> Judge:
