@@ -1,0 +1,183 @@
+"""Turn cases or a usage log into the requests that are sent with selected skills, and with all."""
+
+import json
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice, pairwise
+from math import log
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from promptkit.authoring.pricing import CACHE_SECONDS, Conversation, Request
+from promptkit.authoring.routing import route
+from promptkit.cases import Case
+from promptkit.errors import ConfigError, TemplateError
+from promptkit.kit import Kit, engine_of, trial_of
+from promptkit.options import EVERY_SKILL
+from promptkit.syntax.context import Context
+from promptkit.usage.log import LOG_VERSION
+
+# For a reply and the next message together, and for a message alone, where their text is not known.
+EXCHANGE_TOKENS, MESSAGE_TOKENS = 150, 30
+_NO_LIMIT = 10**9
+_LONGEST_LINE, _LINES_TO_RECOGNISE = 1024 * 1024, 20
+_FEWEST_FOR_A_RATE = 20
+_BAD_ROW = (ValueError, LookupError, TypeError, OverflowError, RecursionError)
+
+
+class _Step(NamedTuple):
+    """What is known of one request."""
+
+    agent: str | None
+    skills: tuple[Hashable, ...]
+    skill_tokens: int
+    message_tokens: int
+    time: float = 0.0
+
+
+class _Library(NamedTuple):
+    """What a context may see of it."""
+
+    tokens: int
+    policy_tokens: int
+    identity: Hashable
+
+
+class Traffic:
+    """The same conversations twice: with the skills that were `selected`, and with `everything`."""
+
+    def __init__(self, kit: Kit, system_tokens: int = 0, least_turns: int = 1) -> None:
+        self.selected, self.everything = list[Conversation](), list[Conversation]()
+        self.library_tokens = self.skipped_lines = 0
+        self._kit, self._system_tokens, self._least_turns = kit, system_tokens, least_turns
+        self._count = engine_of(kit).renderer.remembered_count
+        self._libraries: dict[str, _Library] = {}
+        self._starts: list[float] = []
+
+    @property
+    def per_hour(self) -> float | None:
+        """How often the logged conversations start. The median gap passes over quiet nights."""
+        if len(self._starts) < _FEWEST_FOR_A_RATE:
+            return None
+        gap = median(later - earlier for earlier, later in pairwise(sorted(self._starts)))
+        return 3600 * log(2) / max(gap, 0.001)
+
+    def add_case(self, case: Case) -> None:
+        try:
+            turns = route(self._kit, case.messages, context=case.context).turns
+        except TemplateError as error:
+            raise ConfigError(f"{case.place}: {error}") from error
+        sizes = [self._count(text) for _, text in case.messages]
+        steps = []
+        for turn in turns:
+            # A template's text differs with the context.
+            skills = [
+                (name, _text_of(case.context)) if self._kit.skills[name].template else name
+                for name in turn.skills
+            ]
+            steps.append(
+                _Step(turn.agent, tuple(skills), turn.tokens, sum(sizes[: turn.index + 1]))
+            )
+        self._add(steps, case.context)
+
+    def add_log(self, path: Path, context: Context) -> None:
+        """A request with no conversation's id is a conversation of its own."""
+        steps, contexts = defaultdict[object, list[_Step]](list), dict[object, Context]()
+        for number, line in enumerate(_lines(path)):
+            try:
+                row = json.loads(line)
+                step, name = _step(row), row.get("conversation")
+                key: object = number if name is None else str(name)
+                contexts.setdefault(key, {**context, **row.get("context", {})})
+            except _BAD_ROW:
+                self.skipped_lines += 1
+            else:
+                steps[key].append(step)
+        for key, logged in steps.items():
+            logged.sort(key=lambda step: step.time)
+            self._starts.append(logged[0].time)
+            sized = [
+                step._replace(message_tokens=MESSAGE_TOKENS + number * EXCHANGE_TOKENS)
+                for number, step in enumerate(logged)
+            ]
+            self._add(sized, contexts[key])
+
+    def _add(self, steps: list[_Step], context: Context) -> None:
+        while len(steps) < self._least_turns:
+            steps.append(
+                steps[-1]._replace(message_tokens=steps[-1].message_tokens + EXCHANGE_TOKENS)
+            )
+        library = self._library(context)
+        # A log's requests may have had a context, or skills, that this library lacks.
+        tokens = max(library.tokens, *(step.skill_tokens for step in steps))
+        whole = [step._replace(skills=(library.identity,), skill_tokens=tokens) for step in steps]
+        self.selected.append(list(self._requests(steps, library)))
+        self.everything.append(list(self._requests(whole, library)))
+        self.library_tokens = max(self.library_tokens, library.tokens)
+
+    def _requests(self, steps: Sequence[_Step], library: _Library) -> Iterator[Request]:
+        opening, app = steps[0], self._system_tokens
+        for before, step in zip([None, *steps], steps, strict=False):
+            # Skills are only added at the end, unless the app has them forgotten or rewritten.
+            only_adds = before is not None and step.skills[: len(before.skills)] == before.skills
+            opening = opening if only_adds else step
+            # An agent's prompt comes before the skills, so with one the policies are not common.
+            policies = 0 if opening.agent else min(library.policy_tokens, opening.skill_tokens)
+            yield Request(
+                app_prompt=app,
+                policies=app + policies,
+                system_prompt=app + self._agent_tokens(opening) + opening.skill_tokens,
+                total=app + self._agent_tokens(step) + step.skill_tokens + step.message_tokens,
+                identity=(opening.agent, opening.skills),
+                continues=bool(only_adds and before and step.time - before.time < CACHE_SECONDS),
+            )
+
+    def _agent_tokens(self, step: _Step) -> int:
+        agent = self._kit.agents.get(step.agent) if step.agent else None
+        return self._count(agent.system_prompt) if agent else 0
+
+    def _library(self, context: Context) -> _Library:
+        key = _text_of(context)
+        if key not in self._libraries:
+            kit = trial_of(self._kit, with_judge=False)
+            options: dict[str, Any] = {"agent": False, "context": context, "budget": _NO_LIMIT}
+            try:
+                whole, policies = (
+                    kit.build("", always=EVERY_SKILL, **options),
+                    kit.build("", **options),
+                )
+                self._libraries[key] = _Library(whole.tokens, policies.tokens, hash(whole.text))
+            except TemplateError:
+                # Without its values, a template's own text is the best measure.
+                tokens = sum(self._count(skill.instructions) for skill in kit.skills.values())
+                self._libraries[key] = _Library(tokens, 0, key)
+        return self._libraries[key]
+
+
+def is_usage_log(path: Path) -> bool:
+    for line in islice(_lines(path), _LINES_TO_RECOGNISE) if path.is_file() else ():
+        with suppress(*_BAD_ROW):
+            if {"added", "reductions", "tokens"} <= {*json.loads(line)}:
+                return True
+    return False
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from filter(bytes.strip, iter(lambda: file.readline(_LONGEST_LINE), b""))
+
+
+def _step(row: Any) -> _Step:
+    if row["version"] > LOG_VERSION or int(row["tokens"]) < 0:
+        raise ValueError("not a record of this version")
+    hashes = dict(row.get("hashes", {}))
+    skills = tuple(f"{name} {hashes.get(name)}" for name in row["skills"])
+    time = datetime.fromisoformat(row["time"]).timestamp()
+    return _Step(row["agent"] and str(row["agent"]), skills, int(row["tokens"]), 0, time)
+
+
+def _text_of(context: Context) -> str:
+    return json.dumps(context, sort_keys=True, default=str)
