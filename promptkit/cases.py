@@ -8,11 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from attrs import field, frozen
+from attrs import asdict, field, frozen
 
 from promptkit._base.files import FileProblem, is_litter, read_bytes, read_text
-from promptkit.errors import ConfigError, short_path, suggest
+from promptkit.errors import ConfigError, nearest, short_path, suggest
 from promptkit.syntax.context import plain_context
+from promptkit.syntax.expected_answer import ANSWER_KEYS, Answer, looks_like_an_answer, read_answer
 from promptkit.syntax.sheet import sheet_rows
 from promptkit.syntax.values import as_flag, as_text, canonical_key, split_list
 from promptkit.syntax.yaml import Parsed, YamlSyntaxError, parse_yaml
@@ -20,22 +21,26 @@ from promptkit.syntax.yaml import Parsed, YamlSyntaxError, parse_yaml
 CASE_VERSION = 1
 MAX_CASE_FILE_BYTES = 64 * 1024 * 1024
 # YAML would take the "#42" of a query for a comment, and test the rest without a word.
-_UNQUOTED_PROSE = re.compile(r"^([ -]*+(?:query|user): ++)((?![\"'|>]).* #\S.*)$", re.M | re.I)
+_PROSE_KEYS = r"query|user|(?:(?:not[-_ ]?)?contains|rubric)(?!: +\[)"
+_UNQUOTED_PROSE = re.compile(rf"^([ -]*+(?:{_PROSE_KEYS}): ++)((?![\"'|>]).* #\S.*)$", re.M | re.I)
 _SHEETS = (".csv", ".tsv")
 _DATA_SUFFIXES = (".jsonl", ".json", *_SHEETS)
 CASE_SUFFIXES = (".yaml", ".yml", *_DATA_SUFFIXES)
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _LISTS_OF_NAMES = ("skills", "relevant", "not_skills", "irrelevant")
 _EXPECTATIONS = (*_LISTS_OF_NAMES, "nothing", "agent")
-_KEYS = ("query", "conversation", *_EXPECTATIONS, "context", "labelled_by")
+_KEYS = ("query", "conversation", *_EXPECTATIONS, "context", "labelled_by", "answer")
 _JSON_CELLS = {"context": re.compile(r"\s*\{"), "conversation": re.compile(r'\s*\[\s*["{]')}
+_ANSWER_COLUMNS = {
+    canonical_key(prefix + key): key for key in ANSWER_KEYS for prefix in ("", "answer", "answer.")
+}
 _BY_SPELLING = {canonical_key(key): key for key in (*_KEYS, "should_trigger", "version")}
 _BY_SPELLING |= {"prompt": "query", "skill": "skills", "labeledby": "labelled_by"}
 
 
 @frozen
 class Case:
-    """A request, and the skills and agent that it must or must not get.
+    """A request, with the skills and agent that it must or must not get, or with its answer.
 
     A conversation is judged on its last request, which still holds the skills of earlier turns.
     `str()` gives the user's messages, which suits a test's id.
@@ -52,6 +57,7 @@ class Case:
             outcome.
         context: What the app knows about the request.
         labelled_by: Who set the expectations, such as `"model:NAME"`. Empty means a person.
+        answer: What a model's answer must be like, or `None`. `run_case` does not check it.
     """
 
     messages: tuple[tuple[str, str], ...]
@@ -63,11 +69,18 @@ class Case:
     agent: str | None = None
     context: Mapping[str, Any] = field(factory=dict, hash=False)
     labelled_by: str = ""
+    answer: Answer | None = None
 
     @property
     def query(self) -> str:
         """The text of the last message."""
         return self.messages[-1][1]
+
+    @property
+    def tests_routing(self) -> bool:
+        """Whether it expects anything of the skills or the agent, and not only of the answer."""
+        names = self.skills + self.relevant + self.not_skills
+        return bool(names) or self.nothing or self.agent is not None
 
     def __str__(self) -> str:
         return " → ".join(text for role, text in self.messages if role == "user")
@@ -81,7 +94,7 @@ def read_case_file(file: Path, owner: str | None = None, is_shared: bool = False
     try:
         if is_shared and b"should_trigger" not in read_bytes(file, MAX_CASE_FILE_BYTES):
             return []
-        rows = _rows(file, is_ours=owner is None)
+        rows = case_rows(file, is_ours=owner is None)
     except FileProblem as problem:
         raise ConfigError(f"{short_path(file)}:{problem.line}: {problem}") from problem
     cases, name, is_data = [], str(short_path(file)), file.suffix.lower() in _DATA_SUFFIXES
@@ -125,12 +138,13 @@ def case_text(case: Case) -> str:
         "nothing": case.nothing,
         "agent": "none" if case.agent == "" else case.agent,
         "labelled_by": case.labelled_by,
+        "answer": case.answer and {k: list(v) for k, v in asdict(case.answer).items() if v},
     }
     lines += [f"{key}: {dumped(v, default_flow_style=True)}" for key, v in values.items() if v]
     return "- " + "\n  ".join(lines) + "\n"
 
 
-def _rows(file: Path, is_ours: bool) -> list[tuple[int, Any]]:
+def case_rows(file: Path, is_ours: bool) -> list[tuple[int, Any]]:
     """Each row with its line; in plain JSON, with its position in the list.
 
     Unless the file `is_ours`, a version above its list is that of a skill or of another format.
@@ -172,7 +186,33 @@ def _sheet(text: str) -> list[tuple[int, Any]]:
         if any(_known_key(key) == "context" and cell[0] != "{" for key, cell in row.items()):
             message = 'a "context" cell must be a JSON object, such as {"plan": "pro"}.'
             raise FileProblem("bad-case", message, line)
-    return rows or []
+    return [(line, _with_answer(row, line)) for line, row in rows or ()]
+
+
+def _with_answer(row: dict[str, str], line: int) -> dict[str, Any]:
+    """A sheet has a column for each key of the answer, and a line in its cell for each text."""
+    answer: dict[str, Any] = {}
+    for column, cell in row.items():
+        if key := _answer_key(column):
+            texts = [text for text in cell.split("\n") if text.strip()]
+            answer[key] = _json(cell, line) if cell.startswith('["') else texts
+        elif _known_key(column) == "answer" and cell.startswith("{"):
+            answer |= _json(cell, line)
+    if not answer:
+        return row
+    others = {
+        c: cell for c, cell in row.items() if not (_answer_key(c) or _known_key(c) == "answer")
+    }
+    return others | {"answer": answer}
+
+
+@lru_cache(maxsize=1024)
+def _answer_key(column: str) -> str | None:
+    """A column that is misspelt keeps its name, for the error to show."""
+    if key := _ANSWER_COLUMNS.get(canonical_key(column)):
+        return key
+    is_a_slip = _known_key(column) is None and nearest(column, ANSWER_KEYS, 0.85)
+    return column if is_a_slip else None
 
 
 def _version_problem(version: object) -> str | None:
@@ -235,6 +275,7 @@ def _case(row: Any, place: str, owner: str | None, is_data: bool) -> Case:
         agent="" if agent and agent.lower() in ("none", "false") else agent,
         context=plain_context(context),
         labelled_by=as_text(values.get("labelled_by", "")),
+        answer=read_answer(values["answer"]) if "answer" in values else None,
     )
 
 
@@ -244,12 +285,17 @@ def _known_values(row: Any, is_data: bool) -> dict[str, Any]:
         raise ConfigError('a case must have keys, such as "query" and "skills".')
     values = {}
     for key, value in row.items():
-        if known := _known_key(key):
+        known = _known_key(key)
+        if known == "answer" and is_data and not looks_like_an_answer(value):
+            continue
+        if known:
             # Beside a "query", a column "prompt" holds something else, such as a system prompt.
             if known not in values or canonical_key(key) == canonical_key(known):
                 values[known] = value
-        elif "should_trigger" not in row and (problem := _key_problem(key, is_data)):
-            raise ConfigError(problem)
+        elif "should_trigger" not in row:
+            may_be_other = is_data and not looks_like_an_answer(value)
+            if problem := _key_problem(key, may_be_other):
+                raise ConfigError(problem)
     return _from_cells(values) if is_data else values
 
 
@@ -260,8 +306,10 @@ def _known_key(key: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _key_problem(key: str, is_data: bool) -> str | None:
-    # Data sets have a column "label" of their own, which is no slip for "labelled_by".
-    known = [each for each in _KEYS if not (is_data and each == "labelled_by")]
+    if not is_data and canonical_key(key) in _ANSWER_COLUMNS:
+        return f'"{key}" belongs under "answer". Indent it below that key.'
+    # Data sets have columns "label" and "answers" of their own, which are no slips.
+    known = [each for each in _KEYS if not (is_data and each in ("labelled_by", "answer"))]
     hint = suggest(key, known, cutoff=0.8 if is_data else 0.5)
     return f'unknown key "{key}".{hint}' if hint or not is_data else None
 
@@ -275,7 +323,7 @@ def _from_cells(values: Mapping[str, Any]) -> dict[str, Any]:
                 filled[key] = _json(cell, 1)
             except FileProblem as problem:
                 raise ConfigError(f'"{key}" is {problem}') from problem
-    if filled.keys().isdisjoint(_EXPECTATIONS):
+    if filled.keys().isdisjoint((*_EXPECTATIONS, "answer")):
         # With nothing else to go by, "skills": "" is an empty list.
         filled |= {key: [] for key in ("skills", "relevant") if key in values}
     return filled
@@ -314,9 +362,9 @@ def _messages(values: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
 
 def _consistent(case: Case) -> Case:
     wanted = case.skills + case.relevant
-    if not (wanted or case.not_skills or case.nothing or case.agent is not None):
+    if not (case.tests_routing or case.answer):
         raise ConfigError(
-            'the case expects nothing. Add "skills", "not_skills", "nothing" or "agent". '
+            'the case expects nothing. Add "skills", "not_skills", "nothing", "agent" or "answer". '
             'In a sheet, write "nothing" under "skills" for a request that needs none.'
         )
     if (wanted and case.nothing) or {*wanted} & {*case.not_skills}:

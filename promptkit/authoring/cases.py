@@ -15,9 +15,9 @@ def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
 
     Args:
         kit: The kit whose skills and agents the cases name.
-        *paths: Files or folders of cases. With none, it reads `routing.yaml` (or `.yml`, `.jsonl`,
-            `.json`, `.csv`) in the working folder's `evals/` and beside the skills, and the
-            `should_trigger` rows of each skill's `evals/*.json`.
+        *paths: Files or folders of cases. With none, it reads `routing.yaml` and `answers.yaml`
+            (or `.yml`, `.jsonl`, `.json`, `.csv`) in the working folder's `evals/` and beside the
+            skills, and the `should_trigger` rows of each skill's `evals/*.json`.
 
     Returns:
         The cases in the order read, or an empty list if there are none.
@@ -57,7 +57,8 @@ def _files(paths: Sequence[PathLike], owners: Mapping[Path, Skill]) -> list[tupl
         files += [(path, True)] if path.is_file() else [(file, False) for file in inside]
     if not paths:
         homes = dict.fromkeys([Path.cwd() / "evals", *(folder.parent.parent for folder in owners)])
-        found = [home / f"routing{suffix}" for home in homes for suffix in CASE_SUFFIXES]
+        names = [stem + suffix for stem in ("routing", "answers") for suffix in CASE_SUFFIXES]
+        found = [home / name for home in homes for name in names]
         found += [file for folder in owners for file in sorted(folder.glob("*.json"))]
         files = [(file, False) for file in found if file.is_file()]
     return files

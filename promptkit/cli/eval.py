@@ -14,7 +14,8 @@ from promptkit.authoring.cases import case_files, read_cases
 from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.cases import Case
-from promptkit.cli.flags import SELECTION, SOURCES, Flags, command_with, json_option
+from promptkit.cli.answer_flags import AnswerFlags, answer_options
+from promptkit.cli.flags import MODEL, SELECTION, SOURCES, Flags, command_with, json_option
 from promptkit.cli.loading import boundary_of, load_kit
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say, show_progress
 from promptkit.errors import ConfigError
@@ -29,13 +30,20 @@ _FIGURES = {"pass_rate": "passed", "hit_at_1": "hit@1"} | {
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@command_with("eval", SOURCES, SELECTION)
+@command_with("eval", MODEL, SOURCES, SELECTION)
 @click.argument("cases", nargs=-1)
 @click.option("--fail-under", type=click.FloatRange(0, 100), help="The percentage that must pass.")
 @click.option("--baseline", type=_FILE, help="List changes since this file; fail on regressions.")
 @click.option("--save-baseline", "save_to", type=_FILE, help="Write the results to this file.")
-@click.option("--compare", "compares", is_flag=True, help="Try eagerness levels and embeddings.")
+@click.option(
+    "--compare",
+    "compares",
+    is_flag=True,
+    help="Try eagerness levels and embeddings; with --answers, no skills and all of them.",
+)
 @json_option
+@click.option("--answers", is_flag=True, help="Test the answers of --model, and not the routing.")
+@answer_options
 def eval_command(
     flags: Flags,
     cases: tuple[str, ...],
@@ -44,11 +52,22 @@ def eval_command(
     save_to: Path | None,
     compares: bool,
     as_json: bool,
+    answers: bool,
+    **about_answers: Any,
 ) -> int:
-    """Run routing tests: the files and folders in CASES, or those of this project."""
+    """Test routing or answers: the files and folders in CASES, or those of this project."""
     # No comparison holds for NaN, so it gets past click's range.
     if fail_under is not None and math.isnan(fail_under):
         raise click.UsageError("--fail-under must be a percentage from 0 to 100, not nan.")
+    own = AnswerFlags(**about_answers)
+    if answers and (baseline or save_to):
+        raise click.UsageError("A baseline holds routing. To compare answers, use --against.")
+    if answers:
+        from promptkit.cli.answers import run_answers
+
+        return run_answers(flags, own, cases, compares, fail_under, as_json)
+    if flags.model or flags.base_url or own != AnswerFlags():
+        raise click.UsageError("The flags for a model and its answers need --answers.")
     if compares and (baseline or save_to or fail_under is not None):
         raise click.UsageError(
             "--compare passes or fails nothing, so it takes no baseline or limit."
@@ -58,7 +77,11 @@ def eval_command(
         boundary_of(flags).check(case_files(kit))
     if not (listed := read_cases(kit, *cases)):
         raise ConfigError("No cases found. Name a file, or write evals/routing.yaml.")
-    listed = [evolve(case, context={**flags.context, **case.context}) for case in listed]
+    if with_answers := sum(case.answer is not None for case in listed):
+        note(f"Cases with an answer: {with_answers}. To check those, add --answers --model MODEL.")
+    listed = [evolve(c, context={**flags.context, **c.context}) for c in listed if c.tests_routing]
+    if not listed:
+        raise ConfigError("No case expects anything of the routing.")
     if compares:
         wants_none = flags.settings.get("semantic") is False
         _compare(kit, listed, "never" if wants_none else "download", as_json)
@@ -157,8 +180,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
     for key, label in _FIGURES.items():
         if summary[key] is not None:
             say(f"{label:<10} {summary[key]:.1f}%")
-    everything = f"{summary['all_skills_tokens']:,} for every skill"
-    say(f"{'tokens':<10} {summary['mean_tokens']:,} a request, against {everything}")
+    caveat = "a cached whole library may cost less: see promptkit cost"
+    say(f"{'tokens':<10} {summary['mean_tokens']:,} a request ({caveat})")
     if summary["fallback"]:
         say(f"{'fallback':<10} added skills in {summary['fallback']} cases")
     if summary["judged"]:
