@@ -26,6 +26,8 @@ _COMMANDS = {
     "eval": "eval",
     "init": "new",
     "new": "new",
+    "split": "split",
+    "cost": "cost",
     "stats": "stats",
     "run": "run",
     "playground": "serve",
