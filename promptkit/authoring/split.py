@@ -46,8 +46,10 @@ _GATHERING = re.compile(
     re.I,
 )
 _INTRODUCTION = re.compile(
-    r"^\W*+(?:<[^<>]++>\s*+)?(?:you are|you.re|your role|act as)\b", re.I | re.M
+    r"(?:^|[.>] ?)[ *]*+(?:You(?: are|.re) (?:an?\b|the\b|[A-Z{*])|Your (?:role|job|name) |Act as )",
+    re.M,
 )
+_TITLE_OF_A_PROMPT = re.compile(r"\b(?:assistant|bot|chatbot|agent|prompt|support)$", re.I)
 _LAST_WORDS = re.compile(r"\W*+(?:remember|finally|above all|in all cases|always remember)\b", re.I)
 _TAG = re.compile(r"<[^<>]*+>")
 
@@ -141,7 +143,7 @@ class _Splitter:
         inner = [each for each in inner if each.lines != section.lines]
         own = _outside(inner, section.lines)
         is_named = kebab_case(section.title) in self._named
-        is_opening = is_first and bool(_INTRODUCTION.search(outline.text(own[0])))
+        is_opening = self._is_opening(section, outline.text(own[0]))
         if not is_named and self._is_policy(section, own):
             self._keep(section)
         elif self._is_divided(section, inner):
@@ -167,6 +169,13 @@ class _Splitter:
         else:
             self._keep(section)
 
+    def _is_opening(self, section: Section, text: str) -> bool:
+        if self.topics:
+            return False
+        is_at_top = len(self.titles) == 1 and not self._outline.size(range(section.lines.start))
+        has_title = is_at_top and _TITLE_OF_A_PROMPT.search(section.title)
+        return bool(has_title or _INTRODUCTION.search(text))
+
     def _is_policy(self, section: Section, own: list[range]) -> bool:
         """Whether all of it is always sent, with any subsections."""
         heading = self._outline.lines[section.lines.start][:300]
@@ -178,19 +187,21 @@ class _Splitter:
         return bool(_PROTECTIVE.search(section.title)) and not is_most
 
     def _is_divided(self, section: Section, inner: list[Section]) -> bool:
-        if any(self._is_placed_by_user(each) for each in inner):
+        is_general = _is_general(section)
+        if any(kebab_case(each.title) in self._named for each in inner):
+            return True
+        if not is_general and any(map(self._holds_a_mark, inner)):
             return True
         share = self._outline.size(section.lines) / self._size
-        is_general = _is_general(section)
         if inner and share > (0.5 if is_general or len(inner) > 2 else 0.8):
             return True
         is_large = estimate_tokens(self._outline.text(section.lines)) > _LARGE_TOKENS
         return len(inner) > 1 and (_gathers(section) or (is_large and not is_general))
 
-    def _is_placed_by_user(self, section: Section) -> bool:
+    def _holds_a_mark(self, section: Section) -> bool:
         text = self._outline.text(section.lines)
         is_marked = _MARK.search(text.partition("\n")[0][:300]) or _COMMENT_MARK.search(text)
-        return bool(is_marked) or kebab_case(section.title) in self._always | self._named
+        return bool(is_marked) or kebab_case(section.title) in self._always
 
     def _applies_to_all(self, section: Section) -> bool:
         text = self._outline.text(section.lines)

@@ -117,6 +117,8 @@ def test_a_shouted_rule_is_no_heading(split):
         ("## Vouchers\nMARK.", ("--always", "vouchers")),
         ("## Battery safety\n### Fire\nMARK.\n### Water\nKeep it dry.", ()),
         ("## General rules\n### Rivals\nMARK.\n### Jokes\nNone.", ()),
+        ("## Rules\n### Rivals\nMARK.\n### Jokes (always)\nNone.", ()),
+        ("## Hire\n### Locks\nIncluded.\n### Deposit (always)\nMARK.", ()),
         ("## Sign-off\nEnd every reply with MARK.", ()),
         ("## Vouchers\nThey last a year.\n\nRemember: MARK.", ()),
     ],
@@ -130,9 +132,18 @@ def test_a_section_can_be_made_a_topic(split):
     assert "tone" in split(prompt("## {}\n{}"), "--topic", "Tone")
 
 
-def test_a_first_section_that_introduces_the_assistant_is_the_opening(split):
-    skills = split(prompt("# {}\n{}", "# Spoke & Sons\nYou are Spokey."))
-    assert "Spokey" in skills["general"].instructions
+@pytest.mark.parametrize(
+    ("opening", "is_general"),
+    [
+        ("## Spoke & Sons\nYou are Spokey.", True),
+        ("# Shop\n## Meet him\nHello. You are Spokey.", True),
+        ("## Spoke & Sons support\nSign as Spokey.", True),
+        ("Hello.\n## Vouchers\nYou are allowed to accept Spokey vouchers.", False),
+    ],
+)
+def test_a_first_section_can_be_the_opening(split, opening, is_general):
+    skills = split(prompt("## {}\n{}", opening))
+    assert ("Spokey" in skills["general"].instructions) == is_general
 
 
 def test_subsections_stay_together_unless_their_heading_only_gathers_them(split):
