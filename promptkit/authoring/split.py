@@ -46,7 +46,8 @@ _GATHERING = re.compile(
     re.I,
 )
 _INTRODUCTION = re.compile(
-    r"(?:^|[.>] ?)[ *]*+(?:You(?: are|.re) (?:an?\b|the\b|[A-Z{*])|Your (?:role|job|name) |Act as )",
+    r"(?:^|[.>] ?)[ *]*+(?:You(?: are|.re) (?:an?\b|the\b|[A-Z{*])"
+    r"|Your (?:role|job|name) |Act as )",
     re.M,
 )
 _TITLE_OF_A_PROMPT = re.compile(r"\b(?:assistant|bot|chatbot|agent|prompt|support)$", re.I)
