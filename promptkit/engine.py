@@ -51,6 +51,10 @@ class Engine(NamedTuple):
         waits = settings.semantic or settings.observers or settings.store or settings.judge
         return bool(waits) or has_own_counter
 
+    def __deepcopy__(self, memo: object) -> "Engine":
+        # A copy of an adapter or of the skill tools goes on with the same files and conversations.
+        return self
+
     def new_hearing(self) -> Hearing | None:
         settings = self.settings
         if not settings.judge or is_judging.get():

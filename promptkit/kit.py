@@ -293,6 +293,10 @@ class Kit:
         work = partial(self.prepare, request, api, **options)
         return await beside_loop(work, request, self._engine.may_block)
 
+    def __deepcopy__(self, memo: object) -> Self:
+        # Frameworks copy whatever their agents hold, and a kit is made to be shared.
+        return self
+
     def __repr__(self) -> str:
         return f"<Kit of {len(self.skills)} skills and {len(self.agents)} agents>"
 

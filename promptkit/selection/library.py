@@ -47,6 +47,9 @@ class Library(Mapping[str, Asset]):
     def __repr__(self) -> str:
         return f"<Library of {len(self)} {self._collection.kind}s>"
 
+    def __deepcopy__(self, memo: object) -> "Library[Asset]":
+        return self
+
     def get(self, name: str, default: Any = None) -> Any:
         """The skill or agent with this name, or `default` when there is none."""
         return self._listed.get(name, default)
