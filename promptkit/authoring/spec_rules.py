@@ -1,7 +1,10 @@
 """Lint rules about whether a skill is portable under the Agent Skills specification."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator
 from unicodedata import normalize
+
+import yaml
 
 from promptkit._base.files import FileProblem
 from promptkit._base.layouts import file_dialect
@@ -14,6 +17,11 @@ from promptkit.syntax.yaml import parse_yaml
 
 _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 _LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
+# What the core schema of YAML 1.2 reads as null, a boolean or a number.
+_TYPED = re.compile(
+    r"|~|null|Null|NULL|true|True|TRUE|false|False|FALSE|0o[0-7]+|0x[0-9a-fA-F]+"
+    r"|[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
+)
 
 
 def spec_findings(source: LintedFile[Skill]) -> Iterator[Diagnostic]:
@@ -58,5 +66,25 @@ def _faults(source: LintedFile[Skill]) -> Iterator[tuple[str, int, str]]:
         if name != normalize("NFKC", path.parent.name):
             message = f'the name must be its folder\'s, "{path.parent.name}".'
             yield "spec-name", lines["name"], message
-    if not isinstance(keys.get("metadata") or {}, Mapping):
-        yield "spec-value", lines["metadata"], '"metadata" must map keys to text.'
+    for key in _mistyped(fenced.header):
+        wanted = "map keys to text" if key == "metadata" else "be text"
+        message = f'"{key}" must {wanted}. Put quotes around a number, true, false or a list.'
+        yield "spec-value", lines[key], message
+
+
+def _mistyped(header: str) -> Iterator[str]:
+    """As other hosts read them. To promptkit's own parser, 1.0 and true are text as well."""
+    document = yaml.compose(header, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    for key, value in document.value if isinstance(document, yaml.MappingNode) else ():
+        if key.value == "metadata":
+            is_mapping = isinstance(value, yaml.MappingNode)
+            if not (is_mapping and all(_is_text(inner) for _, inner in value.value)):
+                yield key.value
+        elif key.value in ("license", "allowed-tools") and not _is_text(value):
+            yield key.value
+
+
+def _is_text(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and bool(
+        node.style or not _TYPED.fullmatch(node.value)
+    )

@@ -136,6 +136,11 @@ def test_a_folder_of_plugins_is_searched_for_both_kinds(found, tmp_path):
     ("header", "code"),
     [
         ("name: kiln\ndescription: x\nmetadata:\n  tags: a", None),
+        ("name: kiln\ndescription: x\nmetadata: {a: '1.0', b: 1.0.2, c: 2030-01-01}", None),
+        ("name: kiln\ndescription: x\nmetadata: {version: 1.0}", "spec-value"),
+        ("name: kiln\ndescription: x\nmetadata: {beta: true}", "spec-value"),
+        ("name: kiln\ndescription: x\nmetadata: {tags: [a]}", "spec-value"),
+        ("name: kiln\ndescription: x\nallowed-tools: [Read]", "spec-value"),
         ("name: kiln\ndescription: x\ntags: a", "spec-key"),
         ("description: x", "spec-value"),
         (f"name: kiln\ndescription: {'x' * 1025}", "spec-value"),
