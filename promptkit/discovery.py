@@ -15,6 +15,7 @@ from promptkit._base.layouts import (
     AGENT_FOLDERS,
     ANOTHER_HOSTS,
     HOST_FOLDERS,
+    OTHER_PARTS,
     SET_ASIDE,
     is_skill_file,
     place_name,
@@ -28,6 +29,7 @@ from promptkit.sources.plugins import Plugin
 from promptkit.sources.resolve import AgentSources, SkillSources
 from promptkit.sources.roots import holds_rules, survey, up_to_repository
 from promptkit.sources.walk import Found, Walk
+from promptkit.syntax.parser import parse_file
 from promptkit.trust import Trust
 
 _PROJECT_FOLDERS = {
@@ -36,6 +38,7 @@ _PROJECT_FOLDERS = {
 }
 _USER_FOLDERS = {"skills": (".claude/skills", ".agents/skills"), "agents": (".claude/agents",)}
 _FRONTMATTER = regex(r"(?:[\s\ufeff\u200b]|<!--.*?-->)*+---", re.S)
+_SAMPLED_FILES = 5
 _OTHER_KIND = {"skills": "agents", "agents": "skills"}
 _OTHER_PROJECT_FOLDERS = {
     "skills": (
@@ -122,7 +125,7 @@ class Fallback(LocalSource):
 
 @frozen
 class Project(LocalSource):
-    """It holds nothing, and tells the skills of every source which project they serve."""
+    """It holds nothing, and tells the files of every source which project they serve."""
 
     path: Path
 
@@ -177,7 +180,8 @@ def discover_arguments(
                 personal.append(Fallback(kind, home, is_home=True, needs_both=needs_both))
         arguments[kind] = [trust and trust.boundary, own, given, personal]
     named = os.environ.get("CLAUDE_PROJECT_DIR") if search_up else None
-    arguments["skills"][2] = [skills, Project(Path(named).absolute() if named else levels[-1][0])]
+    served = Project(Path(named).absolute() if named else levels[-1][0])
+    arguments["skills"][2], arguments["agents"][2] = [skills, served], [agents, served]
     return arguments
 
 
@@ -239,15 +243,24 @@ def unread_folders(project: Path, loaded: Iterable[Path | None]) -> dict[str, li
             files["skills"].setdefault(project.joinpath(*_top(parts[:-1])), []).extend(skills)
         elif holds_rules(folder, names):
             files["rules"][folder] = names
-        elif folder.name in AGENT_FOLDERS:
-            # A link may lead out of the project.
-            own = (name for name in names if not (folder / name).is_symlink())
-            agents = (name for name in own if _may_be_an_agent(folder / name))
+        elif agents := _agents_among(folder, names, parts):
             files["agents"].setdefault(project.joinpath(*_top(parts)), []).extend(agents)
     return {
         kind: [top for top, paths in tops.items() if not known.issuperset(map(place_name, paths))]
         for kind, tops in files.items()
     }
+
+
+def _agents_among(folder: Path, names: list[str], parts: tuple[str, ...]) -> list[str]:
+    """Outside a folder that is named for agents, it takes more to tell one from a web page."""
+    markdown = (folder / name for name in names if name.lower().endswith(".md"))
+    # A link may lead out of the project.
+    own = [path for path in markdown if not path.is_symlink()]
+    if folder.name in AGENT_FOLDERS:
+        return [path.name for path in own if _may_be_an_agent(path)]
+    if not OTHER_PARTS.isdisjoint(parts):
+        return []
+    return [path.name for path in own[:_SAMPLED_FILES] if _is_surely_an_agent(path)]
 
 
 def _top(parts: tuple[str, ...]) -> tuple[str, ...]:
@@ -264,3 +277,12 @@ def _may_be_an_agent(path: Path) -> bool:
         return path.suffix.lower() == ".md" and bool(_FRONTMATTER.match(read_text(path)))
     except FileProblem:
         return False
+
+
+def _is_surely_an_agent(path: Path) -> bool:
+    try:
+        parsed = parse_file(read_text(path), "agent")
+    except FileProblem:
+        return False
+    keys = parsed.key_lines.keys()
+    return bool(keys & {"name", "tools", "model", "mode"}) and not keys & {"title", "layout"}

@@ -11,8 +11,8 @@ from unicodedata import normalize
 
 from attrs import Attribute, field, frozen
 
-from promptkit._base.files import MAX_FILE_BYTES, FileProblem, Note, decode
-from promptkit._base.layouts import is_bundled
+from promptkit._base.files import MAX_FILE_BYTES, FileProblem, Note, Withheld, decode
+from promptkit._base.layouts import is_bundled, real_folder
 from promptkit.errors import ConfigError, NotFoundError, check_path, check_text, not_found
 from promptkit.syntax.context import When, as_when
 from promptkit.syntax.globs import as_patterns
@@ -128,6 +128,10 @@ class _Asset:
     disable_model_invocation: bool = field(default=False, converter=_flag, kw_only=True)
     plugin: str | None = field(default=None, converter=_optional_text, kw_only=True)
     extra: Mapping[str, Any] = field(factory=dict, converter=_extra, hash=False, kw_only=True)
+    # The folder variables that its body has, each with its value.
+    _folders: tuple[tuple[str, str], ...] = field(
+        default=(), kw_only=True, repr=False, alias="_folders"
+    )
 
     @classmethod
     def parse(cls, text: str | bytes, *, name: str | None = None) -> Self:
@@ -200,10 +204,6 @@ class Skill(_Asset):
     # Whether anything else in its folder may matter, in or outside the folders of `resources`.
     _has_files: bool = field(default=False, kw_only=True, repr=False, alias="_has_files")
     always: bool = field(default=False, converter=_flag, kw_only=True)
-    # The folder variables that its body has, each with its value.
-    _folders: tuple[tuple[str, str], ...] = field(
-        default=(), kw_only=True, repr=False, alias="_folders"
-    )
 
     def resource_path(self, name: str) -> Path:
         """The full path of one of `resources`, such as "references/api.md".
@@ -211,19 +211,27 @@ class Skill(_Asset):
         Raises:
             NotFoundError: The skill has no such file, or it leads outside the skill's folder.
         """
+        folder, inner = self._located(name)
+        return folder / inner
+
+    def _located(self, name: str) -> tuple[Path, Path]:
+        """The real folder of a resource, and its real path from there."""
         if self.path is None or (wanted := self._listed_name(name, self.path.parent)) is None:
             raise not_found(f'file of the skill "{self.name}"', name, self.resources)
-        folder = self.path.parent.resolve()
         # The listing was checked when it was made, but a link may have replaced the file since.
         try:
-            target = (folder / wanted).resolve()
+            target = (self.path.parent / wanted).resolve()
         except (OSError, RuntimeError) as error:
             raise NotFoundError(f'"{name}" cannot be read: {error}') from error
+        folder = Path(real_folder(self.path))
+        if not target.is_relative_to(folder):
+            folder = self.path.parent.resolve()
         if not target.is_relative_to(folder):
             raise NotFoundError(f'"{name}" leads outside the folder of the skill "{self.name}".')
-        if target != folder / wanted and "/." in f"/{target.relative_to(folder).as_posix()}":
+        inner = target.relative_to(folder)
+        if inner != Path(wanted) and "/." in f"/{inner.as_posix()}":
             raise NotFoundError(f'"{name}" leads to a hidden file of the skill "{self.name}".')
-        return target
+        return folder, inner
 
     def _listed_name(self, name: str, folder: Path) -> str | None:
         """A model writes the path as the body does: whole, or in the author's letter case."""
@@ -244,10 +252,10 @@ class Skill(_Asset):
         # Imported late: pathspec is slow to import, and most programs read no resource.
         from promptkit._base.secret_files import Secrets
 
-        file = self.resource_path(name)
+        folder, inner = self._located(name)
         assert self.path
         try:
-            return Secrets(self.path.parent.resolve(), self.path.name).read(file)
+            return Secrets(folder, self.path.name).read(folder / inner)
         except FileProblem as problem:
             raise ConfigError(f"{name}: {problem}") from problem
 
@@ -310,7 +318,7 @@ class Kind(Generic[Asset]):
         parsed = parse_file(text, self.label)
         for note in parsed.notes:
             if note.severity == "error":
-                raise FileProblem(note.code, note.message, note.line)
+                raise Withheld(note.code, note.message, note.line)
         fields = dict(parsed.fields)
         name = fields.pop("name", "") or normalize("NFC", name or "").strip()
         if not name:
@@ -329,9 +337,12 @@ def bundle_folder(skill: Skill) -> Path | None:
     return skill.path.parent if skill.path and has_files else None
 
 
-def folder_variables(skill: Skill) -> dict[str, str]:
-    own = {"CLAUDE_SKILL_DIR": str(skill.path.parent)} if skill.path else {}
-    return own | dict(skill._folders)
+def folder_variables(asset: Skill | Agent) -> dict[str, str]:
+    """The folder that each placeholder stands for, such as "${CLAUDE_SKILL_DIR}"."""
+    folders = {f"${{{name}}}": folder for name, folder in asset._folders}
+    if isinstance(asset, Skill) and asset.path:
+        folders |= dict.fromkeys(("${CLAUDE_SKILL_DIR}", "{baseDir}"), str(asset.path.parent))
+    return folders
 
 
 class Named(Protocol):

@@ -168,3 +168,10 @@ def test_an_app_that_starts_below_its_project_is_stopped(tmp_path, file, is_repo
 def test_an_empty_project_loads_with_a_warning(web, caplog):
     assert not Kit.discover().skills
     assert "No skills or agents were found" in caplog.text
+
+
+def test_agents_in_folders_of_any_name_are_named_and_web_pages_are_not(cli, tmp_path):
+    write_agent(tmp_path / "sales/inbound", "coach")
+    write_agent(tmp_path / "docs", "guide")
+    write(tmp_path / "blog/post.md", "---\ntitle: News\ndescription: What is new.\n---\n")
+    assert "To read them: --agents=sales\n" in cli("list").err

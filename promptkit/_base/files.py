@@ -28,6 +28,10 @@ class FileProblem(PromptkitError):
         self.line = line
 
 
+class Withheld(FileProblem):
+    """A limit cannot be understood, so no earlier version may stand in for the text."""
+
+
 class Note(NamedTuple):
     """A finding in a file, before its path is attached. An error withholds the file."""
 
@@ -39,7 +43,8 @@ class Note(NamedTuple):
 
 def is_litter(name: str) -> bool:
     """Whether a tool or a system left this file or folder, so that no source includes it."""
-    return name in _LITTER or name.startswith(("._", ".#"))
+    # Kubernetes keeps a volume's files in "..data" and a dated twin, and links to them by name.
+    return name in _LITTER or (name.startswith(("._", ".#", "..")) and name != "..")
 
 
 def has_litter(path: str) -> bool:

@@ -88,6 +88,12 @@ def is_skill_file(name: str) -> bool:
     return name.lower() == "skill.md"
 
 
+def real_folder(skill_file: str | os.PathLike[str]) -> str:
+    """Where a skill really lies. A Kubernetes volume has a link for each of its files."""
+    folder, name = os.path.split(os.path.realpath(skill_file))
+    return folder if is_skill_file(name) else os.path.realpath(os.path.dirname(skill_file))
+
+
 def is_bundled(name: str) -> bool:
     """Whether an entry of a skill's folder may matter to a model."""
     name = name.lower()

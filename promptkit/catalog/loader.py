@@ -13,7 +13,6 @@ from attrs import evolve, field, frozen
 from promptkit._base.disk_cache import digest
 from promptkit._base.files import FileProblem, Note, decode, is_utf8, read_bytes
 from promptkit._base.layouts import SET_ASIDE, is_skill_file, place_name
-from promptkit._base.lazy import regex
 from promptkit.catalog.checks import check_asset
 from promptkit.catalog.listings import Listing, listing_of
 from promptkit.catalog.names import Claim, settle_names
@@ -22,14 +21,11 @@ from promptkit.model import Asset, Kind, body_of
 from promptkit.sources.base import Folder, Source
 from promptkit.sources.origins import Origin
 from promptkit.sources.roots import project_of, why_empty
-from promptkit.sources.walk import Found, Stamp, Unpack, Walk
-from promptkit.syntax.parser import ParsedFile, parse_file, parse_rule
+from promptkit.sources.walk import Found, Stamp, Target, Unpack, Walk, target_of
+from promptkit.syntax.parser import LOST_POLICY, ParsedFile, parse_file, parse_rule, says_always
 
 # A file can change again without a new time stamp for as long as the coarsest clock's tick.
 CLOCK_TICK_NS = 2_000_000_000
-LOST_POLICY = "lost-policy"
-_ALWAYS = regex(rb"""(?im)^[ \t]*always(?:Apply)?[ \t]*:[ \t]*["']?(?:true|yes|y|on|1)\b""")
-_HEAD_BYTES = 8192
 _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
 _NOT_UTF8, _RENAME = "a name in this path is not UTF-8", "Rename the folder or file."
 
@@ -78,6 +74,11 @@ class Scan:
     started_ns: int = field(default=0, eq=False)
     # A digest of the rest, for a scan that comes from the disk cache.
     key: str = field(default="", eq=False)
+    targets: dict[str, Target] = field(factory=dict, eq=False)
+
+    def was_swapped(self) -> bool:
+        """Whether a root or a link has led elsewhere since it was scanned."""
+        return any(target_of(path) != target for path, target in self.targets.items())
 
 
 class Loader(Generic[Asset]):
@@ -114,6 +115,11 @@ class Loader(Generic[Asset]):
                 self._outcomes[path] = outcome._replace(is_settled=is_settled)
         return False
 
+    def distrust_stamps(self) -> None:
+        """Have the next load read every file. A swap may have put another's text under a stamp."""
+        self._catch_up()
+        self._outcomes = {p: each._replace(is_settled=False) for p, each in self._outcomes.items()}
+
     def follow(self, before: Path, after: Path) -> None:
         """A source has a new copy. Its files keep their last good versions."""
         self._catch_up()
@@ -134,6 +140,7 @@ class Loader(Generic[Asset]):
             project=walk.project,
             roots=[str(root) for root in walk.roots],
             started_ns=started_ns,
+            targets=walk.targets,
         )
 
     def _items(self, source: Source, walk: Walk, is_quick: bool) -> Sequence[Any]:
@@ -227,10 +234,7 @@ class Loader(Generic[Asset]):
         return Outcome(found, loaded, diagnostics, is_settled)
 
     def _says_always(self, found: Found, data: bytes) -> bool:
-        """In so many words, whether or not it parses. UTF-16 has a zero beside each letter."""
-        if self.kind.label != "skill" or found.rank == SET_ASIDE:
-            return False
-        return bool(_ALWAYS.search(data[:_HEAD_BYTES].replace(b"\0", b"")))
+        return self.kind.label == "skill" and found.rank != SET_ASIDE and says_always(data)
 
     def _parse(self, found: Found, text: str) -> ParsedFile:
         if found.dialect:
@@ -240,12 +244,12 @@ class Loader(Generic[Asset]):
     def _build(self, found: Found, parsed: ParsedFile, body: str) -> Asset:
         fields: dict[str, Any] = {**parsed.fields, "path": Path(found.path), "plugin": found.plugin}
         folder, _, file = found.path.rpartition(os.sep)
+        if "${" in body:
+            fields["_folders"] = self._folders(found, body)
         if self.kind.label == "skill":
             fields |= {"resources": found.resources, "_has_files": found.has_files}
             if found.is_manual:
                 fields["disable_model_invocation"] = True
-            if "${" in body:
-                fields["_folders"] = self._folders(found, body)
             fallback = place_name(found.path) if found.dialect else folder.rpartition(os.sep)[2]
         else:
             fallback = os.path.splitext(file)[0].removesuffix(".agent")
@@ -274,8 +278,7 @@ class Loader(Generic[Asset]):
 
 
 def _lost_policy(found: Found) -> Diagnostic:
-    message = "this skill is always sent, so requests are refused until it loads or is removed."
-    return Diagnostic(LOST_POLICY, "error", Path(found.path), 1, message)
+    return Diagnostic(LOST_POLICY.code, "error", Path(found.path), 1, LOST_POLICY.message)
 
 
 def _content(data: bytes, found: Found) -> str:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from attrs import define
 
 from promptkit._base.threads import after_fork
-from promptkit.catalog.builder import Builder
+from promptkit.catalog.builder import Build, Builder
 from promptkit.catalog.loader import CLOCK_TICK_NS, Scan
 from promptkit.catalog.snapshot import Catalog, make_catalog
 from promptkit.model import Agent, Skill
@@ -34,6 +34,7 @@ _SCANS_IN_A_ROUND = 16
 _SETTLE_SECONDS = 0.05
 _LONGEST_RETRY_SECONDS = 30.0
 _MOST_RELOADERS = 16
+_MOST_TRIES = 5
 _logger = logging.getLogger("promptkit")
 
 StampOf = Callable[[str], Stamp]
@@ -55,12 +56,12 @@ class LiveCatalog:
         self._skills, self._agents, self._watch = skills, agents, watch
         self._sources = (*skills.loader.sources, *agents.loader.sources)
         self._poll_interval = poll_interval
+        for source in self._sources:
+            source.wait_for_start()
         # Only a source that is fetched, such as a URL or a function, has revisions.
         self._fetched = [source for source in self._sources if source.revision]
         self._lock = threading.Lock()
-        started, scans = self._moment(), self._scan()
-        self._catalog = self._build(scans, None)
-        self._keep(scans, started)
+        self._catalog = self._load(None)
         after_fork(self, LiveCatalog._after_fork)
         if watch:
             _WATCHER.add(self)
@@ -79,9 +80,24 @@ class LiveCatalog:
 
     def reload(self) -> None:
         with self._lock:
+            self._catalog = self._load(self._catalog)
+
+    def _load(self, before: Catalog | None) -> Catalog:
+        """A deploy that swaps a link amid the load would mix two releases, so it starts again."""
+        for _ in range(_MOST_TRIES):
             started, scans = self._moment(), self._scan()
-            self._catalog = self._build(scans, self._catalog)
-            self._keep(scans, started)
+            builds = self._skills.build(scans[0]), self._agents.build(scans[1])
+            if not any(scan.was_swapped() for scan in scans):
+                break
+            for builder in (self._skills, self._agents):
+                builder.loader.distrust_stamps()
+        else:
+            _logger.warning("A folder was replaced during each of %d loads.", _MOST_TRIES)
+            if before:
+                return before
+        catalog = self._combine(*builds, before)
+        self._keep(scans, started)
+        return catalog
 
     def _moment(self) -> _Moment:
         return _Moment(time.time_ns(), self._revisions())
@@ -92,8 +108,9 @@ class LiveCatalog:
     def _scan(self, is_quick: bool = False) -> tuple[Scan, Scan]:
         return self._skills.scan(is_quick), self._agents.scan(is_quick)
 
-    def _build(self, scans: tuple[Scan, Scan], before: Catalog | None) -> Catalog:
-        skills, agents = self._skills.build(scans[0]), self._agents.build(scans[1])
+    def _combine(
+        self, skills: Build[Skill], agents: Build[Agent], before: Catalog | None
+    ) -> Catalog:
         catalog = make_catalog(skills, agents)
         reported = set(before.diagnostics if before else ())
         for diagnostic in catalog.diagnostics:

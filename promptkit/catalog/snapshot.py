@@ -8,10 +8,10 @@ from attrs import frozen
 
 from promptkit.catalog.builder import Build
 from promptkit.catalog.collection import Collection
-from promptkit.catalog.loader import LOST_POLICY
 from promptkit.errors import Diagnostic, suggest
 from promptkit.model import Agent, Skill
 from promptkit.sources.origins import Origin, placed
+from promptkit.syntax.parser import LOST_POLICY
 
 # Skills and agents may come from one plugin, archive or URL, whose faults are reported once.
 _OF_BOTH_KINDS = ("bad-manifest", "remote-plugin", "bad-archive", "bad-entry", "source-failed")
@@ -36,7 +36,7 @@ class Catalog:
     @cached_property
     def lost_policies(self) -> list[Diagnostic]:
         """About the files that say `always`, and that have not loaded."""
-        return [each for each in self.diagnostics if each.code == LOST_POLICY]
+        return [each for each in self.diagnostics if each.code == LOST_POLICY.code]
 
     @property
     def origins(self) -> list[Origin]:

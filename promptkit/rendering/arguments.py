@@ -1,4 +1,4 @@
-"""Fill the placeholders that Claude Code defines for a skill's body."""
+"""Fill the placeholders that hosts define for the body of a skill or an agent."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -6,11 +6,12 @@ from functools import partial
 
 from promptkit._base.lazy import regex
 from promptkit._base.markdown import lines_with_code_flag
-from promptkit.model import Skill, folder_variables
+from promptkit.model import Agent, Skill, folder_variables
 from promptkit.syntax.context import Context
 from promptkit.syntax.values import as_text, canonical_key, unquote
 
-_FOLDER = r"\$\{(?P<folder>\w++)\}"
+# In code samples, "${baseDir}" and "{{baseDir}}" are other languages' variables.
+_FOLDER = r"(?P<folder>\$\{\w++\}|(?<!\{)\{baseDir\})"
 _PLACEHOLDER = (
     r"(?P<escape>(?<!\\)\\)?\$(?:ARGUMENTS\[(?P<index>\d{1,4})\]|(?P<all>ARGUMENTS)\b"
     r"|(?P<digit>\d)|(?P<name>NAMES)(?!\w))"
@@ -49,13 +50,18 @@ def filled_instructions(skill: Skill, arguments: str | None, context: Context) -
     return render_body(skill, context, lambda text: fill_placeholders(skill, text, arguments))
 
 
+def fill_folders(asset: Skill | Agent, text: str) -> str:
+    if "${" not in text and "{baseDir}" not in text:
+        return text
+    folders = folder_variables(asset)
+    return re.sub(_FOLDER, lambda found: folders.get(found[0], found[0]), text)
+
+
 def fill_placeholders(skill: Skill, text: str, arguments: str | None) -> str:
     """In one pass, so that nothing in a path or an argument is taken for a placeholder."""
-    if "$" not in text:
-        return text
+    if arguments is None or "$" not in text:
+        return fill_folders(skill, text)
     folders = folder_variables(skill)
-    if arguments is None:
-        return re.sub(_FOLDER, lambda found: folders.get(found["folder"], found[0]), text)
     declared = {canonical_key(key): value for key, value in skill.extra.items()}
     names = _names(declared.get("arguments"))
     words = [unquote(word) for word in _ARGUMENT.findall(arguments)]

@@ -39,7 +39,10 @@ class Source(ABC):
         return 0
 
     def start(self, cache: Path | None) -> None:  # noqa: B027
-        """Fetch for the first time. Raises ConfigError if there is nothing to start from."""
+        """Begin the first fetch. All sources do, before any is waited for."""
+
+    def wait_for_start(self) -> None:  # noqa: B027
+        """Raises ConfigError if there is nothing to start from."""
 
     def refresh(self) -> None:  # noqa: B027
         """Fetch again, and wait. A failure becomes a diagnostic of the next scan."""

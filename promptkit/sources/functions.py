@@ -9,12 +9,13 @@ from importlib import import_module, util
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from promptkit._base.files import FileProblem
+from promptkit._base.files import FileProblem, Note, Withheld
 from promptkit.errors import ConfigError, Diagnostic
 from promptkit.model import Agent, Kind, Skill
 from promptkit.sources.polled import Polled, cause_of
 from promptkit.sources.urls import redacted
 from promptkit.sources.walk import Walk
+from promptkit.syntax.parser import LOST_POLICY, says_always, stated_name
 
 MAX_ITEMS = 100_000
 
@@ -22,6 +23,8 @@ MAX_ITEMS = 100_000
 class _Returned(NamedTuple):
     assets: list[Skill | Agent]
     diagnostics: list[Diagnostic]
+    # The assets by their keys, or in a list by their names.
+    by_key: dict[str, Skill | Agent]
 
 
 class Function(Polled[_Returned]):
@@ -55,7 +58,7 @@ class Function(Polled[_Returned]):
             wanted = self._kind.build.__name__
             raise ConfigError(f"it returned {type(given).__name__}, not a list of {wanted} values.")
         items = given.items() if isinstance(given, Mapping) else ((None, item) for item in given)
-        returned = _Returned([], [])
+        returned = _Returned([], [], {})
         for number, (name, item) in enumerate(items, 1):
             if number > MAX_ITEMS:
                 raise ConfigError(f"it returned more than {MAX_ITEMS:,} items, which is the limit.")
@@ -63,23 +66,38 @@ class Function(Polled[_Returned]):
         return returned
 
     def _add(self, returned: _Returned, item: object, name: str | None, number: int) -> None:
-        if isinstance(item, self._kind.build):
-            returned.assets.append(item)
-            return
         place = f"{self.name}[{number - 1 if name is None else repr(name)}]"
+        asset: Skill | Agent | None
         try:
-            if not isinstance(item, str | bytes):
-                wanted, got = self._kind.build.__name__, type(item).__name__
-                raise FileProblem("bad-value", f"expected a {wanted} or a file's text, not {got}.")
-            asset, notes = self._kind.parse(item, name)
+            asset, notes = self._read(item, name)
         except FileProblem as problem:
-            error = Diagnostic(problem.code, "error", None, problem.line, str(problem), place)
-            returned.diagnostics.append(error)
-            return
-        returned.assets.append(asset)
-        returned.diagnostics.extend(
-            Diagnostic(note.code, "warning", None, note.line, note.message, place) for note in notes
-        )
+            asset, notes = self._in_place_of(item, name, problem)
+        if asset:
+            returned.assets.append(asset)
+            returned.by_key.setdefault(name or asset.name, asset)
+        for code, line, message, severity in notes:
+            returned.diagnostics.append(Diagnostic(code, severity, None, line, message, place))
+
+    def _read(self, item: object, name: str | None) -> tuple[Skill | Agent, list[Note]]:
+        if isinstance(item, self._kind.build):
+            return item, []
+        if not isinstance(item, str | bytes):
+            wanted, got = self._kind.build.__name__, type(item).__name__
+            raise FileProblem("bad-value", f"expected a {wanted} or a file's text, not {got}.")
+        return self._kind.parse(item, name)
+
+    def _in_place_of(
+        self, item: object, name: str | None, problem: FileProblem
+    ) -> tuple[Skill | Agent | None, list[Note]]:
+        """A text that does not load is treated as a file is: its last good version stays."""
+        data = item if isinstance(item, bytes) else str(item).encode(errors="replace")
+        error, before = Note(problem.code, problem.line, str(problem), "error"), self._state[0]
+        last_good = before.by_key.get(name or stated_name(data)) if before else None
+        if last_good and not isinstance(problem, Withheld):
+            message = f"{problem} Its last good version stays in use."
+            return last_good, [error._replace(message=message)]
+        is_policy = self._kind.build is Skill and says_always(data)
+        return None, [error, LOST_POLICY] if is_policy else [error]
 
     def items(self, result: _Returned, walk: Walk) -> list[Skill | Agent]:
         walk.diagnostics += result.diagnostics

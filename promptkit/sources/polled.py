@@ -4,11 +4,10 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from promptkit._base.threads import DeadlineThreads, after_fork
-from promptkit.errors import ConfigError, Diagnostic, PromptkitError
+from promptkit.errors import Diagnostic, PromptkitError
 from promptkit.model import Agent, Skill
 from promptkit.sources.base import Source
 from promptkit.sources.urls import redacted
@@ -18,19 +17,22 @@ if TYPE_CHECKING:
     from concurrent.futures import Future
 
 FETCH_SECONDS = 120.0
+# For a start that has a copy to fall back on. gunicorn kills a worker after 30 seconds.
+START_SECONDS = 10.0
 _MOST_HUNG = 3
 
 Result = TypeVar("Result")
 
 
-class _Fetch(NamedTuple):
+class Fetch(NamedTuple):
     number: int
+    seconds: float
     deadline: float
     call: "Future[None]"
 
 
 class Polled(Source, Generic[Result]):
-    """`scan` gives the last good result at once. Only `start`, `refresh` and `poll` fetch."""
+    """`scan` gives the last good result at once. Only a start, `refresh` and `poll` fetch."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -46,7 +48,7 @@ class Polled(Source, Generic[Result]):
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._pending: _Fetch | None = None
+        self._pending: Fetch | None = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
@@ -76,14 +78,8 @@ class Polled(Source, Generic[Result]):
             walk.diagnostics.append(error)
         return [] if result is None else self.items(result, walk)
 
-    def start(self, cache: Path | None) -> None:
-        self.refresh()
-        result, problem = self._state
-        if result is None:
-            raise ConfigError(f"{self.name}: {problem}")
-
     def refresh(self) -> None:
-        self._finish(self._begin())
+        self._finish(self._begin(FETCH_SECONDS))
 
     def poll(self, interval: float) -> None:
         if fetch := self._pending:
@@ -91,25 +87,25 @@ class Polled(Source, Generic[Result]):
                 return
             self._finish(fetch)
         if time.monotonic() - self._idle_since >= interval and not self._threads.is_stuck:
-            self._begin()
+            self._begin(FETCH_SECONDS)
 
     def describe(self, error: BaseException) -> str:
         return redacted(cause_of(error))
 
-    def _begin(self) -> _Fetch:
+    def _begin(self, seconds: float) -> Fetch:
         number = self._next_number()
         call = self._threads.start(lambda: self._ask(number))
-        self._pending = fetch = _Fetch(number, time.monotonic() + FETCH_SECONDS, call)
+        self._pending = fetch = Fetch(number, seconds, time.monotonic() + seconds, call)
         return fetch
 
-    def _finish(self, fetch: _Fetch) -> None:
+    def _finish(self, fetch: Fetch) -> None:
         """Wait until its deadline. A later answer still counts, should it come."""
         is_in_time = self._threads.wait(fetch.call, fetch.deadline - time.monotonic())
         with self._lock:
             if self._pending is fetch:
                 self._pending = None
             if not is_in_time and fetch.number > self._answered:
-                self._change(self._state[0], f"it gave no answer in {FETCH_SECONDS:g} seconds.")
+                self._change(self._state[0], f"it gave no answer in {fetch.seconds:g} seconds.")
                 self._idle_since = time.monotonic()
 
     def _next_number(self) -> int:

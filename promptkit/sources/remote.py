@@ -4,9 +4,11 @@ from abc import abstractmethod
 from pathlib import Path
 
 from promptkit._base.disk_cache import digest
+from promptkit.errors import ConfigError
+from promptkit.sources import polled
 from promptkit.sources.mirror import Copy, Mirror
 from promptkit.sources.origins import Origin
-from promptkit.sources.polled import Polled, cause_of
+from promptkit.sources.polled import Fetch, Polled, cause_of
 from promptkit.sources.urls import check_url, redacted, shown, stable_name
 from promptkit.sources.walk import Found, Walk
 
@@ -23,6 +25,7 @@ class Remote(Polled[Copy]):
         self.url, self.key = url, digest(ascii(url).encode()).hex()
         self.mirror = self.mirror_in(None)
         self._is_started = False
+        self._first: Fetch | None = None
         self._files: tuple[Copy | None, list[Found]] = None, []
 
     @property
@@ -59,7 +62,14 @@ class Remote(Polled[Copy]):
         if not self._is_started:
             self.check()
             self.resume(cache)
-            super().start(cache)
+            patience = polled.START_SECONDS if self.has_copy else polled.FETCH_SECONDS
+            self._first = self._begin(patience)
+
+    def wait_for_start(self) -> None:
+        if self._first:
+            self._finish(self._first)
+            if not self.has_copy:
+                raise ConfigError(f"{self.name}: {self.problem}")
 
     def fetch(self) -> Copy:
         current = self._state[0]

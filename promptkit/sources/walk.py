@@ -3,8 +3,9 @@
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from stat import S_ISLNK
 from typing import NamedTuple
 
 from promptkit._base.files import FileProblem, is_litter, read_text
@@ -19,6 +20,7 @@ from promptkit._base.layouts import (
     is_bundled,
     is_skill_file,
     rank_of,
+    real_folder,
 )
 from promptkit._base.lazy import regex
 from promptkit.errors import Diagnostic, Severity
@@ -37,6 +39,7 @@ _COMMENT = regex(r"(?<!\S)#.*")
 
 Entries = list[os.DirEntry[str]]
 Stamp = tuple[int, int, int, int] | None
+Target = tuple[int, ...]
 
 
 class Found(NamedTuple):
@@ -71,6 +74,15 @@ def _stamp(status: os.stat_result) -> Stamp:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
+def target_of(path: str) -> Target:
+    """Changes when a folder is replaced, or a link is, even by one that leads to the same place."""
+    try:
+        own = os.lstat(path)
+        return (os.stat(path).st_ino, own.st_ctime_ns) if S_ISLNK(own.st_mode) else (own.st_ino,)
+    except OSError:
+        return ()
+
+
 class Walk:
     """One pass over any number of roots. Each real file and folder is visited once."""
 
@@ -81,6 +93,8 @@ class Walk:
         self.diagnostics: list[Diagnostic] = []
         # Each file and folder that the result depends on, as it was before it was read.
         self.stamps: dict[str, Stamp] = {}
+        # Where each root, and each link in or above one, led before it was followed.
+        self.targets: dict[str, Target] = {}
         # What each root gave, unless that is nothing only because an earlier root had it all.
         self.roots: dict[Path, list[Found]] = {}
         # The roots that the user named, unlike the conventional ones.
@@ -106,6 +120,7 @@ class Walk:
             self.report_missing(top)
         if os.path.isfile(top) and not is_optional:
             return self.file(root)
+        self._note_targets([top, *filter(os.path.islink, map(str, root.parents))])
         archives: list[str] = []
         found = sorted(self.below(top, archives), key=lambda file: file.path.split(os.sep))
         if self._skills and not is_optional:
@@ -127,6 +142,7 @@ class Walk:
     def file(self, path: Path) -> list[Found]:
         """One file, whatever its name."""
         top = os.path.normpath(path)
+        self._note_targets(filter(os.path.islink, map(str, path.parents)))
         # Another format is tried too, so that its error names the cause.
         if is_archive(path.name) or path.suffix.lower() in (".gz", ".tgz", ".tar", ".7z", ".rar"):
             return self._archive(top, is_named=True)
@@ -260,6 +276,7 @@ class Walk:
         pending = deque((entry, entry.name) for entry in tops if not is_skill_file(entry.name))
         names: set[str] = set()
         links: list[tuple[str, str]] = []
+        real_home = ""
         while pending:
             entry, name = pending.popleft()
             if entry.name.startswith("."):
@@ -270,6 +287,8 @@ class Walk:
                 break
             is_sample = name.partition("/")[0] in RESOURCE_FOLDERS
             if entry.is_symlink():
+                real_home = real_home or real_folder(file)
+            if entry.is_symlink() and not self._is_twin(entry.path, os.path.join(real_home, name)):
                 if is_sample or not os.path.isfile(os.path.join(entry.path, "SKILL.md")):
                     links.append((entry.path, name))
             elif entry.is_dir():
@@ -278,9 +297,10 @@ class Walk:
                     pending += ((child, f"{name}/{child.name}") for child in children)
             elif entry.is_file():
                 names.add(name)
-        targets = {Path(os.path.realpath(home), n) for n in (own_name, *names)} if links else set()
+        listed = (os.path.join(home, name) for name in (own_name, *names))
+        targets = set(map(os.path.realpath, listed)) if links else set()
         for link, name in links:
-            if Path(os.path.realpath(link)) in targets:
+            if os.path.realpath(link) in targets:
                 names.add(name)
             else:
                 message = (
@@ -288,6 +308,10 @@ class Walk:
                 )
                 self.report("resource-link", "warning", link, message)
         return tuple(sorted(names))
+
+    def _is_twin(self, link: str, in_real_folder: str) -> bool:
+        """Whether the link leads to its namesake beside the skill's real file."""
+        return os.path.realpath(link) == os.path.normpath(in_real_folder) and self.may_read(link)
 
     def _is_manual(self, siblings: Entries) -> bool:
         """Whether Codex's file beside a skill says anything but plainly yes to implicit use."""
@@ -355,6 +379,10 @@ class Walk:
             path, part = above, name
         return None
 
+    def _note_targets(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self.targets.setdefault(path, target_of(path))
+
     def _exists(self, path: str) -> bool:
         return self.stamps.setdefault(path, stamp_of(path)) is not None
 
@@ -391,8 +419,10 @@ class Walk:
             self._unreadable(folder, error)
             return []
         # What a link leads to can change while its folder does not.
-        for link in filter(os.DirEntry.is_symlink, entries):
-            self._exists(link.path)
+        links = [entry.path for entry in entries if entry.is_symlink()]
+        self._note_targets(links)
+        for link in links:
+            self._exists(link)
         return sorted(entries, key=lambda entry: entry.name)
 
     def report_missing(self, root: str) -> None:

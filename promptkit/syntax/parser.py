@@ -9,8 +9,19 @@ from typing import Any, NamedTuple
 
 from promptkit._base.files import FileProblem, Note
 from promptkit._base.layouts import Dialect
+from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
 from promptkit.syntax.values import Entry
+
+LOST_POLICY = Note(
+    "lost-policy",
+    1,
+    "this skill is always sent, so requests are refused until it loads or is removed.",
+    "error",
+)
+_ALWAYS = regex(rb"""(?im)^[ \t]*always(?:Apply)?[ \t]*:[ \t]*["']?(?:true|yes|y|on|1)\b""")
+_NAME = regex(rb"""(?im)^name[ \t]*:[ \t]*["']?([^"'\r\n]*)""")
+_HEAD_BYTES = 8192
 
 
 class ParsedFile(NamedTuple):
@@ -51,6 +62,22 @@ def parse_file(text: str, label: str) -> ParsedFile:
     # Leaving out defaults keeps the cache small, and makes each skill quicker to build.
     filled = {key: value for key, value in fields.items() if value or _empty_matters(key, value)}
     return ParsedFile(filled, fenced.body_start, header.lines, notes + header.notes)
+
+
+def says_always(data: bytes) -> bool:
+    """In so many words, whether or not it parses."""
+    return bool(_ALWAYS.search(_head(data)))
+
+
+def stated_name(data: bytes) -> str:
+    """The name in a text that may not parse."""
+    found = _NAME.search(_head(data))
+    return found[1].decode(errors="replace").strip() if found else ""
+
+
+def _head(data: bytes) -> bytes:
+    # UTF-16 has a zero beside each letter.
+    return data[:_HEAD_BYTES].replace(b"\0", b"")
 
 
 def _empty_matters(key: str, value: object) -> bool:

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+import threading
 
 import pytest
 from source_support import copies, skill_text, web_server, zipped
@@ -8,6 +9,7 @@ from support import codes, wait_for, write, write_skill
 
 from promptkit import ConfigError, Kit
 from promptkit.kit import engine_of
+from promptkit.sources import polled
 
 TEA = zipped({"tea/SKILL.md": skill_text("tea"), "tea/note.md": "Leaves."})
 
@@ -195,3 +197,24 @@ def test_a_bad_download_leaves_the_last_good_version_for_the_next_start(path, go
             kit = Kit.load(f"http://{host}/{path}?token=one")
             assert "tea" in kit.skills and "last good version" in kit.diagnostics[0].message
         assert not Kit.load(f"http://{host}/{path}?token=two").skills
+
+
+def test_a_start_with_copies_waits_briefly_and_for_all_sources_at_once(monkeypatch):
+    answering, asked = threading.Event(), set()
+
+    def answer(request):
+        asked.add(request.path)
+        answering.wait(60)
+        return zipped({"SKILL.md": skill_text(request.path[1])})
+
+    with web_server(answer) as host:
+        urls = [f"http://{host}/{name}.zip" for name in "abc"]
+        answering.set()
+        Kit.load(urls)
+        answering.clear()
+        asked.clear()
+        monkeypatch.setattr(polled, "START_SECONDS", 1)
+        kit = Kit.load(urls)
+        answering.set()
+        assert (list(kit.skills), len(asked)) == (["a", "b", "c"], 3)
+        assert codes(kit) == ["source-failed"] * 3

@@ -182,3 +182,21 @@ def test_a_function_in_the_settings_runs_only_when_it_is_allowed(tmp_path, cli):
     assert "tea" in cli("list", "--allow-source", name).out
     assert "tea" in cli("list", "--skills", name).out
     assert "no attribute" in cli("list", "--skills", "python:json:nothing").err
+
+
+@pytest.mark.parametrize("shape", [dict, lambda rows: list(rows.values())], ids=["mapping", "list"])
+def test_a_text_that_stops_loading_is_treated_as_a_file_is(shape):
+    rows = {"tea": skill_text("tea", "Steep.")}
+    kit = Kit.load(lambda: shape(rows))
+    rows["tea"] = "---\nname: tea\ndescription: Half sa"
+    for _ in range(2):
+        kit.reload()
+        assert kit.skills["tea"].instructions == "Steep."
+        assert "last good version" in kit.diagnostics[0].message
+    rows["tea"] = "---\nname: tea\ndescription: Brews.\nwen: {plan: pro}\n---\n"
+    kit.reload()
+    assert not kit.skills
+    rows["rules"] = "---\nname: rules\nalways: true\n"
+    kit.reload()
+    with pytest.raises(ConfigError, match="always sent has not loaded"):
+        kit.inject("hello")

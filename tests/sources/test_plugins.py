@@ -236,3 +236,17 @@ def test_a_skill_may_be_called_test_and_lie_below_a_hidden_root(tmp_path):
     write_skill(tmp_path / ".hidden/tests", "test", "First.")
     write_skill(tmp_path / "two", "test", "Second.")
     assert Kit.load([".hidden/tests", "two"]).skills["test"].description == "First."
+
+
+@pytest.mark.parametrize("keys", ["", "template: true"])
+def test_an_agent_gets_the_folders_of_its_plugin_and_project(tmp_path, keys):
+    body = "Run ${CLAUDE_PLUGIN_ROOT}/go in ${CLAUDE_PROJECT_DIR}."
+    write_agent(tmp_path / "plugins/shop/agents", "clerk", body=body, keys=keys)
+    prompt = Kit.discover(agents="plugins").build("hello", agent="clerk")
+    assert prompt.text == f"Run {tmp_path}/plugins/shop/go in {tmp_path}."
+
+
+@pytest.mark.parametrize("call", ["/tea", "/tea now"])
+def test_base_dir_is_the_skills_folder_except_as_another_languages_variable(tmp_path, call):
+    write_skill(tmp_path, "tea", body="{baseDir}/go ${baseDir} {{baseDir}}")
+    assert f"{tmp_path}/tea/go ${{baseDir}} {{{{baseDir}}}}" in Kit.load(tmp_path).inject(call)
