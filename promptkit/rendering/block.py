@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 from promptkit._base.delimiters import enclose, for_a_prompt, join, merged
 from promptkit.errors import ConfigError, TemplateError
 from promptkit.model import Agent, Skill
-from promptkit.rendering.arguments import filled_instructions
+from promptkit.rendering.arguments import fill_folders, filled_instructions
 from promptkit.rendering.budget import Block, Reduction, Renderer
 from promptkit.rendering.menu import menu_text
 from promptkit.selection.scope import Scope
@@ -54,12 +55,13 @@ def persona(scope: Scope, agent: Agent | None) -> str:
     """The agent's prompt, with this request's values in it."""
     if not agent:
         return ""
+    fill = partial(fill_folders, agent)
     if not agent.template:
-        return for_a_prompt(agent.system_prompt)
+        return for_a_prompt(fill(agent.system_prompt))
     from promptkit.rendering.templates import render_body
 
     try:
-        return for_a_prompt(render_body(agent, scope.options.context))
+        return for_a_prompt(render_body(agent, scope.options.context, fill))
     except TemplateError as error:
         _do_without(scope, error, is_policy=not scope.options.matches_agent)
         return ""
