@@ -23,7 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_CACHE_BYTES = 2 * 1024**3
-# A kit has up to three entries for its skills, three for its agents, and its embeddings.
+# A kit has up to three entries for its skills, and three for its agents.
 MAX_CACHE_FILES = 20_000
 SUFFIX = ".arrays"
 _ALIGNMENT = 64
@@ -63,36 +63,54 @@ class DiskCache:
 
     def read(self, key: str, names: Collection[str] | None = None) -> Arrays | None:
         """The entry's arrays, or only those with these names. They cannot be changed."""
-        path = self._path(key)
+        path = self.path_of(key)
         try:
             with path.open("rb") as file:
                 arrays = _unpacked(file, key, names, is_mapped=self.is_brief)
         except (OSError, ValueError, TypeError) as error:
             _logger.debug("cache miss at %s: %r", path, error)
+            self.warn_if_unreadable(path)
             return None
-        with contextlib.suppress(OSError):
-            os.utime(path)
+        self.note_use(path)
         return arrays
 
     def write(self, key: str, arrays: Arrays) -> None:
-        path = self._path(key)
+        path = self.path_of(key)
         temporary = path.with_suffix(f".{os.urandom(8).hex()}.tmp")
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.make_folder()
             with temporary.open("xb") as file:
                 file.writelines(_packed(arrays, key))
                 size = file.tell()
             temporary.replace(path)
-            self._note_write(size)
+            self.note_write(size)
         except OSError as error:
             _logger.debug("cache not written at %s: %r", path, error)
             with contextlib.suppress(OSError):
                 temporary.unlink()
 
-    def _path(self, key: str) -> Path:
+    def make_folder(self) -> None:
+        """It is private, until `promptkit warm` opens it."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def warn_if_unreadable(self, path: Path) -> None:
+        """A cache that root built would otherwise be passed over in silence, at every start."""
+        try:
+            os.stat(path)
+            is_barred = not os.access(path, os.R_OK)
+        except OSError as error:
+            is_barred = isinstance(error, PermissionError)
+        if is_barred:
+            _warn_once(self.folder)
+
+    def note_use(self, path: Path) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(path)
+
+    def path_of(self, key: str) -> Path:
         return self.folder / f"promptkit-{digest(os.fsencode(key)).hex()}{SUFFIX}"
 
-    def _note_write(self, size: int) -> None:
+    def note_write(self, size: int) -> None:
         """Prune only once the spare room may be used up, since pruning looks at every entry.
 
         Each write appends a byte to a tally, and more for a large entry. The tally is a file, so it
@@ -125,6 +143,15 @@ class DiskCache:
             total += status.st_size
             if total > most_bytes or number >= most_files:
                 path.unlink(missing_ok=True)
+
+
+@cache
+def _warn_once(folder: Path) -> None:
+    _logger.warning(
+        "This user may not read the cache in %s, so every start does its work again. Run "
+        "`promptkit warm` as the cache's owner, or name another folder in PROMPTKIT_CACHE_DIR.",
+        folder,
+    )
 
 
 def _packed(arrays: Arrays, key: str) -> list[bytes | memoryview]:

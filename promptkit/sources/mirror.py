@@ -23,7 +23,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from promptkit._base.disk_cache import digest
+from promptkit._base.disk_cache import DiskCache, digest
 from promptkit._base.files import SOURCES_FOLDER, check_size
 from promptkit._base.lazy import regex
 
@@ -76,6 +76,8 @@ class Latest(NamedTuple):
     copy: str = ""
     asked_at: float = 0.0
     problem: str = ""
+    # For a repository, the commit. One copy serves all that have the same files.
+    commit: str = ""
 
 
 class Mirror:
@@ -139,17 +141,22 @@ class Mirror:
             yield work
 
     def latest(self) -> Latest:
+        path = self._folder() / self._latest
         try:
-            record = json.loads((self._folder() / self._latest).read_bytes())
+            record = json.loads(path.read_bytes())
             if record["version"] == _FORMAT:
-                return Latest(str(record["copy"]), float(record["asked_at"]), record["problem"])
+                copy, asked_at = str(record["copy"]), float(record["asked_at"])
+                return Latest(copy, asked_at, record["problem"], str(record.get("commit", "")))
         except (OSError, ValueError, LookupError, TypeError):
-            pass
+            if self._top:
+                DiskCache(self._top.parent).warn_if_unreadable(path)
         return Latest()
 
-    def set_latest(self, version: str, problem: str = "") -> bool:
+    def set_latest(self, version: str, problem: str = "", commit: str = "") -> bool:
         """Note what a fetch gave, and say whether that could be written."""
-        record = {"version": _FORMAT, **Latest(version, time.time(), problem)._asdict()}
+        if (before := self.latest()).copy == version:
+            commit = commit or before.commit
+        record = {"version": _FORMAT, **Latest(version, time.time(), problem, commit)._asdict()}
         try:
             with _scratch_in(self._folder().parent) as work:
                 (work / "latest").write_text(json.dumps(record))

@@ -26,7 +26,7 @@ class Origin:
     copy: "Copy" = field(eq=lambda copy: copy.root, repr=False)
     is_remote: bool
     # The commit, for a repository.
-    commit: str | None = None
+    commit: str | None = field(default=None, eq=False)
 
     @property
     def root(self) -> Path:

@@ -56,6 +56,8 @@ class Remote(Polled[Copy]):
         self.mirror, self._is_started = self.mirror_in(cache), True
         latest = self.mirror.latest()
         copy = self.mirror.open(self.pin or latest.copy)
+        if copy and latest.commit:
+            copy.details["commit"] = latest.commit
         self._change(copy, "" if copy and self.pin else latest.problem)
 
     def start(self, cache: Path | None) -> None:
@@ -74,7 +76,7 @@ class Remote(Polled[Copy]):
     def fetch(self) -> Copy:
         current = self._state[0]
         copy = self.download(current if current and current.is_whole() else None)
-        self.mirror.set_latest(copy.version)
+        self.mirror.set_latest(copy.version, commit=copy.details.get("commit", ""))
         return copy
 
     def describe(self, error: BaseException) -> str:

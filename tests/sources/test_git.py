@@ -3,15 +3,16 @@ import json
 import os
 import shutil
 import socket
+import subprocess
 import traceback
 from pathlib import Path
 
 import pytest
 from source_support import commit, copies, git, skill_text, web_server, zipped
-from support import codes, wait_for, write, write_agent, write_skill
+from support import codes, free_port, is_listening, wait_for, write, write_agent, write_skill
 
 from promptkit import ConfigError, Kit
-from promptkit.sources import polled
+from promptkit.sources import git_command, polled
 from promptkit.sources.resolve import remote_source
 
 
@@ -52,6 +53,7 @@ def test_each_kind_of_ref_gives_its_commit(repository, protocol):
     git(repository, "branch", "topic/main")
     edit(repository, "Four.")
     expected = {first.upper(): "One.", "v1": "Two.", "topic/main": "Three.", "main": "Four."}
+    expected[first[:7]] = "One."
     for ref, body in (expected | {"refs/heads/main": "Four."}).items():
         assert Kit.load(url(repository, f"@{ref}")).skills["tea"].instructions == body
 
@@ -127,7 +129,8 @@ def test_what_cannot_be_copied_is_reported(repository, tmp_path):
     ("rest", "cause"),
     [
         ("@nope", 'no branch or tag "nope"'),
-        ("@abc1234", "hash in full"),
+        ("@abc123", "7 or more digits"),
+        ("@abc1234", 'no branch, tag or commit "abc1234"'),
         ("@" + "a" * 40, "no such commit"),
         ("#subdirectory=skils", 'Did you mean "skills"'),
         ("#subdirectory=*", "has no folder"),
@@ -250,3 +253,81 @@ def test_a_server_that_never_answers_is_given_up_and_git_is_ended(monkeypatch):
         with connection:
             connection.settimeout(20)
             assert connection.makefile("rb").read().startswith(b"GET /team.git")
+
+
+@pytest.mark.parametrize("ours", ["sha1", "sha256"])
+@pytest.mark.parametrize("theirs", ["sha1", "sha256"])
+def test_the_servers_kind_of_hash_is_used(tmp_path, monkeypatch, ours, theirs):
+    folder = write_skill(tmp_path / "team/skills", "tea").parents[2]
+    git(folder, "init", f"--object-format={theirs}")
+    head = commit(folder)
+    monkeypatch.setenv("GIT_DEFAULT_HASH", ours)
+    assert list(Kit.load(url(folder, f"@{head[:8]}#subdirectory=skills")).skills) == ["tea"]
+
+
+def test_a_short_hash_needs_the_server_only_once(repository):
+    source = url(repository, f"@{edit(repository, 'Two.')[:7]}#subdirectory=skills")
+    Kit.load(source)
+    shutil.rmtree(repository)
+    assert Kit.load(source).diagnostics == ()
+
+
+@pytest.fixture
+def daemon(repository):
+    """The repository's URL on git's own server, which follows the repository's settings."""
+    port = free_port()
+    options = ["--export-all", "--listen=127.0.0.1", f"--port={port}", f"--base-path={repository}"]
+    server = Path(git(repository, "--exec-path"), "git-daemon")
+    with subprocess.Popen([server, *options], stderr=subprocess.DEVNULL) as process:
+        wait_for(lambda: is_listening(port))
+        yield f"git+git://127.0.0.1:{port}/.git"
+        process.kill()
+
+
+def test_only_the_subdirectory_is_downloaded_or_else_a_limit_holds(repository, daemon, monkeypatch):
+    write(repository / "other/big", os.urandom(300_000))
+    (repository / "skills/all").symlink_to("..")
+    commit(repository)
+    source = f"{daemon}#subdirectory=skills/tea"
+    assert "tea" in Kit.load(source, cache=False).skills
+    monkeypatch.setattr(git_command, "MAX_DOWNLOAD_BYTES", 100_000)
+    with pytest.raises(ConfigError, match="download has more than 100,000 bytes"):
+        Kit.load(source)
+    git(repository, "config", "uploadpack.allowFilter", "true")
+    assert "tea" in Kit.load(source).skills
+    assert "tea" in Kit.load(url(repository, "#subdirectory=skills")).skills
+
+
+def test_a_server_that_filters_but_gives_no_single_file_still_serves(repository, daemon):
+    git(repository, "config", "uploadpack.allowFilter", "true")
+    write(Path.home() / ".gitconfig", "[protocol]\nversion = 0\n")
+    assert "tea" in Kit.load(f"{daemon}#subdirectory=skills").skills
+
+
+def test_a_commit_elsewhere_changes_nothing_and_is_looked_at_once(repository, cli, monkeypatch):
+    source = url(repository, "#subdirectory=skills")
+    kit = Kit.load(source)
+    before = kit.skills
+    write_skill(repository / "other", "cocoa")
+    head = commit(repository)
+    kit.reload()
+    assert kit.skills is before and len(copies()) == 1
+    monkeypatch.setattr(git_command.Git, "fetch", None)
+    listed = cli("list", "--skills", source)
+    assert f"is at {head}" in listed.out and "error" not in listed.err
+
+
+@pytest.mark.parametrize("folder", ["linked", "chain", "chain/coffee"])
+def test_links_within_the_repository_load_as_from_a_checkout(repository, folder):
+    (repository / "linked").mkdir()
+    (repository / "linked/coffee").symlink_to("../alias/coffee")
+    (repository / "alias").symlink_to("other")
+    (repository / "chain").symlink_to("linked")
+    write(repository / "other/coffee/note.md", "Beans.")
+    commit(repository)
+    kit = Kit.load(url(repository, f"#subdirectory={folder}"))
+    assert (list(kit.skills), kit.diagnostics) == (["coffee"], ())
+    write(repository / "other/coffee/note.md", "Roast.")
+    commit(repository)
+    kit.reload()
+    assert kit.skills["coffee"].read_resource("note.md") == "Roast."
