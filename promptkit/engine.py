@@ -107,7 +107,8 @@ def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:
         return None
     from promptkit.matching.onnx_model import load_model
 
-    return Embedder(model if callable(model) else load_model(model), cache, settings.progress)
+    function = model if callable(model) else load_model(model, cache.folder if cache else None)
+    return Embedder(function, cache, settings.progress)
 
 
 def _store(settings: Settings, sources: Sequence[Source]) -> Store:
