@@ -2,17 +2,20 @@
 
 import json
 import os
+import shutil
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit._base.disk_cache import installed, own_code
+from promptkit._base.disk_cache import digest, installed, own_code
 from promptkit._base.lazy import regex
 from promptkit._base.threads import after_fork
 from promptkit.errors import ConfigError, needs_extra
@@ -21,6 +24,7 @@ Vectors = NDArray[np.float32]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MODELS_FOLDER = "promptkit-models"
 _USUAL_TOKENS, _MOST_TOKENS = 256, 512
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
 # A quarter of the size and nearly twice as fast. Other models' quantised graphs are untested.
@@ -34,6 +38,11 @@ _CONFIGS = (_POOLING, _READING, _TOKENIZER_CONFIG, _PROMPTS)
 # A graph with this output has done its own pooling, and has run any layers that follow it.
 _POOLED_OUTPUT = "sentence_embedding"
 _HUB_PATIENCE_SECONDS = 2
+_MOST_THREADS = 8
+# How protobuf stores the name of a file with a graph's weights, up to the name's length.
+_LOCATION = regex(rb"\n\x08location\x12([\x01-\x7f])")
+# A larger graph holds its own weights.
+_LARGEST_BARE_GRAPH = 16 * 1024 * 1024
 _POOLINGS: dict[str, Callable[[Vectors], Any]] = {
     "mean": lambda states: states.mean(axis=0),
     # It differs from the mean only in length, which a cosine ignores.
@@ -67,19 +76,36 @@ class _Shared:
 _shared = _Shared()
 
 
-def load_model(model: str | Path | bool) -> "OnnxModel":
+def load_model(model: str | Path | bool, cache: Path | None = None) -> "OnnxModel":
     """The model that a `semantic` setting names. All who ask for the same files share one."""
-    name = {True: DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}.get(model, model)
-    folder = _folder(name if isinstance(name, Path) else str(name))
+    name = _name(model)
+    folder = _local_folder(name, cache) or _download(str(name))
     key = _identity(folder, str(name))
     with _shared.loading:
         loaded = _shared.models[key] = _shared.models.get(key) or OnnxModel(folder, str(name))
     return loaded
 
 
-def needs_download(model: str | Path | bool) -> bool:
-    name = {True: DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}.get(model, model)
-    if not isinstance(name, str) or Path(name).expanduser().is_dir():
+def keep_model(model: str | Path | bool, cache: Path) -> None:
+    """Copy a hub model into the cache folder. The hub's own cache is in one user's home."""
+    if _local_folder(name := _name(model), cache):
+        return
+    source, kept = _download(str(name)), _kept_folder(str(name), cache)
+    # Only a model that loads is worth keeping.
+    OnnxModel(source, str(name))
+    kept.parent.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=kept.parent) as work:
+        for file in [*_files(source, str(name)), *_configs(source)]:
+            copy = Path(work, "model", file.relative_to(source))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        shutil.rmtree(kept, ignore_errors=True)
+        Path(work, "model").rename(kept)
+
+
+def needs_download(model: str | Path | bool, cache: Path | None = None) -> bool:
+    name = _name(model)
+    if isinstance(name, Path) or _local_folder(name, cache):
         return False
     with needs_extra("semantic"):
         from huggingface_hub import try_to_load_from_cache
@@ -109,7 +135,10 @@ class OnnxModel:
             self._pool = _POOLINGS[_pooling(_config(folder / _POOLING), any(prefixes))]
             self._lowers = bool(_config(folder / _READING).get("do_lower_case"))
             self._encode = _encoder(folder / _TOKENIZER, _length(folder))
-            self._session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+            options = onnxruntime.SessionOptions()
+            # The runtime's own threads do not survive a fork, and a worker would wait for them.
+            options.intra_op_num_threads = 1
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except ConfigError:
             raise
         except Exception as error:  # Both libraries raise plain Exception subclasses.
@@ -123,11 +152,17 @@ class OnnxModel:
         self.cache_key = f"{_identity(folder, name)} {runtime} {code}"
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        # Batches gain nothing on a CPU, and their padding would make vectors depend on neighbours.
-        return np.array([self._embed(self._query_prefix + text) for text in texts], np.float32)
+        return self._embed_each([self._query_prefix + text for text in texts])
 
     def passages(self, texts: Sequence[str]) -> Vectors:
-        return np.array([self._embed(self._passage_prefix + text) for text in texts], np.float32)
+        return self._embed_each([self._passage_prefix + text for text in texts])
+
+    def _embed_each(self, texts: list[str]) -> Vectors:
+        # Batches gain nothing on a CPU, and their padding would make vectors depend on neighbours.
+        if len(texts) == 1:
+            return np.array([self._embed(texts[0])], np.float32)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as threads:
+            return np.array([*threads.map(self._embed, texts)], np.float32)
 
     def _embed(self, text: str) -> Any:
         ids = np.array([self._encode(text.lower() if self._lowers else text)], dtype=np.int64)
@@ -205,12 +240,30 @@ def _unstated_prefixes(name: str) -> tuple[str, str]:
 
 def _identity(folder: Path, name: str) -> str:
     """Changes whenever one of the model's files does, or what its name implies."""
-    files = [folder / file for file in (*_graphs(name), _TOKENIZER, *_CONFIGS)]
-    # A large graph keeps its weights beside it, as "model.onnx_data" or "model.onnx.data".
-    files += sorted(file for graph in _graphs(name) for file in folder.glob(f"{graph}?*"))
-    found = [(file.resolve(), file.stat()) for file in files if file.is_file()]
-    stamps = [(str(path), status.st_size, status.st_mtime_ns) for path, status in found]
-    return repr((stamps, _unstated_prefixes(name)))
+    found = [(file.resolve(), file.stat()) for file in _files(folder, name)]
+    # In whole seconds, which is all that a container's layer keeps.
+    stamps = [(str(path), status.st_size, int(status.st_mtime)) for path, status in found]
+    configs = [(file.name, digest(file.read_bytes()).hex()) for file in _configs(folder)]
+    return repr((stamps, configs, _unstated_prefixes(name)))
+
+
+def _files(folder: Path, name: str) -> list[Path]:
+    """The tokenizer, the graph and its weights, as far as they are there."""
+    graph = _graph(folder, name)
+    files = [folder / _TOKENIZER, graph, *_weights(graph)] if graph else []
+    return [file for file in files if file.is_file()]
+
+
+def _configs(folder: Path) -> list[Path]:
+    return [folder / file for file in _CONFIGS if (folder / file).is_file()]
+
+
+def _weights(graph: Path) -> list[Path]:
+    """The files beside a graph in which it says that its weights are."""
+    data = graph.read_bytes() if graph.stat().st_size <= _LARGEST_BARE_GRAPH else b""
+    names = {data[found.end() : found.end() + found[1][0]] for found in _LOCATION.finditer(data)}
+    paths = (PurePosixPath(name.decode(errors="replace")) for name in sorted(names))
+    return [graph.parent / path for path in paths if not (path.root or ".." in path.parts)]
 
 
 def _graphs(name: str) -> tuple[str, ...]:
@@ -222,9 +275,22 @@ def _graph(folder: Path, name: str) -> Path | None:
     return graphs[0] if graphs and (folder / _TOKENIZER).is_file() else None
 
 
-def _folder(model: str | Path) -> Path:
-    path = Path(model).expanduser()
-    return path if isinstance(model, Path) or path.is_dir() else _download(model)
+def _name(model: str | Path | bool) -> str | Path:
+    name = {True: DEFAULT_MODEL, "multilingual": MULTILINGUAL_MODEL}.get(model, model)
+    return name if isinstance(name, Path) else str(name)
+
+
+def _local_folder(name: str | Path, cache: Path | None) -> Path | None:
+    """The folder that is named, or else the copy that `keep_model` made."""
+    path = Path(name).expanduser()
+    if isinstance(name, Path) or os.path.isdir(path):
+        return path
+    kept = cache and _kept_folder(name, cache)
+    return kept if kept and os.access(kept / _TOKENIZER, os.R_OK) else None
+
+
+def _kept_folder(name: str, cache: Path) -> Path:
+    return cache / MODELS_FOLDER / digest(ascii(name).encode()).hex()
 
 
 def _download(name: str) -> Path:
@@ -238,10 +304,13 @@ def _download(name: str) -> Path:
         folder = Path(known if isinstance(known, str) else hf_hub_download(name, _TOKENIZER)).parent
         if _graph(folder, name):
             _complete(name, folder, wanted)
-            return folder
         for file in (*wanted, *_GRAPHS):
             if not _graph(folder, name):
                 _fetch(name, folder, file)
+        graph = _graph(folder, name)
+        for path in _weights(graph) if graph else ():
+            if not path.is_file():
+                _fetch(name, folder, path.relative_to(folder).as_posix())
     except Exception as error:  # The hub client raises from three unrelated families.
         cause = str(error).strip().partition("\n")[0]
         raise ConfigError(

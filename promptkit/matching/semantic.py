@@ -1,6 +1,8 @@
 """Semantic matching: embed texts with any model, and compare a query with each document."""
 
+import logging
 import re
+import time
 import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -22,8 +24,10 @@ Vectors = NDArray[np.float32]
 
 _BATCH = 16
 _MAX_TEXT_CHARACTERS = 1500
-_MAX_STORED_VECTORS = 50_000
+_MAX_VECTORS_IN_MEMORY = 50_000
 _MAX_RECENT_REQUESTS = 256
+_SLOW_FAILURE_SECONDS, _REST_SECONDS = 0.25, 10.0
+_OUTAGE = "Embedding a request failed, so requests are matched by their words until it works again."
 _SURROGATES = regex("[\ud800-\udfff]")
 # Each row says one thing three ways. They show where a model puts like and unlike texts.
 _PROBES = (
@@ -49,6 +53,11 @@ _WHITENING = 38.0
 _MOST_DIRECTIONS, _MOST_WHITENED_EXAMPLES = 96, 1000
 _USUAL_TEXTS = 6
 _BREADTH_LIMITS = (0.75, 1.4)
+_logger = logging.getLogger("promptkit")
+
+
+class Outage(Exception):
+    """A request cannot be embedded now."""
 
 
 class Embedder:
@@ -61,11 +70,15 @@ class Embedder:
         self._progress = progress
         # A function with no key could change between runs, so its vectors stay in memory.
         key = getattr(function, "cache_key", None)
-        self._cache = cache if key else None
-        self._cache_key = f"vectors {key} {own_code(__file__)}"
+        self._cache = None
+        if cache and key:
+            # Imported late: a start without embeddings has no use for SQLite.
+            from promptkit.matching.vector_cache import VectorCache
+
+            self._cache = VectorCache(cache, f"vectors {key} {own_code(__file__)}")
+        # Only those that are not on disk, since many kits may have the same texts.
         self._vectors: dict[bytes, Vectors] = {}
-        if self._cache and (stored := self._cache.read(self._cache_key)):
-            self._vectors = dict(zip(map(bytes, stored["texts"]), stored["vectors"], strict=True))
+        self._is_down, self._retry_at = False, 0.0
         self._requests: dict[str, Vectors] = {}
         asks, answers, translations = map(list, zip(*_PROBES, strict=True))
         self.asks, self.answers = self.remembered(asks), self.remembered(answers, as_passages=True)
@@ -88,32 +101,56 @@ class Embedder:
         function, kind = (passages, b"passage") if passages else (self._function, b"request")
         keys = [digest(kind + text.encode(errors="replace")) for text in texts]
         by_key = dict(zip(keys, texts, strict=True))
-        new = [(key, text) for key, text in by_key.items() if key not in self._vectors]
-        for start in range(0, len(new), _BATCH):
-            batch = dict(new[start : start + _BATCH])
-            vectors = self._embed(list(batch.values()), function)
-            self._vectors.update(zip(batch, vectors, strict=True))
-            if self._progress and len(new) > 2 * _BATCH:
-                self._progress(start + len(batch), len(new))
-        # The wanted ones move to the end, so the least recently used are dropped first.
-        wanted = {key: self._vectors.pop(key) for key in by_key}
-        room = max(_MAX_STORED_VECTORS, len(wanted))
-        self._vectors = dict([*self._vectors.items(), *wanted.items()][-room:])
-        if new and self._cache:
-            stored = np.frombuffer(b"".join(self._vectors), np.uint8).reshape(
-                len(self._vectors), -1
-            )
-            vectors = np.array(list(self._vectors.values()))
-            self._cache.write(self._cache_key, {"texts": stored, "vectors": vectors})
-        return np.array([wanted[key] for key in keys])
+        found = {key: self._vectors[key] for key in by_key if key in self._vectors}
+        if self._cache and len(found) < len(by_key):
+            found |= self._cache.read(by_key.keys() - found.keys())
+        if missing := {key: text for key, text in by_key.items() if key not in found}:
+            new = self._in_batches(missing, function)
+            if not (self._cache and self._cache.write(new)):
+                room = max(_MAX_VECTORS_IN_MEMORY, len(by_key))
+                self._vectors = dict([*self._vectors.items(), *new.items()][-room:])
+            found |= new
+        return np.array([found[key] for key in keys])
+
+    def _in_batches(
+        self, texts: dict[bytes, str], function: EmbeddingFunction
+    ) -> dict[bytes, Vectors]:
+        keys, vectors = list(texts), dict[bytes, Vectors]()
+        for start in range(0, len(keys), _BATCH):
+            batch = keys[start : start + _BATCH]
+            answer = self._embed([texts[key] for key in batch], function)
+            vectors.update(zip(batch, answer, strict=True))
+            if self._progress and len(keys) > 2 * _BATCH:
+                self._progress(len(vectors), len(keys))
+        return vectors
 
     def of_request(self, ask: str) -> Vectors:
-        """Skills and agents ask about the same words in turn, and the model runs once for both."""
+        """Skills and agents ask about the same words in turn, and the model runs once for both.
+
+        Raises:
+            Outage: The function has failed, now or a moment ago.
+        """
         recent = self._requests
         if (vector := recent.get(ask)) is None:
             if len(recent) >= _MAX_RECENT_REQUESTS:
                 self._requests = recent = {}
-            vector = recent[ask] = self._embed([ask], self._function)[0]
+            vector = recent[ask] = self._unless_down(ask)
+        return vector
+
+    def _unless_down(self, ask: str) -> Vectors:
+        if (started := time.monotonic()) < self._retry_at:
+            raise Outage
+        try:
+            vector: Vectors = self._embed([ask], self._function).reshape(self.asks.shape[1])
+        except Exception as error:
+            if not self._is_down:
+                _logger.warning(_OUTAGE, exc_info=True)
+            self._is_down = True
+            # A service that times out must not make every request wait for that.
+            if time.monotonic() - started > _SLOW_FAILURE_SECONDS:
+                self._retry_at = time.monotonic() + _REST_SECONDS
+            raise Outage from error
+        self._is_down = False
         return vector
 
 
@@ -207,13 +244,16 @@ class SemanticIndex:
         self._sentence_centroids = _normalized(np.add.reduceat(vectors, self._sentence_starts))
 
     def similarity(self, ask: str) -> SemanticSimilarity | None:
-        """None when the model cannot read the query, which is then matched by its words alone."""
+        """None when the model is down or cannot read the query. Words alone then match it."""
         code = _language(ask)
         if not (ask.strip() and self._readable.any()):
             return None
         if code != _ENGLISH and not self._embedder.is_multilingual:
             return None
-        query = self._whitened(self._embedder.of_request(ask))
+        try:
+            query = self._whitened(self._embedder.of_request(ask))
+        except Outage:
+            return None
         # Not `@`: the BLAS threads that it wakes would spin, and slow the model's next run.
         found = self._scale(np.vecdot(self._vectors, query))
         size, with_examples = len(self._readable), self._with_examples
