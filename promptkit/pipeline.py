@@ -36,7 +36,7 @@ from promptkit.selection.judge import Hearing, is_judging
 from promptkit.selection.scope import NO_TOOLS, SKILL_TOOLS, Scope, Tools
 from promptkit.selection.select import Selection, Voice, select
 from promptkit.syntax.permissions import ToolLimit
-from promptkit.usage.record import Usage
+from promptkit.usage.record import Report, Usage
 
 
 class Override(NamedTuple):
@@ -71,13 +71,24 @@ class Prepared(NamedTuple):
     will_be_held: bool = False
     held_as: str | None = None
     keeps_system: bool = False
+    report: Report | None = None
 
-    def remember(self, response_id: str | None) -> None:
+    @property
+    def wants_id(self) -> bool:
+        return self.will_be_held or self.report is not None
+
+    def tell_observers(self, response_id: str | None = None) -> None:
+        """Only the first call counts. A request that has failed needs this and no `finish`."""
+        if self.report:
+            self.report.send(response_id)
+
+    def finish(self, response_id: str | None) -> None:
         """Call with the response's id, so that a request which continues it can be followed."""
         name = self.held_as or response_id
-        if name and self.record.started:
+        if name and self.will_be_held and self.record.started:
             with self.store.session() as session:
                 session.put(link_key(name), self.record.as_held(self.keeps_system))
+        self.tell_observers(response_id)
 
 
 def prepare(
@@ -87,11 +98,13 @@ def prepare(
     form: Format,
     *,
     only_counts: bool = False,
+    sees_response: bool = False,
 ) -> Prepared:
     """A copy of the request, with the agent and skills that its conversation needs.
 
     With `only_counts` the request is for a count of tokens. It gets the same text, but the
-    observers are not told, and no later request can continue it.
+    observers are not told, and no later request can continue it. For a caller that
+    `sees_response`, the observers wait until it calls `Prepared.finish`.
     """
     started = time.perf_counter()
     if not options.enabled or is_judging.get() or not form.is_for_a_model(request):
@@ -109,9 +122,14 @@ def prepare(
         if options.conversation is not None and form.can_hold and not only_counts:
             replay.link(record)
     prepared = write(request, form, record, transcript, scope)
+    report = None
     if engine.observers and not only_counts:
         query, added = transcript.latest_words, record.added_by(transcript)
-        report(engine, options, form.name, query, record, added, turns.hearing, started)
+        usage = usage_of(options, form.name, query, record, added, turns.hearing, started)
+        if sees_response:
+            report = Report(engine.observers, usage)
+        else:
+            engine.observers.notify(usage)
     return Prepared(
         prepared,
         form,
@@ -121,6 +139,7 @@ def prepare(
         will_be_held=not only_counts and form.will_be_held(request),
         held_as=transcript.held_as,
         keeps_system=transcript.keeps_system,
+        report=report,
     )
 
 
@@ -143,7 +162,8 @@ def build(
     if engine.observers:
         addition = addition_of(block, selection.picks, selection.matches, IN_SYSTEM)
         record = Record(additions=(addition,)).with_agent(selection.agent)
-        report(engine, options, "build", query, record, record.skills, hearing, started)
+        usage = usage_of(options, "build", query, record, record.skills, hearing, started)
+        engine.observers.notify(usage)
     return Built(make_prompt(system, agent_prompt, block, selection), selection, agent_prompt)
 
 
@@ -264,8 +284,7 @@ def write(
     return prepared
 
 
-def report(
-    engine: Engine,
+def usage_of(
     options: Options,
     source: str,
     query: str,
@@ -273,9 +292,9 @@ def report(
     added: tuple[str, ...],
     hearing: Hearing | None,
     started: float,
-) -> None:
+) -> Usage:
     latest = {sent.name: sent for sent in record.sent}
-    usage = Usage(
+    return Usage(
         source=source,
         query=query,
         agent=record.agent,
@@ -294,4 +313,3 @@ def report(
         judge_ms=round(hearing.milliseconds, 3) if hearing else 0.0,
         context=options.context,
     )
-    engine.observers.notify(usage)

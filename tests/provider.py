@@ -71,6 +71,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(body)))
         self.send_header("retry-after-ms", "1")
+        self.send_header("x-amzn-requestid", "aws_1")
         self.end_headers()
         self.wfile.write(body)
 
@@ -146,7 +147,8 @@ def _gemini(path, request, text, calls):
     called = [{"functionCall": {"name": name, "args": given}} for _, name, given in calls]
     parts = [each | {"thoughtSignature": "c2ln"} for each in called] or [{"text": text}]
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
-    whole = json.dumps({"totalTokens": 1} if "count" in path else {"candidates": [candidate]})
+    answered = {"candidates": [candidate], "responseId": "gemini_1"}
+    whole = json.dumps({"totalTokens": 1} if "count" in path else answered)
     return (f"data: {whole}\n\n", "text/event-stream") if ":stream" in path else (whole,)
 
 

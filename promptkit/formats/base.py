@@ -198,7 +198,7 @@ class Format(ABC):
 
     def response_id(self, response: Any) -> str | None:
         """The id in a response, or in the event that opens a stream of one."""
-        return None
+        return identifier(get(response, "id"))
 
     def part_text(self, part: Any) -> str:
         if isinstance(part, str):

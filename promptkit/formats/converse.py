@@ -9,6 +9,7 @@ from promptkit.formats.base import Format, Permits, Request
 from promptkit.formats.content import (
     call_of,
     get,
+    identifier,
     parts_of,
     replaced,
     sampled,
@@ -65,6 +66,10 @@ class Converse(Format):
         result = super().attach(get(parts[place], "toolResult"), text)
         parts[place] = replaced(parts[place], "toolResult", result)
         return replaced(item, "content", parts)
+
+    def response_id(self, response: Any) -> str | None:
+        """A response has no id of its own. Bedrock's logs know it by its request's."""
+        return identifier(get(get(response, "ResponseMetadata"), "RequestId"))
 
     def part_text(self, part: Any) -> str:
         text = get(part, "text") or get(get(get(part, "guardContent"), "text"), "text")

@@ -12,6 +12,7 @@ from promptkit.formats.content import (
     an_object,
     call_of,
     get,
+    identifier,
     parts_of,
     replaced,
     sampled,
@@ -70,6 +71,9 @@ class Gemini(Format):
         }
         parts[place] = replaced(parts[place], key, replaced(result, "response", response))
         return replaced(item, "parts", parts)
+
+    def response_id(self, response: Any) -> str | None:
+        return identifier(get(response, "responseId"))
 
     def part_text(self, part: Any) -> str:
         text = None if get(part, "thought") else get(part, "text")

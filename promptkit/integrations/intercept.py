@@ -1,17 +1,15 @@
-"""Intercept an SDK's call: prepare its request, send it, and remember the response's id."""
+"""Intercept an SDK's call: prepare its request, send it, and note the response's id."""
 
 import logging
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 from promptkit import pipeline
-from promptkit._base.threads import beside_loop, in_thread
-from promptkit.conversation.stores import MemoryStore
+from promptkit._base.threads import beside_loop
 from promptkit.errors import ConfigError
 from promptkit.formats import Route
 from promptkit.formats.base import Request
-from promptkit.formats.content import get
+from promptkit.integrations.follow import fail_async, finish_async
 from promptkit.kit import Kit, engine_of
 from promptkit.options import check_switch, checked
 from promptkit.pipeline import Prepared
@@ -19,8 +17,6 @@ from promptkit.selection.scope import SKILL_TOOLS, Scope, Subset
 from promptkit.syntax.permissions import ToolLimit
 
 Method = Callable[..., Any]
-# Wraps an iterator over a stream's events, sync or async, to look for the response's id.
-Watch = Callable[[Any], Any]
 _logger = logging.getLogger("promptkit")
 
 
@@ -31,17 +27,20 @@ class Call(NamedTuple):
     request: Mapping[str, Any]
     # Makes the SDK's call with the prepared request in place of the original.
     send: Callable[[Request], Any]
-    # Used only if the server holds the history. It returns the response that is in the call's
-    # result. For a stream it returns None, and passes the events through the `Watch`.
-    find_response: Callable[[Any, Watch], Any] = lambda result, watch: result
+    # Used only if the response's id is wanted. `watch` returns what the app gets in place of a
+    # result that it has yet to read, and None for a whole one, whose response `parse` returns.
+    watch: Callable[[Any, Prepared], Any] = lambda result, prepared: None
+    parse: Callable[[Any], Any] = lambda result: result
 
 
 class Injector:
     """A kit with a client's options, and the rule for a request that promptkit fails on."""
 
-    def __init__(self, kit: Kit, strict: bool, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, kit: Kit, strict: bool, options: Mapping[str, Any], *, sees_responses: bool = True
+    ) -> None:
         self._engine, self._strict = engine_of(kit), check_switch("strict", strict)
-        self._given = checked(options)
+        self._given, self._sees_responses = checked(options), sees_responses
         # A misspelt name should stop the app as it starts, not fail each of its calls.
         defaults = self._engine.options.narrowed(self._given)
         pipeline.make_scope(self._engine, defaults)
@@ -56,7 +55,14 @@ class Injector:
         # A generator can be read only once, be it by promptkit or by the SDK.
         request = form.with_lists(request)
         try:
-            return pipeline.prepare(engine, options, request, form, only_counts=route.only_counts)
+            return pipeline.prepare(
+                engine,
+                options,
+                request,
+                form,
+                only_counts=route.only_counts,
+                sees_response=self._sees_responses,
+            )
         except Exception:
             scope = Scope(engine.catalog, options)
             if self._strict or _has_policy(scope, form.offered_tools(request)):
@@ -88,9 +94,16 @@ class Injector:
             if call is None:
                 return method(*arguments, **named)
             prepared = self.prepare(call.request, call.route)
-            result = call.send(prepared.request)
-            if prepared.will_be_held:
-                prepared.remember(_response_id(call, result, prepared))
+            try:
+                result = call.send(prepared.request)
+            except BaseException:
+                prepared.tell_observers()
+                raise
+            if not prepared.wants_id:
+                return result
+            if (watched := call.watch(result, prepared)) is not None:
+                return watched
+            prepared.finish(prepared.form.response_id(call.parse(result)))
             return result
 
         async def intercepted_async(*arguments: Any, **named: Any) -> Any:
@@ -98,58 +111,19 @@ class Injector:
             if call is None:
                 return await method(*arguments, **named)
             prepared = await self.prepare_async(call.request, call.route)
-            result = await call.send(prepared.request)
-            if prepared.will_be_held:
-                await remember_async(prepared, _response_id(call, result, prepared))
+            try:
+                result = await call.send(prepared.request)
+            except BaseException:
+                await fail_async(prepared)
+                raise
+            if not prepared.wants_id:
+                return result
+            if (watched := call.watch(result, prepared)) is not None:
+                return watched
+            await finish_async(prepared, prepared.form.response_id(call.parse(result)))
             return result
 
         return intercepted_async if is_async else intercepted
-
-
-async def remember_async(prepared: Prepared, response_id: str | None) -> None:
-    if isinstance(prepared.store, MemoryStore):
-        return prepared.remember(response_id)
-    await in_thread(lambda: prepared.remember(response_id))
-
-
-def _response_id(call: Call, result: Any, prepared: Prepared) -> str | None:
-    """None for a stream, whose id is remembered when the app reads the event that holds it."""
-    response = call.find_response(result, partial(_WatchedEvents, prepared, set()))
-    return prepared.form.response_id(response)
-
-
-class _WatchedEvents:
-    def __init__(self, prepared: Prepared, seen_ids: set[str], events: Any) -> None:
-        self._prepared, self._seen_ids, self._events = prepared, seen_ids, events
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._events, name)
-
-    def __iter__(self) -> "_WatchedEvents":
-        return self
-
-    def __aiter__(self) -> "_WatchedEvents":
-        return self
-
-    def __next__(self) -> Any:
-        event = self._events.__next__()
-        if response_id := self._new_id(event):
-            self._prepared.remember(response_id)
-        return event
-
-    async def __anext__(self) -> Any:
-        event = await self._events.__anext__()
-        if response_id := self._new_id(event):
-            await remember_async(self._prepared, response_id)
-        return event
-
-    def _new_id(self, event: Any) -> str | None:
-        response_id = self._prepared.form.response_id(event)
-        # An id at the top of an event is the event's own.
-        if response_id is None or response_id == get(event, "id") or response_id in self._seen_ids:
-            return None
-        self._seen_ids.add(response_id)
-        return response_id
 
 
 def without_request_changes(options: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -5,6 +5,8 @@ from typing import Any, Unpack
 
 from promptkit.errors import needs_extra
 from promptkit.formats import FORMATS, Route
+from promptkit.formats.content import identifier
+from promptkit.integrations.follow import finish_async
 from promptkit.integrations.intercept import Injector, without_request_changes
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
@@ -37,13 +39,28 @@ class SkillsMiddleware(AgentMiddleware):
     def wrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]
     ) -> ModelResponse:
-        return handler(_applied(request, self._injector.prepare(_as_chat(request), _ROUTE)))
+        prepared, response = self._injector.prepare(_as_chat(request), _ROUTE), None
+        try:
+            response = handler(_applied(request, prepared))
+            return response
+        finally:
+            prepared.finish(_id_of(response))
 
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        prepared = await self._injector.prepare_async(_as_chat(request), _ROUTE)
-        return await handler(_applied(request, prepared))
+        prepared, response = await self._injector.prepare_async(_as_chat(request), _ROUTE), None
+        try:
+            response = await handler(_applied(request, prepared))
+            return response
+        finally:
+            await finish_async(prepared, _id_of(response))
+
+
+def _id_of(response: ModelResponse | None) -> str | None:
+    """A message's own `id` may be one that LangChain made up."""
+    messages = response.result if response else []
+    return identifier(messages[0].response_metadata.get("id")) if messages else None
 
 
 def _messages(request: ModelRequest) -> list[Any]:

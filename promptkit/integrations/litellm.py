@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from functools import partial
 from typing import Any, Unpack
 from weakref import WeakKeyDictionary
 
 from promptkit.errors import needs_extra
 from promptkit.formats import FORMATS, Route
-from promptkit.formats.content import get
-from promptkit.integrations.intercept import Injector, remember_async
+from promptkit.integrations.follow import Follower, IdReader, fail_async, finish_async
+from promptkit.integrations.intercept import Injector
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
 from promptkit.pipeline import Prepared
@@ -42,7 +43,7 @@ class SkillsCallback(CustomLogger):
     ) -> None:
         super().__init__()
         self._injector = Injector(kit, strict, options)
-        self._held: WeakKeyDictionary[Any, Prepared] = WeakKeyDictionary()
+        self._waiting: WeakKeyDictionary[Any, Prepared] = WeakKeyDictionary()
 
     async def async_pre_call_hook(
         self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: Any
@@ -52,8 +53,8 @@ class SkillsCallback(CustomLogger):
         linked = {_PREVIOUS: data[_PREVIOUS]} if data.get(_PREVIOUS) else {}
         request = data | {key: _plain(value) for key, value in linked.items()}
         prepared = await self._injector.prepare_async(request, route)
-        if prepared.will_be_held and data.get(_CALL):
-            self._held[data[_CALL]] = prepared
+        if prepared.wants_id and data.get(_CALL):
+            self._waiting[data[_CALL]] = prepared
         # The proxy checks who owns a response by the id that the client sent.
         return prepared.request | linked
 
@@ -61,24 +62,31 @@ class SkillsCallback(CustomLogger):
         self, data: dict[str, Any], user_api_key_dict: Any, response: Any
     ) -> Any:
         if prepared := self._take(data):
-            await self._remember(prepared, get(response, "id"))
+            await finish_async(prepared, _id_of(prepared, response))
         return response
+
+    async def async_post_call_failure_hook(
+        self, request_data: dict[str, Any], *arguments: Any, **named: Any
+    ) -> None:
+        if prepared := self._take(request_data):
+            await fail_async(prepared)
 
     async def async_post_call_streaming_iterator_hook(
         self, user_api_key_dict: Any, response: Any, request_data: dict[str, Any]
     ) -> AsyncGenerator[Any, None]:
-        prepared = self._take(request_data)
+        if prepared := self._take(request_data):
+            response = Follower(prepared, partial(_id_of, prepared)).through_async(response)
         async for event in response:
-            if prepared:
-                await self._remember(prepared, get(get(event, "response"), "id"))
             yield event
 
     def _take(self, data: dict[str, Any]) -> Prepared | None:
-        return self._held.pop(data[_CALL], None) if data.get(_CALL) else None
+        return self._waiting.pop(data[_CALL], None) if data.get(_CALL) else None
 
-    async def _remember(self, prepared: Prepared, identifier: object) -> None:
-        if identifier:
-            await remember_async(prepared, _plain(identifier))
+
+def _id_of(prepared: Prepared, response: Any) -> str | None:
+    # The events of Anthropic Messages pass through as bytes.
+    read = IdReader(prepared.form) if isinstance(response, bytes) else prepared.form.response_id
+    return _plain(found) if (found := read(response)) else None
 
 
 def _plain(identifier: Any) -> Any:

@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.formats import FORMATS, Route
 from promptkit.formats.content import get
-from promptkit.integrations.intercept import Injector, remember_async, without_request_changes
+from promptkit.integrations.follow import finish_async
+from promptkit.integrations.intercept import Injector, without_request_changes
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
 
@@ -44,7 +45,7 @@ def with_skills(
     Returns:
         A new configuration, for the `run_config` of a `Runner` call.
     """
-    injector = Injector(kit, strict, without_request_changes(options))
+    injector = Injector(kit, strict, without_request_changes(options), sees_responses=False)
     config = run_config or RunConfig()
     own_filter = config.call_model_input_filter
     # Each run has a trace object, even with tracing off. The filter is told of no other id.
@@ -72,7 +73,7 @@ def with_skills(
                 f'The agent "{prepared.record.agent}" may not use all of this run\'s tools, and a '
                 "RunConfig cannot remove any. Give the run a wrapped client, or pass agent=False."
             )
-        await remember_async(prepared, run)
+        await finish_async(prepared, run)
         return ModelInputData(prepared.request["input"], prepared.request["instructions"])
 
     return dataclasses.replace(config, call_model_input_filter=add_skills)

@@ -1,14 +1,17 @@
 """A capability for Pydantic AI agents."""
 
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Unpack
 
 from promptkit._base.delimiters import SEPARATOR, defuse, join
 from promptkit.errors import needs_extra
 from promptkit.formats import FORMATS, Route
+from promptkit.integrations.follow import finish_async
 from promptkit.integrations.intercept import Injector, without_request_changes
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
+from promptkit.pipeline import Prepared
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import RunContext
@@ -26,6 +29,8 @@ with needs_extra("pydantic-ai"):
     from pydantic_ai.models import ModelRequestContext
 
 _ROUTE = Route(FORMATS["chat"])
+# What was prepared for the model request that this task is making, in each attempt at it.
+_attempts: ContextVar[list[Prepared]] = ContextVar("promptkit_attempts")
 
 
 class SkillsCapability(AbstractCapability[Any]):
@@ -41,6 +46,21 @@ class SkillsCapability(AbstractCapability[Any]):
         self, kit: Kit, *, strict: bool = False, **options: Unpack[RequestOptions]
     ) -> None:
         self._injector = Injector(kit, strict, without_request_changes(options))
+
+    async def wrap_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: Any
+    ) -> ModelResponse:
+        attempts: list[Prepared] = []
+        token = _attempts.set(attempts)
+        try:
+            response: ModelResponse = await handler(request_context)
+            if attempts:
+                await finish_async(attempts[-1], response.provider_response_id)
+            return response
+        finally:
+            for prepared in attempts:
+                prepared.tell_observers()
+            _attempts.reset(token)
 
     # Not `get_instructions`: a changed instruction part is resent whole, earlier skills included.
     # Not `before_model_request`: the instructions that it adds are saved in the history.
@@ -66,6 +86,7 @@ class SkillsCapability(AbstractCapability[Any]):
         native = [{"type": tool.kind} for tool in parameters.native_tools]
         request = {"messages": chat, "tools": [*parameters.function_tools, *native]}
         prepared = await self._injector.prepare_async(request, _ROUTE)
+        _attempts.get([]).append(prepared)
         for old, new in zip(chat, prepared.request["messages"], strict=True):
             if new is not old and "at" in new:
                 number, place = new["at"]

@@ -15,7 +15,8 @@ from urllib.request import getproxies, proxy_bypass
 from promptkit._base.threads import in_thread
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.formats import Route, route_for
-from promptkit.integrations.intercept import Injector, remember_async
+from promptkit.integrations.follow import Follower, IdReader, fail_async
+from promptkit.integrations.intercept import Injector
 from promptkit.kit import Kit, overrides
 from promptkit.pipeline import Prepared
 from promptkit.proxy import bodies
@@ -34,8 +35,6 @@ HEALTH_PATH = "/promptkit/health"
 _CONNECT_SECONDS = 10
 MAX_HEADER_BYTES = 128 * 1024
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
-_ID_WITHIN_BYTES = 16 * 1024
-_FIRST_ID = re.compile(rb'"id"\s*:\s*"([^"\\]{1,200})"')
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
     b"transfer-encoding upgrade host expect".split()
@@ -171,17 +170,21 @@ class Proxy:
         context = _context_in(request.scope["headers"]) if self._takes_context else None
         with overrides(context=context) if context else nullcontext():
             body, prepared = await self._prepare(original, route)
-        # The id of a response that may be continued is read from its first bytes.
-        is_held = prepared is not None and prepared.will_be_held
         dropped = [b"content-length", b"content-encoding"]
-        if is_held:
+        if prepared and prepared.wants_id:
+            # The response's id is read from its first bytes.
             dropped.append(b"accept-encoding")
         headers = [pair for pair in _end_to_end(request.scope["headers"]) if pair[0] not in dropped]
         headers.append((b"content-length", b"%d" % len(body)))
         pieces = bodies.pieces_of(body, share)
         # From here only the upload holds the body, and lets go of it once it is sent.
         del original, body
-        await self._forward(request, send, headers, pieces, prepared)
+        try:
+            await self._forward(request, send, headers, pieces, prepared)
+        except BaseException:
+            if prepared:
+                await fail_async(prepared)
+            raise
 
     async def _prepare(self, body: bytearray, route: Route) -> tuple[bytearray, Prepared | None]:
         is_large = len(body) > bodies.LARGE_BYTES
@@ -244,14 +247,13 @@ class Proxy:
     ) -> None:
         headers = _end_to_end(response.raw_headers) + _injected_headers(prepared)
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
-        opening = b"" if prepared and prepared.will_be_held and response.ok else None
+        chunks: AsyncIterator[bytes] = response.content.iter_any()
+        if prepared and prepared.wants_id and response.ok:
+            chunks = Follower(prepared, IdReader(prepared.form)).through_async(chunks)
+        elif prepared and not response.ok:
+            await fail_async(prepared)
         try:
-            async for chunk in response.content.iter_any():
-                if prepared and opening is not None:
-                    opening += chunk[:_ID_WITHIN_BYTES]
-                    if found := _FIRST_ID.search(opening):
-                        await remember_async(prepared, found[1].decode(errors="replace"))
-                    opening = None if found or len(opening) >= _ID_WITHIN_BYTES else opening
+            async for chunk in chunks:
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except aiohttp.ClientError as error:
             # Leaving the response unfinished breaks the connection, as the upstream did.

@@ -3,10 +3,12 @@
 import logging
 import sys
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import copy_context
 from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 _logger = logging.getLogger("promptkit")
 
@@ -31,6 +33,7 @@ class Usage:
         duration_ms: The milliseconds spent preparing the request, without the model call.
         time: When the record was made, in seconds since the epoch.
         conversation: The app's id for the conversation, or `None`.
+        response_id: The provider's id for its response, or `None` where promptkit saw none.
         listed: The names in the conversation's menus.
         versions: The `version` that each skill had when it was sent, by name.
         hashes: For each skill, 16 digits of the SHA-256 of its text as it was sent.
@@ -51,6 +54,7 @@ class Usage:
     duration_ms: float
     time: float = field(factory=time.time)
     conversation: str | None = None
+    response_id: str | None = None
     listed: tuple[str, ...] = ()
     versions: Mapping[str, str] = field(factory=dict, hash=False)
     hashes: Mapping[str, str] = field(factory=dict, hash=False)
@@ -77,6 +81,23 @@ class Observers:
                 _logger.warning("The observer %r failed.", observer, exc_info=True)
 
 
+class Report:
+    """A record on its way to the observers, which get it exactly once.
+
+    If nobody sends it, as when an app drops a stream unread, it goes when it is collected.
+    """
+
+    def __init__(self, observers: Observers, usage: Usage) -> None:
+        self._observers, self._usage = observers, usage
+        # Observers and spans see the request's context variables, whoever reads the response.
+        self._context = copy_context()
+        self._unsent = weakref.finalize(self, self._context.run, observers.notify, usage)
+
+    def send(self, response_id: str | None = None) -> None:
+        if self._unsent.detach():
+            self._context.run(self._observers.notify, evolve(self._usage, response_id=response_id))
+
+
 def _is_tracing() -> bool:
     # An app that traces has imported the API. Importing it for one that does not only costs time.
     get_provider = getattr(sys.modules.get("opentelemetry.trace"), "get_tracer_provider", None)
@@ -95,6 +116,7 @@ def _record_span(usage: Usage) -> None:
         optional: dict[str, Any] = {
             "gen_ai.agent.name": usage.agent,
             "gen_ai.conversation.id": usage.conversation,
+            "gen_ai.response.id": usage.response_id,
             "promptkit.fallback": usage.fallback,
             "promptkit.judged": usage.judged,
             "promptkit.judge_ms": usage.judge_ms,

@@ -186,6 +186,20 @@ def test_an_adapter_takes_a_judge_a_context_and_tool_results(provider, run):
     assert (sent, asked) == ([(1, 0), (1, 1)], ["it went wrong"])
 
 
+@pytest.mark.parametrize("run", [run_langchain, run_openai_agents, run_pydantic_ai])
+def test_an_adapter_reports_each_request_once_with_the_id_that_it_sees(provider, run):
+    def build() -> str:
+        """Run the build."""
+        return "ok"
+
+    seen = []
+    provider.script += [[("build", {})], 400]
+    with pytest.raises(Exception, match="Scripted failure"):
+        run(Kit.load(three_skills(), observers=[seen.append]), build, SQL)
+    first = None if run is run_openai_agents else "chat_1"
+    assert [each.response_id for each in seen] == [first, None]
+
+
 @pytest.mark.parametrize(
     ("own", "count"),
     [

@@ -131,6 +131,8 @@ def test_each_call_is_injected_once_keeps_the_prefix_and_changes_nothing_of_the_
     assert (second[: len(first)], len(seen)) == (first, 2)
     assert [times("-BODY", each) for each in (second[0], second[-1], second, plain)] == [1, 1, 2, 0]
     assert times("OTHER-BODY", second) == 0
+    ids = {gemini: "gemini_1", bedrock: "aws_1", litellm: "chat_1", router: "chat_1"}
+    assert seen[0].response_id == ids.get(make)
 
 
 def test_a_gemini_chat_calls_functions_and_saves_no_skills(provider, kit):

@@ -96,6 +96,8 @@ def test_every_call_is_injected_once_through_retries_and_double_wrapping(
     assert [times("SQL-BODY", request) for request in provider.requests] == [1, 1, 0]
     assert (isinstance(client, client_type), type(ours)) == (True, type(theirs))
     assert len(seen) == (0 if "_tokens" in provider.paths[0] else 1)
+    is_unread = call is OPENAI_CALLS["responses.streaming"]
+    assert all(is_unread or each.response_id in ("chat_1", "resp_1", "msg_1") for each in seen)
     assert provider.headers[0]["user-agent"] == provider.headers[2]["user-agent"]
 
 

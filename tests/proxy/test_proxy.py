@@ -72,6 +72,8 @@ def test_the_three_formats_through_real_sdks_and_two_workers(serve, provider, tm
     assert provider.headers[0]["authorization"] == "Bearer SECRET"
     logged = (tmp_path / "usage.jsonl").read_text()
     assert (logged.count("\n"), "SECRET" in logged + serve.log.read_text()) == (3, False)
+    ids = [json.loads(line)["response_id"] for line in logged.splitlines()]
+    assert ids == ["chat_1", "resp_2", "msg_3"]
 
 
 def test_chains_reloads_and_many_streams(serve, provider, tmp_path):

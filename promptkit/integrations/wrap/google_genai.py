@@ -5,6 +5,7 @@ client's `_api_client`, once for each round of automatic function calling.
 """
 
 import copy
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,10 @@ from google.genai import _common, types
 from promptkit.formats import route_for
 from promptkit.formats.base import Request
 from promptkit.formats.content import get
+from promptkit.integrations.follow import Follower, json_in
 from promptkit.integrations.intercept import Call, Injector, Method
 from promptkit.integrations.wrap.stand_ins import StandIn, copy_of, method_of
+from promptkit.pipeline import Prepared
 
 
 def wrapped(client: Any, injector: Injector) -> Any:
@@ -62,7 +65,18 @@ def _read(
         new_path = _with_model(path, request.pop("model")) if is_chosen else path
         return method(http_method, new_path, request, http_options)
 
-    return Call(route, request_dict, send)
+    return Call(route, request_dict, send, _watch, _parse)
+
+
+def _watch(result: Any, prepared: Prepared) -> Any:
+    follower = Follower(prepared, lambda chunk: prepared.form.response_id(_parse(chunk)))
+    if isinstance(result, AsyncIterator):
+        return follower.through_async(result)
+    return follower.through(result) if isinstance(result, Iterator) else None
+
+
+def _parse(result: Any) -> Any:
+    return json_in(get(result, "body"))
 
 
 def _with_model(path: str, model: str) -> str:

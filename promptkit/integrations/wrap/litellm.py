@@ -6,8 +6,10 @@ from typing import Any
 
 from promptkit.errors import ConfigError
 from promptkit.formats import FORMATS, Route
-from promptkit.integrations.intercept import Call, Injector, Method, Watch
+from promptkit.integrations.follow import Follower
+from promptkit.integrations.intercept import Call, Injector, Method
 from promptkit.integrations.wrap.stand_ins import ORIGINAL, StandIn, subclass
+from promptkit.pipeline import Prepared
 
 _CHAT, _RESPONSES = Route(FORMATS["chat"]), Route(FORMATS["responses"])
 _ROUTES = {
@@ -34,18 +36,35 @@ def _wrapped(name: str, function: Method, injector: Injector) -> Method:
 
     def read(method: Method, /, *arguments: Any, **named: Any) -> Call:
         request = dict(**dict(zip(parameters, arguments, strict=False)), **named)
-        return Call(_ROUTES[name], request, lambda new: method(**new), _find_response)
+        return Call(_ROUTES[name], request, lambda new: method(**new), _watch)
 
     return wraps(function)(injector.intercept(function, read, is_async=name.startswith("a")))
 
 
-def _find_response(result: Any, watch: Watch) -> Any:
-    def watched(name: str) -> Method:
-        return lambda stream: getattr(watch(super(watching, stream)), name)()
+def _watch(result: Any, prepared: Prepared) -> Any:
+    follower, base = Follower(prepared, prepared.form.response_id), type(result)
 
-    methods = {name: watched(name) for name in ("__next__", "__anext__") if hasattr(result, name)}
-    if not methods:
-        return result
+    def next_event(stream: Any) -> Any:
+        try:
+            event = base.__next__(stream)
+        except BaseException:
+            follower.end()
+            raise
+        follower.see(event)
+        return event
+
+    async def next_event_async(stream: Any) -> Any:
+        try:
+            event = await base.__anext__(stream)
+        except BaseException:
+            follower.end()
+            raise
+        await follower.see_async(event)
+        return event
+
+    both = {"__next__": next_event, "__anext__": next_event_async}
+    if not (methods := {name: both[name] for name in both if hasattr(result, name)}):
+        return None
     # A stream stays the same object, since apps read its attributes.
-    result.__class__ = watching = subclass(type(result), methods)
-    return None
+    result.__class__ = subclass(base, methods)
+    return result

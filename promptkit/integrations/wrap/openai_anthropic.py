@@ -12,8 +12,10 @@ from typing import Any
 
 from promptkit.formats import route_for
 from promptkit.formats.base import Request
-from promptkit.integrations.intercept import Call, Injector, Method, Watch
+from promptkit.integrations.follow import follow_http, json_in
+from promptkit.integrations.intercept import Call, Injector, Method
 from promptkit.integrations.wrap.stand_ins import method_of, subclass
+from promptkit.pipeline import Prepared
 
 _RESPONSE_VIEWS = ("with_raw_response", "with_streaming_response")
 
@@ -46,28 +48,21 @@ def _read(method: Method, client: Any, cast_to: Any, options: Any, **rest: Any) 
     # The SDK lays `extra_body` over the arguments later, which would undo our changes.
     merged = {**options.json_data, **(options.extra_json or {})}
     request = {key: value for key, value in merged.items() if not _is_omitted(value)}
-    return Call(route, request, send, _watch_stream if rest.get("stream") else _find_response)
+    return Call(route, request, send, _watch, _parse)
 
 
 def _is_omitted(value: object) -> bool:
     return type(value).__name__ in ("Omit", "NotGiven")
 
 
-def _find_response(result: Any, watch: Watch) -> Any:
-    raw = getattr(result, "http_response", None)
-    try:
-        return result if raw is None else raw.json()
-    except (RuntimeError, ValueError):  # An unread body is the app's to read.
+def _watch(result: Any, prepared: Prepared) -> Any:
+    # That of a raw response or of a stream. A parsed response has none.
+    response = getattr(result, "http_response", None) or getattr(result, "response", None)
+    if getattr(response, "is_closed", True):
         return None
+    follow_http(response, prepared)
+    return result
 
 
-def _watch_stream(result: Any, watch: Watch) -> None:
-    if hasattr(result, "_iterator"):
-        result._iterator = watch(result._iterator)
-    elif parse := getattr(result, "_parse", None):
-        # A raw response makes its stream only when it is parsed.
-        def parse_and_watch(**named: Any) -> Any:
-            _watch_stream(stream := parse(**named), watch)
-            return stream
-
-        result._parse = parse_and_watch
+def _parse(result: Any) -> Any:
+    return json_in(result.http_response.content) if hasattr(result, "http_response") else result
