@@ -63,7 +63,7 @@ class FileSystem(Remote):
         import fsspec
 
         # A new one each time, since an old one remembers its listings and does not survive a fork.
-        system, path = fsspec.url_to_fs(self.url, skip_instance_cache=True)
+        system, path = fsspec.url_to_fs(self.url, skip_instance_cache=True, **_web(self.url))
         try:
             info = system.info(path)
         except FileNotFoundError as error:
@@ -104,6 +104,17 @@ class FileSystem(Remote):
             raise ConfigError(f"it gave a file that cannot be loaded: {_fault(copy)}")
         copy.details["marks"] = marks
         return copy
+
+
+def _web(url: str) -> dict[str, Any]:
+    """Options for a URL's web protocols, whose client would otherwise ignore `http_proxy`."""
+    import fsspec
+
+    options = {}
+    for protocol in re.findall(r"(?:^|::)(https?)://", url):
+        configured = fsspec.config.conf.get(protocol, {}).get("client_kwargs", {})
+        options[protocol] = {"client_kwargs": {"trust_env": True, **configured}}
+    return options
 
 
 def _fault(copy: Copy) -> str:

@@ -195,3 +195,14 @@ def test_a_bad_download_leaves_the_last_good_version_for_the_next_start(path, go
             kit = Kit.load(f"http://{host}/{path}?token=one")
             assert "tea" in kit.skills and "last good version" in kit.diagnostics[0].message
         assert not Kit.load(f"http://{host}/{path}?token=two").skills
+
+
+@pytest.mark.parametrize("is_exempt", [False, True])
+def test_a_link_is_fetched_through_the_proxy_that_the_environment_names(monkeypatch, is_exempt):
+    with (
+        web_server(lambda request: zipped({"SKILL.md": skill_text("direct")})) as host,
+        web_server(lambda request: TEA) as proxy,
+    ):
+        monkeypatch.setenv("http_proxy", f"http://{proxy}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1" if is_exempt else "")
+        assert list(Kit.load(f"http://{host}/a.zip").skills) == ["direct" if is_exempt else "tea"]
