@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
-from attrs import asdict, evolve, frozen
+from attrs import asdict, evolve, field, frozen
 
 from promptkit._base.delimiters import merged
 from promptkit.formats.transcript import Transcript
@@ -17,6 +17,7 @@ from promptkit.selection.select import Pick, Reason
 RECORD_VERSION = 3
 # The turn of a block that is not attached to a message of this request.
 IN_SYSTEM, ON_SERVER = -1, -2
+_MOST_PATHS = 1000
 
 
 @frozen
@@ -95,6 +96,16 @@ class Record:
     context: str | None = None
     # Requests with different contexts have stored different texts under this record's key.
     is_contested: bool = False
+    # The opening request's `Tools`. A thread keeps them, and its later requests do not say.
+    tools: tuple[Any, ...] = ()
+    # What the next message that can take a block must make up for: the files that tools have
+    # touched, and a compaction.
+    paths: tuple[str, ...] = ()
+    has_lost_text: bool = False
+    # Whether the results for the calls of a held response may have nothing added to them.
+    is_sealed: bool = False
+    # Milliseconds since the epoch, in a shared store. Of two copies, it tells the newer.
+    saved_at: int = field(default=0, eq=False)
 
     @property
     def in_sight(self) -> list[Addition]:
@@ -240,13 +251,16 @@ class Record:
             agent_denied=agent.disallowed_tools if agent else (),
         )
 
+    def touching(self, paths: Sequence[str]) -> "Record":
+        return evolve(self, paths=tuple(dict.fromkeys([*self.paths, *paths]))[-_MOST_PATHS:])
+
     def compacted(self, keeps_opening: bool = True) -> "Record":
         """The record once the provider has dropped the messages, and so all but a system prompt."""
         additions = (
             evolve(each, is_compacted=each.turn != IN_SYSTEM or not keeps_opening)
             for each in self.additions
         )
-        return evolve(self, additions=tuple(additions))
+        return evolve(self, additions=tuple(additions), has_lost_text=True)
 
     def as_held(self, keeps_system: bool) -> "Record":
         """The record once someone else holds the messages, and our blocks with them."""
@@ -265,7 +279,7 @@ class Record:
         )
         additions = (*system, held) if later.additions else tuple(system)
         persona = "" if keeps_system else self.persona
-        start = evolve(self, turns=0, rounds=0, marks=(), is_contested=False)
+        start = evolve(self, turns=0, rounds=0, marks=(), is_contested=False, is_sealed=False)
         return evolve(start, additions=additions, persona=persona)
 
     def to_json(self) -> str:

@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
+from weakref import WeakValueDictionary
 
 from promptkit._base.threads import DeadlineThreads, after_fork
 from promptkit.errors import ConfigError, needs_extra
@@ -20,15 +21,23 @@ with needs_extra("redis"):
 Command = tuple[Any, ...]
 # After a failure Redis is left alone for this long, so that not every request waits for it.
 RETRY_SECONDS = 5.0
+_WARNING_SECONDS = 60.0
 _SOCKET_SECONDS = 1.0
 _MOST_CONNECTIONS = 64
 _NO_CLUSTER = "Redis Cluster is not supported. Point store at a single Redis server."
 _logger = logging.getLogger("promptkit")
+_by_url: "WeakValueDictionary[str, RedisConnection]" = WeakValueDictionary()
+
+
+def connection_to(url: str) -> "RedisConnection":
+    """All kits share it, so that a kit for each tenant does not take a socket for each."""
+    return _by_url.get(url) or _by_url.setdefault(url, RedisConnection(url))
 
 
 class RedisConnection:
     def __init__(self, url: str) -> None:
         self._client, self._down_until = _client(url), 0.0
+        self._quiet_until = 0.0
         # No daemons, so that a record which was sent without waiting is written before an exit.
         self._threads = DeadlineThreads("redis", most_hung=_MOST_CONNECTIONS, daemon=False)
         self._free_connections()
@@ -74,13 +83,18 @@ class RedisConnection:
             pipeline.execute_command(*command)
         try:
             with self._connections:
-                return [] if self._is_down else list(pipeline.execute())
-        except (redis.exceptions.AskError, redis.exceptions.ClusterError) as error:
-            self._fail(f"{type(error).__name__}. {_NO_CLUSTER}")
+                replies = [] if self._is_down else list(pipeline.execute(raise_on_error=False))
         except Exception as error:  # An option in the URL can raise anything once it is used.
-            # What precedes this in a pipeline's error is the command, with a prompt's text.
-            self._fail(str(error).rpartition("caused error: ")[2])
-        return []
+            self._fail(str(error))
+            return []
+        refusal = next((each for each in replies if isinstance(each, Exception)), None)
+        if isinstance(refusal, redis.exceptions.AskError | redis.exceptions.ClusterError):
+            self._fail(f"{type(refusal).__name__}. {_NO_CLUSTER}")
+        elif refusal and time.monotonic() >= self._quiet_until:
+            # A Redis that is full, or only a replica, refuses writes and still answers reads.
+            self._quiet_until = time.monotonic() + _WARNING_SECONDS
+            _logger.warning("Redis refused a command (%s), so a record is not shared.", refusal)
+        return [] if refusal else replies
 
     def _fail(self, cause: str) -> None:
         was_down = self._is_down

@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 from urllib.parse import quote
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from promptkit.conversation.record import Record
-from promptkit.conversation.redis_connection import Command, RedisConnection
+from promptkit.conversation.redis_connection import Command, connection_to
 from promptkit.conversation.stores import MemoryStore
 
 _PREFIX = "promptkit:conversation:"
@@ -26,7 +27,7 @@ class RedisStore:
     """While Redis is down, this process's own memory and plain replay carry on."""
 
     def __init__(self, url: str, expiry_seconds: int, namespace: str) -> None:
-        self.connection, self.local = RedisConnection(url), MemoryStore()
+        self.connection, self.local = connection_to(url), MemoryStore()
         self.prefix = f"{_PREFIX}{quote(namespace, safe='', errors='surrogatepass')}:"
         self.expiry = expiry_seconds
         self.is_slow = False
@@ -50,6 +51,7 @@ class _Session:
     _fetched: dict[str, Any] = field(factory=dict)
     _written: dict[str, Record] = field(factory=dict)
     _used: set[str] = field(factory=set)
+    _newest_read: int = 0
 
     def fetch(self, keys: Sequence[str]) -> None:
         store, wanted = self._store, [key for key in keys if key not in self._fetched]
@@ -65,15 +67,18 @@ class _Session:
 
     def first(self, keys: Sequence[str]) -> tuple[str, Record | None]:
         self.fetch(keys)
-        local = self._store.local.first(keys)
         for key in keys:
-            if record := self._written.get(key) or self._read(key):
+            # Redis may have missed a write of ours, or another process may have gone on since.
+            copies = [self._read(key), self._store.local.first([key])[1]]
+            if record := max(filter(None, copies), key=attrgetter("saved_at"), default=None):
+                self._newest_read = max(self._newest_read, record.saved_at)
                 return key, record
-            if key == local[0]:
-                break
-        return local
+        return "", None
 
     def put(self, key: str, record: Record) -> None:
+        # It must be newer than what it follows, even if another machine's clock is ahead.
+        after = max(self._newest_read, record.saved_at) + 1
+        record = evolve(record, saved_at=max(time.time_ns() // 1_000_000, after))
         self._store.local.put(key, record)
         self._written[key] = record
 

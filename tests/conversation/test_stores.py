@@ -194,3 +194,47 @@ def test_a_bad_option_in_the_url_is_an_error_at_the_start(store, ending, cause):
 def test_a_cluster_is_refused(start_redis):
     with pytest.raises(ConfigError, match="Cluster is not supported"):
         Kit.load(store=start_redis("--cluster-enabled", "yes", "--cluster-port", free_port()))
+
+
+@pytest.mark.parametrize(
+    "refusing", [("CONFIG", "SET", "maxmemory", 1), ("ACL", "SETUSER", "default", "-set")]
+)
+def test_a_redis_that_refuses_writes_is_still_read(store, server, refusing, caplog):
+    first, second = (Kit.load(three_skills(), store=store) for _ in range(2))
+    for name in "abc":
+        first.prepare({"input": "/sql"}, "responses", conversation=name)
+    wait_for(lambda: server.dbsize() == 9)
+    server.execute_command(*refusing)
+    follow = {"input": "go on", "previous_response_id": "r"}
+    sent = [second.prepare(follow, "responses", conversation=name) for name in "abc"]
+    assert (times("SQL-BODY", sent), wait_for(lambda: len(caplog.records))) == (3, 1)
+
+
+def test_tenants_share_their_connections(store, server):
+    kits = [Kit.load(three_skills(), store=store, namespace=f"shop-{n}") for n in range(20)]
+    assert all(times("SQL-BODY", send(kit, "/sql")) for kit in kits)
+    assert server.info()["connected_clients"] < 10
+
+
+def held_turn(kit, text):
+    return kit.prepare({"input": text, "conversation": "conv"}, "responses", conversation="c")
+
+
+def test_a_record_that_redis_missed_beats_its_stale_one(store, server):
+    kit = Kit.load(three_skills(), store=store)
+    held_turn(kit, "/sql")
+    wait_for(lambda: server.dbsize() == 2)
+    stale = {key: server.get(key) for key in server.keys()}  # noqa: SIM118
+    assert times("GIT-BODY", held_turn(kit, "/git")) == 1
+    wait_for(lambda: server.dbsize() == 3)
+    server.flushdb()
+    server.mset(stale)
+    assert times("GIT-BODY", held_turn(kit, "now /git again")) == 0
+
+
+def test_a_later_record_wins_although_its_machines_clock_is_behind(store, monkeypatch):
+    ahead, behind = (Kit.load(three_skills(), store=store) for _ in range(2))
+    held_turn(ahead, "/sql")
+    monkeypatch.setattr("time.time_ns", lambda: 0)
+    assert times("GIT-BODY", held_turn(behind, "/git")) == 1
+    assert times("GIT-BODY", held_turn(ahead, "now /git again")) == 0
