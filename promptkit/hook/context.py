@@ -3,17 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from promptkit import pipeline
-from promptkit._base.disk_cache import DiskCache, default_folder
-from promptkit.conversation.record import Addition, Record
+from promptkit.conversation.record import Addition
 from promptkit.conversation.retract import retract
 from promptkit.conversation.turns import Turns
 from promptkit.engine import Engine
 from promptkit.formats.transcript import Transcript, Turn
 from promptkit.hook.hosts import ClaudeCode, Codex, Host
-from promptkit.hook.transcript import read_news
+from promptkit.hook.session import Session
 from promptkit.kit import Kit, engine_of
 from promptkit.matching.ignored import without_ignored
 from promptkit.model import Skill, full_name
@@ -32,7 +29,7 @@ def hook_context(
     kit: Kit, event: Mapping[str, Any], options: Mapping[str, Any], project: str = "."
 ) -> str:
     """The block that this prompt needs and its session lacks."""
-    session, is_codex = event.get("session_id"), "turn_id" in event
+    is_codex = "turn_id" in event
     engine, host = engine_of(kit), Codex(project) if is_codex else ClaudeCode(project)
     prompt = without_ignored(event["prompt"], engine.options.ignore_patterns)
     skills = Subset(engine.catalog.skills, engine.options, is_context_whole=False)
@@ -42,24 +39,15 @@ def hook_context(
     resolved = _options(engine, options, cap).narrowed(_host_limits(skills, host, calls, expanded))
     scope = pipeline.make_scope(engine, resolved, Tools(has_any=True))
 
-    sessions = DiskCache(default_folder() / "sessions")
-    stored = sessions.read(str(session)) if session else None
-    record = (stored and Record.from_json(stored["state"].tobytes())) or Record(started=True)
-    news = read_news(
-        event.get("transcript_path"), int(stored["size"]) if stored else None, is_codex
-    )
-    if news.was_compacted:
-        record = record.compacted()
-    transcript = Transcript([Turn(0, prompt)], read_activity=lambda start, end: news.activity)
+    session = Session(event, is_codex)
+    record, activity = session.record, session.news.activity
+    transcript = Transcript([Turn(0, prompt)], read_activity=lambda start, end: activity)
     turns = Turns(transcript, scope, _renderer(engine, cap, is_codex), engine.new_hearing())
-    record, _ = pipeline.advance(retract(record, scope, turns.renderer, transcript), turns)
+    record = retract(record, scope, turns.renderer, transcript)
+    record, selection = pipeline.advance(record, turns)
     unseen = [skill for skill in expanded if skill.name not in record.loaded]
     record = record.adding(Addition.of_loaded(0, 0, unseen))
-    if session and (record.additions or stored):
-        text = record.as_held(keeps_system=True).to_json().encode()
-        sessions.write(
-            str(session), {"state": np.frombuffer(text, np.uint8), "size": np.array(news.size)}
-        )
+    session.save(record, has_new_topic=bool(selection and selection.asked))
     return "".join(each.text for each in record.attached)
 
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 
@@ -23,7 +24,12 @@ def hook(cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "marker", ['{"type":"system","subtype":"compact_boundary"}', '{"type":"compacted"}']
+    "marker",
+    [
+        '{"type":"system","subtype":"compact_boundary"}',
+        '{"type":"compacted"}',
+        '{"type":"thread_rolled_back"}',
+    ],
 )
 def test_a_skill_comes_once_until_compaction(hook, tmp_path, marker):
     path = write(tmp_path / "transcript.jsonl", f"{marker}\n")
@@ -88,3 +94,43 @@ def test_claude_codes_own_commands_are_left_to_it(hook, tmp_path, rest):
     write_skill(tmp_path / "my project" / ".claude" / "skills", "ship", body="SHIP-BODY")
     assert hook(f"/ship{rest}") == ""
     assert "SHIP-BODY" in hook(f"/ship{rest}", session_id="codex", turn_id="1")
+
+
+def test_a_subagent_has_a_session_of_its_own(hook):
+    sent = [
+        hook(SQL, turn_id="1", **more) for more in ({"agent_id": "a"}, {}, {"agent_id": "a"}, {})
+    ]
+    assert ["SQL-BODY" in each for each in sent] == [True, True, False, False]
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+@pytest.mark.parametrize(
+    ("back_to", "lost"), [(0, {"SQL", "Opening"}), (1, {"Opening"}), (2, set())]
+)
+def test_a_rewind_takes_back_only_the_skills_that_came_later(
+    hook, tmp_path, separators, back_to, lost
+):
+    path, numbers = write(tmp_path / "transcript.jsonl", ""), itertools.count()
+
+    def entry(parent, kind, content):
+        uuid, message = f"u{next(numbers)}", {"role": kind, "content": content}
+        line = {"parentUuid": parent, "type": kind, "message": message, "uuid": uuid}
+        write(path, f"{path.read_text()}{json.dumps(line, separators=separators)}\n")
+        return uuid
+
+    def turn(parent, prompt):
+        added = hook(prompt, transcript_path=str(path))
+        call = entry(entry(parent, "user", prompt), "assistant", "Looking.")
+        # Parallel results branch off, and that is no rewind.
+        results = [entry(call, "user", [{"type": "tool_result"}]) for _ in range(2)]
+        return entry(results[-1], "assistant", "Done."), added
+
+    ends = [None]
+    for prompt in (SQL, DOCKER):
+        ends.append(turn(ends[-1], prompt)[0])
+    end, sent = ends[back_to], []
+    for prompt in ("good morning", "thanks", SQL, DOCKER, SQL, DOCKER):
+        end, added = turn(end, prompt)
+        sent.append(added)
+    assert sent[:2] + sent[4:] == [""] * 4
+    assert {mark for mark in ("SQL", "Opening") if mark in "".join(sent)} == lost
