@@ -12,16 +12,15 @@ scope, one selection and one block. docs/architecture.md explains the terms.
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from promptkit.conversation.keys import link_key
+from promptkit.conversation.link import Link
 from promptkit.conversation.record import IN_SYSTEM, Record, addition_of
 from promptkit.conversation.replay import Replay
 from promptkit.conversation.retract import retract
-from promptkit.conversation.stores import Store
-from promptkit.conversation.turns import Turns
+from promptkit.conversation.turns import Turns, reads_tools
 from promptkit.engine import Engine
 from promptkit.errors import ConfigError, check_text
 from promptkit.formats.base import Format, Request
@@ -49,6 +48,8 @@ class Override(NamedTuple):
 # The blocks that this thread or task is inside, from the outermost in.
 active_overrides: ContextVar[tuple[Override, ...]] = ContextVar("promptkit", default=())
 _LIMITS = ("only", "exclude", "context", "always")
+# With these keys a server may compact the history, or run code that calls the app's tools.
+_SERVER_SIDE_WORK = ("context_management", "container")
 
 
 class Built(NamedTuple):
@@ -63,31 +64,26 @@ class Prepared(NamedTuple):
 
     request: Request
     form: Format
-    store: Store
     record: Record = Record()
     # Of the last turn that was new to the record.
     selection: Selection | None = None
-    # Whether the server will hold the exchange, so that its id is worth remembering.
-    will_be_held: bool = False
-    held_as: str | None = None
-    keeps_system: bool = False
+    # These two wait for the response: if the server will hold the exchange, and for observers.
+    link: Link | None = None
     report: Report | None = None
 
     @property
     def wants_id(self) -> bool:
-        return self.will_be_held or self.report is not None
+        return bool(self.link or self.report)
 
     def tell_observers(self, response_id: str | None = None) -> None:
         """Only the first call counts. A request that has failed needs this and no `finish`."""
         if self.report:
             self.report.send(response_id)
 
-    def finish(self, response_id: str | None) -> None:
-        """Call with the response's id, so that a request which continues it can be followed."""
-        name = self.held_as or response_id
-        if name and self.will_be_held and self.record.started:
-            with self.store.session() as session:
-                session.put(link_key(name), self.record.as_held(self.keeps_system))
+    def finish(self, response_id: str | None, events: Iterable[Any] = ()) -> None:
+        """Call with the response's id and, as far as it is known, the response or its events."""
+        if self.link:
+            self.link.save(response_id, events)
         self.tell_observers(response_id)
 
 
@@ -108,16 +104,16 @@ def prepare(
     """
     started = time.perf_counter()
     if not options.enabled or is_judging.get() or not form.is_for_a_model(request):
-        return Prepared(dict(request), form, engine.store)
+        return Prepared(dict(request), form)
     transcript = read(request, form, options)
     scope = make_scope(engine, options, Tools.among(transcript.tools))
-    turns = Turns(transcript, scope, engine.renderer, engine.new_hearing())
+    turns = Turns(transcript, scope, engine.renderer, engine.new_hearing()).within_window()
     with engine.store.session() as session:
         replay = Replay(session, scope, transcript, turns.hearing)
         if options.placement == "rewrite" and (rewritten := rewrite(replay, turns)):
             record, selection = rewritten
         else:
-            record, selection = advance(recall(replay, turns), turns)
+            record, selection = advance(*recall(replay, turns))
             record = replay.save(record, has_new_turn=selection is not None)
         if options.conversation is not None and form.can_hold and not only_counts:
             replay.link(record)
@@ -130,17 +126,12 @@ def prepare(
             report = Report(engine.observers, usage)
         else:
             engine.observers.notify(usage)
-    return Prepared(
-        prepared,
-        form,
-        engine.store,
-        record,
-        selection,
-        will_be_held=not only_counts and form.will_be_held(request),
-        held_as=transcript.held_as,
-        keeps_system=transcript.keeps_system,
-        report=report,
-    )
+    link = None
+    if record.started and form.will_be_held(request) and not only_counts:
+        needs_output = reads_tools(scope) or any(map(request.get, _SERVER_SIDE_WORK))
+        system = transcript.takes_system, transcript.keeps_system
+        link = Link(engine.store, form, record, transcript.held_as, *system, needs_output)
+    return Prepared(prepared, form, record, selection, link, report)
 
 
 def build(
@@ -220,10 +211,12 @@ def make_scope(engine: Engine, options: Options, tools: Tools = NO_TOOLS) -> Sco
     return scope
 
 
-def recall(replay: Replay, turns: Turns) -> Record:
+def recall(replay: Replay, turns: Turns) -> tuple[Record, Turns]:
     """Stage 4. Text that the scope no longer allows is removed, though that breaks the cache."""
     record = replay.find()
-    return retract(record, turns.scope, turns.renderer, turns.transcript, replay.may_be_anothers)
+    turns = turns.with_tools_of(record)
+    record = retract(record, turns.scope, turns.renderer, turns.transcript, replay.may_be_anothers)
+    return record, turns
 
 
 def advance(record: Record, turns: Turns) -> tuple[Record, Selection | None]:

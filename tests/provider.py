@@ -7,6 +7,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from zlib import crc32
 
+# A field of Anthropic's blocks, how it starts in a stream, and the type and key of its deltas.
+_DELTAS = [
+    ("input", {}, "input_json_delta", "partial_json"),
+    ("text", "", "text_delta", "text"),
+    ("content", None, "compaction_delta", "content"),
+]
+
 
 class Provider(ThreadingHTTPServer):
     """`script` holds the next answers: text, a list of (tool, arguments), or an HTTP status."""
@@ -57,6 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
             shape = _converse if "/model/" in path else _gemini if ":" in path else _ollama
             return self._send(200, *shape(path, request, text, calls))
         shape = _chat if "chat/" in path else _responses if "/responses" in path else _anthropic
+        shape = _interactions if path.endswith("/interactions") else shape
         whole, events = shape(number, text, calls)
         if not request.get("stream"):
             counted = {"input_tokens": 1, "object": "response.input_tokens"}
@@ -125,22 +133,42 @@ def _responses(number, text, calls):
 def _anthropic(number, text, calls):
     usage = {"input_tokens": 1, "output_tokens": 1}
     head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "m"}
+    # A call whose name is a block's type stands for such a block, with these fields.
     blocks = [
-        {"type": "tool_use", "id": key, "name": name, "input": arguments}
+        {"type": name, **arguments}
+        if name in ("compaction", "server_tool_use")
+        else {"type": "tool_use", "id": key, "name": name, "input": arguments}
         for key, name, arguments in calls
     ] or [{"type": "text", "text": text}]
     stop = {"stop_reason": "tool_use" if calls else "end_turn"}
     events = [{"type": "message_start", "message": head | {"content": [], "usage": usage}}]
     for index, block in enumerate(blocks):
-        empty = block | ({"input": {}} if calls else {"text": ""})
-        events.append({"type": "content_block_start", "index": index, "content_block": empty})
-        kind, key = ("input_json_delta", "partial_json") if calls else ("text_delta", "text")
-        for half in _halves(_json(block["input"]) if calls else text):
+        field, empty, kind, key = next(each for each in _DELTAS if each[0] in block)
+        start = block | {field: empty}
+        events.append({"type": "content_block_start", "index": index, "content_block": start})
+        for half in _halves(_json(block[field])):
             delta = {"type": kind, key: half}
             events.append({"type": "content_block_delta", "index": index, "delta": delta})
         events.append({"type": "content_block_stop", "index": index})
     events += [{"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
     return head | stop | {"content": blocks, "usage": usage}, events
+
+
+def _interactions(number, text, calls):
+    steps = [
+        {"type": "function_call", "id": key, "name": name, "arguments": arguments}
+        for key, name, arguments in calls
+    ] or [{"type": "model_output", "content": [{"type": "text", "text": text}]}]
+    head = {"id": f"int_{number}", "status": "requires_action" if calls else "completed"}
+    events = [{"event_type": "interaction.created", "interaction": head}]
+    for index, step in enumerate(steps):
+        empty = step | {"arguments": {}} if calls else step
+        events.append({"event_type": "step.start", "index": index, "step": empty})
+        for half in _halves(_json(step["arguments"])) if calls else ():
+            delta = {"type": "arguments_delta", "arguments": half}
+            events.append({"event_type": "step.delta", "index": index, "delta": delta})
+    events.append({"event_type": "interaction.completed", "interaction": head})
+    return head | {"steps": steps}, events
 
 
 def _gemini(path, request, text, calls):

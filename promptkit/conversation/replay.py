@@ -32,7 +32,7 @@ class Replay:
         if transcript.is_held:
             session.fetch([*self._positions, *self._links()])
             record = self._by_messages() or self._by_link()
-        elif self._has_id and transcript.turns:
+        elif self._has_id and (transcript.turns or transcript.before(0).rounds):
             session.fetch([*self._positions, keys.latest_key(self._scope)])
             record = self._by_id()
         else:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 from attrs import evolve
@@ -22,7 +23,7 @@ from promptkit.rendering.menu import choose_menu
 from promptkit.selection.commands import commands_in
 from promptkit.selection.fallback import has_subject, with_fallback
 from promptkit.selection.judge import Hearing
-from promptkit.selection.scope import Scope
+from promptkit.selection.scope import Scope, Tools
 from promptkit.selection.select import Pick, Selection, Voice, picks_for, select, standing
 
 # How far back a rewritten system prompt looks for the turn that set the topic.
@@ -32,6 +33,9 @@ _TOPIC_TURNS = 50
 _RESERVE, _LATE_SHARE = 1 / 12, 1 / 16
 # The fallback fills a conversation only to this share of its cap. The rest is for later subjects.
 _FALLBACK_SHARE = 1 / 2
+# Of what a small context has left beside a conversation's opening, all its skills get the first
+# share and one turn's the second. They count on the third share of the context in any case.
+_WINDOW_SHARE, _WINDOW_TURN_SHARE, _LEAST_FREE_SHARE = 1 / 2, 1 / 3, 1 / 4
 _logger = logging.getLogger("promptkit")
 
 
@@ -47,6 +51,31 @@ class Turns(NamedTuple):
     scope: Scope
     renderer: Renderer
     hearing: Hearing | None = None
+    # The most for one turn's skills, where that is less than the budget. A policy may take more.
+    turn_cap: int | None = None
+
+    def within_window(self) -> "Turns":
+        """Leave most of a small context to the history. The record's keys do not depend on this."""
+        if not (window := self.transcript.window):
+            return self
+        free = window.tokens - self.renderer.count_tokens(window.opening)
+        free, scope = max(free, int(_LEAST_FREE_SHARE * window.tokens)), copy(self.scope)
+        cap = min(scope.options.conversation_cap, int(_WINDOW_SHARE * free))
+        scope.options = scope.options._replace(conversation_budget=cap)
+        return self._replace(scope=scope, turn_cap=int(_WINDOW_TURN_SHARE * free))
+
+    def with_tools_of(self, record: Record) -> "Turns":
+        """A thread has the tools of the request that opened it."""
+        if not self.transcript.has_fixed_system:
+            return self
+        scope = copy(self.scope)
+        scope.tools = Tools(*record.tools)
+        return self._replace(scope=scope)
+
+    @property
+    def _budget(self) -> int:
+        budget = self.scope.options.budget
+        return budget if self.turn_cap is None else min(budget, self.turn_cap)
 
     # Selecting
 
@@ -62,7 +91,8 @@ class Turns(NamedTuple):
         current = record.agent_in(self.scope)
         may_choose = options.matches_agent and (record.agent is None or options.switch_agent)
         agent = None if may_choose else current or False
-        return with_fallback(self._select(number, agent, record.chosen, current), record.topic)
+        selection = self._select(number, agent, record.chosen, current, record.paths)
+        return with_fallback(selection, record.topic)
 
     def latest_topic(self) -> tuple[int, Selection] | None:
         """The most recent turn that asks for anything, with the fallback of the newest subject."""
@@ -86,15 +116,15 @@ class Turns(NamedTuple):
         agent: AgentChoice,
         present: tuple[str, ...] = (),
         current_agent: Agent | None = None,
+        paths: tuple[str, ...] = (),
     ) -> Selection:
         transcript = self.transcript
         query = transcript.turns[number].words
         voice: Voice = "new" if transcript.is_new(number) else "past"
-        paths: tuple[str, ...] = ()
         if self.scope.skills.collection.patterns:
             # These calls had no message of their own to bring their skills on.
             rounds = (each for each in transcript.before(number).rounds if each.index is None)
-            paths = tuple(path for each in rounds for path in paths_of(each))
+            paths = tuple(dict.fromkeys([*paths, *(p for each in rounds for p in paths_of(each))]))
         selection = select(
             self.scope,
             query,
@@ -134,6 +164,8 @@ class Turns(NamedTuple):
             rounds=0,
             clock=record.clock + (not self.transcript.turns[number].is_from_host),
             topic=selection.asked or record.topic,
+            paths=(),
+            has_lost_text=False,
         )
         if options.forget_after and not self.transcript.is_held:
             record = self._note_relevant(record, record.topic + selection.spare)
@@ -165,7 +197,7 @@ class Turns(NamedTuple):
                 for pick in selection.picks
                 if _has_arguments(pick) or pick.skill.name not in in_system
             ]
-        room = min(options.budget, options.conversation_cap)
+        room = min(self._budget, options.conversation_cap)
         menu = choose_menu(scope, query, selection.needed, room, self.renderer.remembered_count)
         block = render(self.renderer, scope, picks, query, room, menu, self._spare_room(Record()))
         record = Record(
@@ -177,6 +209,7 @@ class Turns(NamedTuple):
             agent_option=agent_digest(options),
             budget=options.budget,
             clock=int(number >= 0),
+            tools=tuple(scope.tools),
         )
         if called:
             block = render(self.renderer, scope, called, query, max(room - block.tokens, 0))
@@ -227,7 +260,7 @@ class Turns(NamedTuple):
         if not record.started:
             return record
         record = self._after_tools(record, number)
-        if self.transcript.turns[number].follows_compaction:
+        if self.transcript.before(number).ends_compacted:
             return record.compacted(keeps_opening=self.transcript.takes_system)
         return record
 
@@ -237,6 +270,7 @@ class Turns(NamedTuple):
         if not transcript.is_unanswered:
             record = self._after_tools(record, end)
         scope.check_policies()
+        self._warn_of_overflow(record)
         # A reload or a new context can bring a policy in the middle of a tool loop.
         missing = sorted(scope.always - record.whole) if scope.always else []
         if not missing:
@@ -245,8 +279,10 @@ class Turns(NamedTuple):
         block = render(self.renderer, scope, _unsent(record, picks), "", scope.options.budget)
         addition = addition_of(block, picks, (), end - 1 if end else IN_SYSTEM)
         rounds = transcript.before(end).rounds
-        if rounds and rounds[-1].index is not None:
+        if rounds and rounds[-1].index is not None and not record.is_sealed:
             addition = evolve(addition, turn=end, round=len(rounds))
+        elif transcript.has_fixed_system and not end:
+            return record  # No part of this request can take it, so the next one does.
         return record.adding(addition)
 
     def _after_tools(self, record: Record, number: int) -> Record:
@@ -255,15 +291,22 @@ class Turns(NamedTuple):
         if number == len(self.transcript.turns) and rounds and not rounds[-1].results:
             rounds = rounds[:-1]
         for count, each in enumerate(rounds[record.rounds :], record.rounds + 1):
-            loaded = sorted(loaded_in(each, skills).difference(record.loaded))
+            if each.follows_compaction:
+                record = record.compacted(keeps_opening=self.transcript.takes_system)
+            # What is sealed may go to the model's code, and never reach the model.
+            is_sealed = each.is_sealed or record.is_sealed
+            loaded = [] if is_sealed else sorted(loaded_in(each, skills).difference(record.loaded))
             record = record.adding(Addition.of_loaded(number, count, [skills[n] for n in loaded]))
-            if reads_tools(self.scope) and each.index is not None:
+            if skills.collection.patterns:
+                record = record.touching(paths_of(each))
+            may_add = reads_tools(self.scope) or record.has_lost_text
+            if may_add and each.index is not None and not is_sealed:
                 record = self._after_results(record, each, number, count)
         return evolve(record, rounds=len(rounds)) if len(rounds) > record.rounds else record
 
     def _after_results(self, record: Record, round_: Round, number: int, count: int) -> Record:
         scope, present, selections, output = self.scope, record.chosen, [], ""
-        if scope.skills.collection.patterns and (paths := paths_of(round_)):
+        if scope.skills.collection.patterns and (paths := record.paths):
             selections.append(select(scope, "", False, "other", present=present, paths=paths))
         if scope.options.match_tool_results:
             ours = {call.id for call in round_.calls if is_skill_tool(call)}
@@ -272,10 +315,20 @@ class Turns(NamedTuple):
             # Tool output is anyone's text, and long. It brings one skill at most.
             selections.append(select(scope, output, False, "other", present=present, at_most=1))
         asked = {p.skill.name: p for s in selections for p in s.picks if p.skill.name in s.asked}
-        picks, matches = [*asked.values()], [m for each in selections for m in each.matches]
         record = self._note_relevant(record, tuple(asked))
-        block, record = self._block(record, picks, output, with_menu=False)
-        return record.adding(evolve(addition_of(block, picks, matches, number), round=count))
+        agent, query = None, output
+        if record.has_lost_text:
+            current = record.agent_in(scope)
+            agent = current if record.agent != record.speaker else None
+            lost = self._picks(record, select(scope, "", current or False, "other"), [])
+            asked = {pick.skill.name: pick for pick in lost} | asked
+            query = self.transcript.turns[number - 1].words if number else output
+        picks, matches = [*asked.values()], [m for each in selections for m in each.matches]
+        block, record = self._block(record, picks, query, with_menu=False)
+        if agent:
+            block = with_agent_prompt(block, scope, agent)
+        addition = evolve(addition_of(block, picks, matches, number, agent), round=count)
+        return evolve(record.adding(addition), paths=(), has_lost_text=False)
 
     # The conversation's budget
 
@@ -304,20 +357,21 @@ class Turns(NamedTuple):
                 self.renderer, scope, wanted, query, room, menu, self._spare_room(record)
             )
             forms = {each.name: each.form for each in block.reductions if each.name in needed}
-            if forms.keys() & owed and room < options.budget:
+            if forms.keys() & owed and room < self._budget:
                 # A called or corrected skill arrives, and only the budget of one turn holds then.
-                room, menu = options.budget, []
+                room, menu = self._budget, []
             elif repeats := _repeats(block, wanted, record, corrected):
                 wanted = [pick for pick in wanted if pick.skill.name not in repeats]
             else:
                 break
-        if forms and room < options.budget and is_new and not record.was_cut:
+        if forms and room < self._budget and is_new and not record.was_cut:
             _logger.warning(
                 "A conversation has used %d of its %d tokens for skills (%d sent), so later ones "
-                "are shortened. Raise conversation_budget, or set forget_after.",
+                "are shortened. Raise %s, or set forget_after.",
                 record.tokens,
                 options.conversation_cap,
                 len(record.sent),
+                "num_ctx" if self.transcript.window else "conversation_budget",
             )
             record = evolve(record, was_cut=True)
         replacing = [pick.skill.name for pick in block.picks if pick.skill.name in corrected]
@@ -330,10 +384,22 @@ class Turns(NamedTuple):
         if record.tokens:
             reserve = int(_RESERVE * options.conversation_cap)
             room = max(left - reserve, int(_LATE_SHARE * left))
-        if wanted and room < options.budget:
+        if wanted and room < self._budget:
             first = min(wanted, key=lambda pick: pick.priority)
             room = max(room, self.renderer.least_tokens(first, self.scope.tools))
-        return min(room, left, options.budget)
+        return min(room, left, self._budget)
+
+    def _warn_of_overflow(self, record: Record) -> None:
+        if not (window := self.transcript.window):
+            return
+        count = self.renderer.count_tokens
+        own = count(window.opening) + count(window.rest)
+        if own <= window.tokens < own + record.tokens + count(record.persona):
+            _logger.warning(
+                "With its skills, a request may not fit a context of %d tokens, and Ollama then "
+                "drops the oldest messages. Raise num_ctx in the request's options.",
+                window.tokens,
+            )
 
     def _spare_room(self, record: Record) -> int:
         return int(_FALLBACK_SHARE * self.scope.options.conversation_cap) - record.tokens

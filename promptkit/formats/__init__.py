@@ -9,12 +9,14 @@ from promptkit.formats.base import Format, marks_of
 from promptkit.formats.chat import Chat
 from promptkit.formats.converse import BLOCKS, Converse
 from promptkit.formats.gemini import Gemini, GeminiCount
+from promptkit.formats.interactions import Interactions
 from promptkit.formats.ollama import OllamaChat, OllamaGenerate
 from promptkit.formats.responses import Responses
 
-Api = Literal["chat", "responses", "anthropic", "gemini", "converse"]
+Api = Literal["chat", "responses", "anthropic", "gemini", "interactions", "converse"]
 FORMATS: dict[Api, Format] = {
     "chat": Chat(),
+    "interactions": Interactions(),
     "responses": Responses(),
     "anthropic": Anthropic(),
     "gemini": Gemini(),

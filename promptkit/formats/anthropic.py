@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from promptkit.formats.base import Format, Message, Permits, Request
-from promptkit.formats.content import call_of, get, identifier, parts_of
+from promptkit.formats.content import assembled, call_of, get, identifier, parts_of
 from promptkit.formats.transcript import ToolCall, ToolResult, Transcript
+
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 
 
 class Anthropic(Format):
@@ -43,6 +45,20 @@ class Anthropic(Format):
 
     def response_id(self, response: Any) -> str | None:
         return identifier(get(get(response, "message") or response, "id"))
+
+    def output_of(self, events: Sequence[Any]) -> list[Any]:
+        whole = [part for event in events for part in parts_of(get(event, "content"))]
+        deltas = {"partial_json": "input", "content": "content"}
+        return [{"content": whole or assembled(events, "content_block", deltas)}]
+
+    def seals(self, item: Any) -> bool:
+        parts = parts_of(get(item, "content"))
+        callers = [get(part, "caller") for part in parts if get(part, "type") == "tool_use"]
+        if any(get(caller, "type") not in (None, "direct") for caller in callers):
+            return True
+        answered = [get(part, "tool_use_id") for part in parts]
+        server_calls = (part for part in parts if get(part, "type") in _SERVER_CALLS)
+        return any(get(call, "id") not in answered for call in server_calls)
 
     def calls_in(self, item: Any) -> list[ToolCall]:
         parts = parts_of(get(item, "content"))

@@ -4,7 +4,7 @@ Messages and their parts may be dicts or an SDK's objects. Content is a string o
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -94,6 +94,9 @@ class Format(ABC):
         keys = request.keys() & {self.history_key, "system", "tools", "functions"}
         return {**request, **{key: listed(request[key], ("content", "tools")) for key in keys}}
 
+    def role_of(self, item: Any) -> Any:
+        return get(item, "role")
+
     def history(self, request: Mapping[str, Any]) -> list[Any]:
         items = request.get(self.history_key)
         if not isinstance(items, LISTS):
@@ -109,9 +112,9 @@ class Format(ABC):
         turns, content_key, model_role = transcript.turns, self.content_key, self.model_role
         for index, item in enumerate(items):
             if type(item) is dict:
-                role, content = item.get("role"), item.get(content_key)
+                role, content = item.get("role") or self.role_of(item), item.get(content_key)
             else:
-                role, content = get(item, "role"), get(item, content_key)
+                role, content = self.role_of(item), get(item, content_key)
             if role == model_role and type(content) is str and content and turns:
                 # Half of most histories, and the whole history is read on every call.
                 if turns[-1].reply is None:
@@ -122,7 +125,7 @@ class Format(ABC):
                     turns.append(Turn(index, without_blocks(text), follows_compaction=compacted))
                     compacted = False
             elif role not in SYSTEM_ROLES:
-                if any(map(_is_compaction, [item, *parts_of(content)])):
+                if _has_compaction(item):
                     compacted = True
                 if not turns and role == model_role:
                     transcript.lead = self._said(content) or transcript.lead
@@ -136,18 +139,23 @@ class Format(ABC):
         activity = Activity()
         rounds = activity.rounds
         for index, item in enumerate(items[start : None if end is None else end + 1], start):
-            text = self.text_of(get(item, self.content_key_of(item)))
+            activity.ends_compacted |= _has_compaction(item)
             if results := self.results_in(item):
                 if not rounds:
                     rounds.append(Round())
-                rounds[-1].results += [r._replace(text=without_blocks(r.text)) for r in results]
-                rounds[-1].index = None if index == end else index
+                last = rounds[-1]
+                last.results += [r._replace(text=without_blocks(r.text)) for r in results]
+                last.is_sealed |= self.seals(item)
+                last.index = None if index == end or last.is_sealed else index
+                last.follows_compaction |= activity.ends_compacted
+                activity.ends_compacted = False
             elif calls := self.calls_in(item):
                 if not rounds or rounds[-1].results:
                     rounds.append(Round())
                 rounds[-1].calls += calls
-            if text and get(item, "role") == self.model_role:
-                activity.said = text
+                rounds[-1].is_sealed |= self.seals(item)
+            if self.role_of(item) == self.model_role:
+                activity.said = self.text_of(get(item, self.content_key)) or activity.said
         return activity
 
     @abstractmethod
@@ -156,6 +164,10 @@ class Format(ABC):
     @abstractmethod
     def results_in(self, item: Any) -> list[ToolResult]:
         """Only from an item that can take a block of text after them."""
+
+    def seals(self, item: Any) -> bool:
+        """Whether these calls, or these results, rule out any text beside the results."""
+        return False
 
     def content_key_of(self, item: Any) -> str:
         return self.content_key
@@ -170,7 +182,7 @@ class Format(ABC):
             if type(item) is dict and type(said := item.get("content")) is str and "=" not in said:
                 continue  # Most of most histories, and the whole history is written on every call.
             # A user or a tool must not be able to write what looks like one of our blocks.
-            if get(item, "role") not in (self.model_role, *SYSTEM_ROLES):
+            if self.role_of(item) not in (self.model_role, *SYSTEM_ROLES):
                 key = self.content_key_of(item)
                 content = get(item, key)
                 if (safe := defused(content, attached.get(index, ""))) is not content:
@@ -199,6 +211,10 @@ class Format(ABC):
     def response_id(self, response: Any) -> str | None:
         """The id in a response, or in the event that opens a stream of one."""
         return identifier(get(response, "id"))
+
+    def output_of(self, events: Sequence[Any]) -> list[Any]:
+        """The items of a history that a held response stands for, whole or as a stream's events."""
+        return []
 
     def part_text(self, part: Any) -> str:
         if isinstance(part, str):
@@ -317,8 +333,7 @@ class Format(ABC):
         return is_blank and any(map(self.is_tool_result, parts_of(content)))
 
     def _said(self, content: Any) -> str:
-        summaries = [get(part, "content") for part in parts_of(content) if _is_compaction(part)]
-        return join(*map(self.text_of, [*summaries, content]))
+        return join(*map(self.text_of, [*map(_summary, parts_of(content)), content]))
 
     def _extended(self, content: Any, persona: str, block: str) -> Any:
         text = self.text_of(content)
@@ -368,5 +383,10 @@ def marks_of(request: Mapping[str, Any]) -> set[str]:
     return marks
 
 
-def _is_compaction(item: Any) -> bool:
-    return bool(get(item, "type") == "compaction")
+def _has_compaction(item: Any) -> bool:
+    return get(item, "type") == "compaction" or any(map(_summary, parts_of(get(item, "content"))))
+
+
+def _summary(part: Any) -> Any:
+    """A compaction that failed has none, and the server then drops nothing."""
+    return get(part, "content") if get(part, "type") == "compaction" else None

@@ -4,9 +4,13 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from promptkit._base.delimiters import join, without_blocks
 from promptkit.formats.base import SYSTEM_ROLES, Format, Message, Permits, Request
 from promptkit.formats.content import call_of, get, parts_of, replaced
-from promptkit.formats.transcript import ToolCall, ToolResult
+from promptkit.formats.transcript import ToolCall, ToolResult, Transcript, Window
+
+# Ollama's default context, on a machine with under 24 GiB of video memory.
+_OLLAMA_TOKENS = 4096
 
 
 class Chat(Format):
@@ -15,6 +19,28 @@ class Chat(Format):
     marks = frozenset(
         {"first role system", "first role developer", "role tool", "tool_calls", "tool function"}
     )
+
+    def read(self, request: Mapping[str, Any]) -> Transcript:
+        transcript = super().read(request)
+        if tokens := self._window_tokens(request):
+            texts = [self.text_of(get(item, "content")) for item in self.history(request)]
+            first = transcript.turns[0].index + 1 if transcript.turns else len(texts)
+            declared = (str(request.get(key) or "") for key in ("system", "tools"))
+            opening = join(*declared, *map(without_blocks, texts[:first]))
+            transcript.window = Window(tokens, opening, join(*map(without_blocks, texts[first:])))
+        return transcript
+
+    def is_for_ollama(self, request: Mapping[str, Any]) -> bool:
+        """LiteLLM names the provider before the model."""
+        return str(request.get("model")).startswith(("ollama/", "ollama_chat/"))
+
+    def _window_tokens(self, request: Mapping[str, Any]) -> int | None:
+        given = get(request.get("options"), "num_ctx") or request.get("num_ctx")
+        if isinstance(given, int) and given > 0:
+            return given
+        # Ollama's cloud gives each model its full context.
+        is_in_cloud = str(request.get("model")).endswith((":cloud", "-cloud"))
+        return _OLLAMA_TOKENS if self.is_for_ollama(request) and not is_in_cloud else None
 
     def write_system(self, request: Request, extend: Callable[[Any], Any]) -> None:
         items = request[self.history_key]

@@ -11,6 +11,8 @@ from promptkit.errors import ConfigError
 from promptkit.formats.transcript import ToolCall
 
 LISTS = (list, tuple)
+# Where a block goes in a tool's result that must stay a JSON object.
+BLOCK_KEY = "relevant_skills"
 
 
 def get(item: Any, key: str) -> Any:
@@ -91,6 +93,25 @@ def text_in(value: Any) -> str:
         else:
             pending += parts_of([*value.values()] if isinstance(value, Mapping) else value)[::-1]
     return join(*texts)
+
+
+def assembled(events: Iterable[Any], key: str, fields: Mapping[str, str]) -> list[Any]:
+    """The parts that a stream's events start under `key`, with the text of their later deltas.
+
+    `fields` maps a delta's keys to the part's.
+    """
+    parts: dict[Any, Any] = {}
+    pieces: dict[tuple[Any, str], list[str]] = {}
+    for event in events:
+        index = str(get(event, "index"))
+        if isinstance(part := get(event, key), Mapping):
+            parts[index] = part
+        for source, target in fields.items():
+            if index in parts and (piece := identifier(get(get(event, "delta"), source))):
+                pieces.setdefault((index, target), []).append(piece)
+    for (index, target), texts in pieces.items():
+        parts[index] = replaced(parts[index], target, "".join(texts))
+    return list(parts.values())
 
 
 def identifier(value: Any) -> str | None:

@@ -9,6 +9,7 @@ from promptkit._base.delimiters import join
 from promptkit.errors import ConfigError
 from promptkit.formats.base import Format, Permits, Request
 from promptkit.formats.content import (
+    BLOCK_KEY,
     an_object,
     call_of,
     get,
@@ -20,8 +21,6 @@ from promptkit.formats.content import (
 )
 from promptkit.formats.transcript import ToolCall, ToolResult, Transcript
 
-# Where a block goes in a function's response. Vertex refuses a text part beside one.
-_BLOCK_KEY = "relevant_skills"
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
 
 
@@ -61,13 +60,14 @@ class Gemini(Format):
         parts = parts_of(get(item, "parts"))
         if self.text_of(parts) or not any(map(self.is_tool_result, parts)):
             return super().attach(item, text)
+        # Vertex refuses a text part beside a function's response.
         place = max(n for n, part in enumerate(parts) if self.is_tool_result(part))
         key = _spelling(parts[place], "functionResponse")
         result = get(parts[place], key)
         given = get(result, "response") or {}
         response = {
             **(given if isinstance(given, Mapping) else {"output": given}),
-            _BLOCK_KEY: text,
+            BLOCK_KEY: text,
         }
         parts[place] = replaced(parts[place], key, replaced(result, "response", response))
         return replaced(item, "parts", parts)
@@ -95,7 +95,7 @@ class Gemini(Format):
             result = _field(part, "functionResponse")
             given = get(result, "response")
             values = dict(given) if isinstance(given, Mapping) else {"output": given}
-            block = values.pop(_BLOCK_KEY, None)
+            block = values.pop(BLOCK_KEY, None)
             text = join(text_in(values), text_in(block))
             results.append(ToolResult(_id_of(result), text, bool(values.get("error"))))
         return results

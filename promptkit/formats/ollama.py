@@ -12,7 +12,12 @@ from promptkit.formats.chat import Chat, leading_system_count
 from promptkit.formats.transcript import Transcript
 
 
-class OllamaChat(Chat):
+class _Ollama(Chat):
+    def is_for_ollama(self, request: Mapping[str, Any]) -> bool:
+        return True
+
+
+class OllamaChat(_Ollama):
     paths = ("/api/chat",)
 
     def is_for_a_model(self, request: Mapping[str, Any]) -> bool:
@@ -24,7 +29,7 @@ class OllamaChat(Chat):
         return transcript
 
 
-class OllamaGenerate(Chat):
+class OllamaGenerate(_Ollama):
     """One prompt, read as a chat of one turn."""
 
     paths = ("/api/generate",)

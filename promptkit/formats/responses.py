@@ -1,6 +1,6 @@
 """OpenAI's Responses API."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from promptkit.formats.base import Format, Permits, Request
@@ -81,6 +81,13 @@ class Responses(Format):
 
     def response_id(self, response: Any) -> str | None:
         return identifier(get(get(response, "response") or response, "id"))
+
+    def output_of(self, events: Sequence[Any]) -> list[Any]:
+        outputs = (get(get(event, "response") or event, "output") for event in reversed(events))
+        return parts_of(next(filter(None, outputs), None))
+
+    def seals(self, item: Any) -> bool:
+        return bool(get(get(item, "caller"), "type") == "program")
 
     def text_part(self, text: str) -> Request:
         return {"type": "input_text", "text": text}

@@ -30,6 +30,10 @@ class Round:
     results: list[ToolResult] = field(factory=list)
     # The message that can take a block after these results.
     index: int | None = None
+    # Code or a server's tool waits for these results, so nothing may be added to them.
+    is_sealed: bool = False
+    # The provider drops all that precedes a compaction, injections included.
+    follows_compaction: bool = False
 
 
 @define
@@ -38,6 +42,17 @@ class Activity:
 
     said: str = ""  # the last of it
     rounds: list[Round] = field(factory=list)
+    # Whether a compaction came after the last results.
+    ends_compacted: bool = False
+
+
+class Window(NamedTuple):
+    """A context so small that skills can crowd out the history, which the server then drops."""
+
+    tokens: int
+    # The request's own text: what lasts for the whole conversation, and the later messages.
+    opening: str
+    rest: str
 
 
 @define
@@ -49,7 +64,6 @@ class Turn:
     # The start of what the model answered, or None if it has not yet. It tells apart
     # conversations that open with the same words.
     reply: str | None = None
-    # The provider drops all that precedes a compaction, injections included.
     follows_compaction: bool = False
     # The words that the app asked to be matched in place of `text`.
     query: str | None = None
@@ -82,6 +96,7 @@ class Transcript:
     keeps_system: bool = False
     # If not, what would open the system prompt goes on the first turn.
     takes_system: bool = True
+    window: Window | None = None
     # Reads the messages from one index up to a turn's. Most requests need few of them.
     read_activity: Callable[[int, int | None], Activity] = lambda start, end: Activity()
     _activities: dict[int, Activity] = field(factory=dict, init=False)

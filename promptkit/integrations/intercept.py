@@ -68,7 +68,7 @@ class Injector:
             if self._strict or _has_policy(scope, form.offered_tools(request)):
                 raise
             _logger.warning("promptkit failed, so the request goes out unchanged.", exc_info=True)
-            return Prepared(dict(request), form, engine.store)
+            return Prepared(dict(request), form)
 
     async def prepare_async(self, request: Mapping[str, Any], route: Route) -> Prepared:
         engine, _ = pipeline.resolve(self._engine, {}, takes_any_kit=True)
@@ -103,7 +103,8 @@ class Injector:
                 return result
             if (watched := call.watch(result, prepared)) is not None:
                 return watched
-            prepared.finish(prepared.form.response_id(call.parse(result)))
+            response = call.parse(result)
+            prepared.finish(prepared.form.response_id(response), [response])
             return result
 
         async def intercepted_async(*arguments: Any, **named: Any) -> Any:
@@ -120,7 +121,8 @@ class Injector:
                 return result
             if (watched := call.watch(result, prepared)) is not None:
                 return watched
-            await finish_async(prepared, prepared.form.response_id(call.parse(result)))
+            response = call.parse(result)
+            await finish_async(prepared, prepared.form.response_id(response), [response])
             return result
 
         return intercepted_async if is_async else intercepted

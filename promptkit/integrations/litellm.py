@@ -62,7 +62,7 @@ class SkillsCallback(CustomLogger):
         self, data: dict[str, Any], user_api_key_dict: Any, response: Any
     ) -> Any:
         if prepared := self._take(data):
-            await finish_async(prepared, _id_of(prepared, response))
+            await finish_async(prepared, _id_of(prepared, response), [response])
         return response
 
     async def async_post_call_failure_hook(

@@ -36,7 +36,8 @@ _attempts: ContextVar[list[Prepared]] = ContextVar("promptkit_attempts")
 class SkillsCapability(AbstractCapability[Any]):
     """Adds the kit's agent and skills to each model request of a Pydantic AI agent.
 
-    Pass it in the agent's `capabilities`. The saved history never holds the added text.
+    Pass it in the agent's `capabilities`. The saved history never holds the added text. Skills
+    join the instructions in one system message, unless a `*_cache_instructions` setting is on.
 
     `kit`, `strict`, the options and the errors are those of `wrap`, except that `models` and
     `tools` are refused. `overrides` changes the options for one run.

@@ -297,3 +297,33 @@ def test_the_proxy_serves_geminis_and_ollamas_routes(provider, serve, tmp_path):
     assert next(ollama(url).chat("m", [user(SQL)], stream=True)).message.content == "Done."
     assert ollama(url).generate("m", SQL).response == "Done."
     assert [times("SQL-BODY", request) for request in provider.requests] == [1] * 5
+
+
+LONG = "".join(f"## Step {n}\n\n{'Check it and note the reason. ' * 30}\n\n" for n in range(30))
+
+
+@pytest.mark.parametrize(
+    ("model", "context", "least", "most"),
+    [
+        ("m", None, 800, 1366),
+        ("m", 2048, 300, 683),
+        ("m", 32768, 6000, 8000),
+        ("m:cloud", None, 6000, 8000),
+    ],
+)
+def test_skills_fit_ollamas_context(provider, model, context, least, most):
+    seen, skills = [], [Skill(name, "Covers it.", f"{name}-BODY\n\n{LONG}") for name in "ab"]
+    client = wrap(ollama(provider.url), Kit.load(skills, observers=[seen.append]))
+    options = {"num_ctx": context}
+    client.generate(model, "/a", options=options)
+    client.chat(model, [user("/a")], options=options)
+    client.chat(model, [user("/a"), assistant(), user("/b")], options=options)
+    assert least < seen[0].tokens == seen[1].tokens <= most
+    assert (seen[2].skills, seen[2].tokens <= 2 * most) == (("a", "b"), True)
+    assert provider.requests[2]["messages"][0] == provider.requests[1]["messages"][0]
+
+
+def test_a_policy_that_overflows_ollamas_context_is_whole_and_warned_of(provider, caplog):
+    kit = Kit.load(Skill("rules", "Rules.", LONG, always=True))
+    wrap(ollama(provider.url), kit).chat("m", [user("hello")])
+    assert (times("## Step", provider.requests), "Raise num_ctx" in caplog.text) == (30, True)

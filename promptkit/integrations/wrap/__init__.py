@@ -34,7 +34,14 @@ def wrap(
     """Make a copy of a client whose requests get the kit's agent and skills.
 
     It covers the calls that hold a conversation, with their streams and token counts. Every other
-    call passes unchanged. Wrapping a wrapped client replaces its kit and options.
+    call passes unchanged. Wrapping a wrapped client replaces its kit and options. It relies on
+    methods that the SDKs do not document, so the tests run it against each real SDK. An async
+    client does anything slow in a thread.
+
+    Skills go on the user's message where a request can take no system prompt of ours: with Gemini's
+    cached content or agents, Bedrock's managed prompts, and an Ollama request that has none, whose
+    model so keeps its Modelfile's. With a Bedrock guardrail, the user's words are put in
+    `guardContent` once a skill is attached to a message, so that the skill is not assessed.
 
     Args:
         client: A client of `openai`, `anthropic`, `google-genai` or `ollama`, sync or async, or

@@ -1,20 +1,23 @@
 """`wrap`, for google-genai.
 
 `models`, `chats` and `aio` send each model call through one of four undocumented methods of the
-client's `_api_client`, once for each round of automatic function calling.
+client's `_api_client`, once for each round of automatic function calling. `interactions` sends a
+finished HTTP request through a method of its own, once for each hop of a long answer.
 """
 
 import copy
+import json
 from collections.abc import AsyncIterator, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from google.genai import _common, types
 
+from promptkit.errors import ConfigError
 from promptkit.formats import route_for
 from promptkit.formats.base import Request
 from promptkit.formats.content import get
-from promptkit.integrations.follow import Follower, json_in
+from promptkit.integrations.follow import Follower, follow_http, json_in
 from promptkit.integrations.intercept import Call, Injector, Method
 from promptkit.integrations.wrap.stand_ins import StandIn, copy_of, method_of
 from promptkit.pipeline import Prepared
@@ -28,15 +31,39 @@ def wrapped(client: Any, injector: Injector) -> Any:
         for name in ("request", "request_streamed", "async_request", "async_request_streamed")
     }
     # The client closes its connections when it is collected, and `models` may outlive the copy.
-    return _with_api(client, StandIn(api, {**methods, "_promptkit_owner": client}))
-
-
-def _with_api(client: Any, api: StandIn) -> Any:
-    copied = copy_of(client, {})
-    copied._models = type(client._models)(api)
-    if hasattr(client, "_aio"):
-        copied._aio = _with_api(client._aio, api)
+    stand_in = StandIn(api, {**methods, "_promptkit_owner": client})
+    copied = _copy(client, stand_in, injector, "do_request")
+    copied._aio = _copy(client._aio, stand_in, injector, "do_request_async")
     return copied
+
+
+def _copy(client: Any, api: StandIn, injector: Injector, sender: str) -> Any:
+    # Made on first use, as the SDK's own is, since it takes a second to import.
+    def interactions(_: Any) -> Any:
+        if not hasattr(client.interactions, sender):
+            raise ConfigError("Upgrade google-genai. Its interactions would get no skills.")
+        resource = type(client.interactions)(api)
+        send, is_async = getattr(resource, sender), sender.endswith("async")
+        setattr(resource, sender, injector.intercept(send, _read_interaction, is_async=is_async))
+        return resource
+
+    copied = copy_of(client, {"interactions": cached_property(interactions)})
+    copied._models = type(client._models)(api)
+    return copied
+
+
+def _read_interaction(method: Method, *, request: Any, **named: Any) -> Call | None:
+    if not (route := route_for(request.method, request.url.path)):
+        return None
+
+    def send(body: Request) -> Any:
+        headers = request.headers.copy()
+        del headers["content-length"]
+        same = {"headers": headers, "extensions": request.extensions}
+        changed = type(request)(request.method, request.url, content=json.dumps(body), **same)
+        return method(request=changed, **named)
+
+    return Call(route, json.loads(request.content), send, follow_http, lambda r: json_in(r.content))
 
 
 def _read(

@@ -58,10 +58,7 @@ def _is_omitted(value: object) -> bool:
 def _watch(result: Any, prepared: Prepared) -> Any:
     # That of a raw response or of a stream. A parsed response has none.
     response = getattr(result, "http_response", None) or getattr(result, "response", None)
-    if getattr(response, "is_closed", True):
-        return None
-    follow_http(response, prepared)
-    return result
+    return None if follow_http(response, prepared) is None else result
 
 
 def _parse(result: Any) -> Any:
