@@ -77,8 +77,7 @@ class Proxy:
         try:
             self._check_caller(request)
             if scope["path"] == HEALTH_PATH:
-                health = {"status": "ok", "skills": len(self.kit.skills), "open": self._open}
-                return await JSONResponse(health)(scope, receive, send)
+                return await self._health()(scope, receive, send)
             self._admit(scope)
         except Refusal as refusal:
             return await _refuse(request, send, refusal)
@@ -93,6 +92,11 @@ class Proxy:
         finally:
             self._open -= 1
             share.release()
+
+    def _health(self) -> JSONResponse:
+        status, code = ("full", 503) if self._open >= self._max_open else ("ok", 200)
+        health = {"status": status, "skills": len(self.kit.skills), "open": self._open}
+        return JSONResponse(health, code)
 
     def _check_caller(self, request: Request) -> None:
         if self._token:
@@ -246,6 +250,9 @@ class Proxy:
         self, response: aiohttp.ClientResponse, send: Send, prepared: Prepared | None
     ) -> None:
         headers = _end_to_end(response.raw_headers) + _injected_headers(prepared)
+        if prepared and prepared.link and prepared.link.needs_output:
+            # The client then waits for the end, which comes once the link is stored.
+            headers = [pair for pair in headers if pair[0] != b"content-length"]
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
         chunks: AsyncIterator[bytes] = response.content.iter_any()
         if prepared and prepared.wants_id and response.ok:
@@ -254,10 +261,14 @@ class Proxy:
             await fail_async(prepared)
         try:
             async for chunk in chunks:
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                async with asyncio.timeout(bodies.UNREAD_SECONDS):
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
         except aiohttp.ClientError as error:
             # Leaving the response unfinished breaks the connection, as the upstream did.
             _logger.warning("The upstream broke off its response (%s).", type(error).__name__)
+            return
+        except TimeoutError:
+            _logger.warning("A client stopped reading its response, which was broken off.")
             return
         await send({"type": "http.response.body"})
 
@@ -319,7 +330,7 @@ async def _refuse(request: Request, send: Send, refusal: Refusal) -> None:
     """In a shape that the clients of both providers show as an error."""
     status, message = refusal.status, str(refusal)
     body = {"type": "error", "error": {"type": "promptkit_proxy_error", "message": message}}
-    headers = {"retry-after": "1"} if status == 503 else None
+    headers = {503: {"retry-after": "1"}, 408: {"connection": "close"}}.get(status)
     await JSONResponse(body, status, headers)(request.scope, request.receive, send)
 
 

@@ -22,6 +22,10 @@ MAX_BODY_BYTES = 128 * 1024 * 1024
 # A client that has gone is noticed only while it is read, so reading runs ahead of the upstream.
 READ_AHEAD_BYTES = 32 * 1024 * 1024
 STALL_SECONDS = 15.0
+# An upload may fall behind this rate by `STALL_SECONDS`. A byte now and then keeps no place open.
+_LEAST_BYTES_A_SECOND = 1000
+# How long a client may take none of its response, once the socket's buffers are full.
+UNREAD_SECONDS = 60.0
 # A larger body is parsed and written beside the event loop.
 LARGE_BYTES = 256 * 1024
 _PIECE_BYTES = 256 * 1024
@@ -69,7 +73,7 @@ class Share:
 
 async def read_whole(request: Request, share: Share) -> bytearray:
     share.check(int(request.headers.get("content-length") or 0))
-    chunks: AsyncIterator[bytes] = request.stream()
+    chunks: AsyncIterator[bytes] = _arriving(request)
     encoding = ", ".join(request.headers.getlist("content-encoding")).lower()
     if encoding in ("gzip", "x-gzip", "deflate"):
         chunks = _unpacked(chunks)
@@ -81,6 +85,22 @@ async def read_whole(request: Request, share: Share) -> bytearray:
         share.add(len(chunk))
         body += chunk
     return body
+
+
+async def _arriving(request: Request) -> AsyncIterator[bytes]:
+    """The body's chunks. Only the time spent waiting for the client counts against it."""
+    chunks, clock, allowed = request.stream(), asyncio.get_running_loop().time, STALL_SECONDS
+    while True:
+        deadline = clock() + allowed
+        try:
+            async with asyncio.timeout_at(deadline):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            raise Refusal(408, "The request's body stalled, or came too slowly.") from None
+        if chunk is None:
+            return
+        allowed = min(deadline - clock() + len(chunk) / _LEAST_BYTES_A_SECOND, STALL_SECONDS)
+        yield chunk
 
 
 async def _unpacked(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
@@ -183,7 +203,7 @@ class Relay:
 
     async def read(self) -> None:
         share, memory = self._share, self._share.memory
-        async for chunk in self._request.stream():
+        async for chunk in _arriving(self._request):
             # Starlette ends the stream with an empty chunk.
             self._chunks.append(chunk)
             share.add(len(chunk))

@@ -4,6 +4,7 @@ import asyncio
 import http.client
 import json
 import re
+import select
 import socket
 import subprocess
 import sys
@@ -192,3 +193,33 @@ def test_workers_warn_of_having_no_store_and_stop_with_their_parent(provider, tm
         parent.wait()
     wait_for(lambda: not is_listening(port), 60)
     assert "Without --store" in log.read_text()
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/files"])
+@pytest.mark.parametrize("trickles", [False, True])
+def test_a_stalled_upload_loses_its_place(upstream, monkeypatch, path, trickles):
+    monkeypatch.setattr(bodies, "STALL_SECONDS", 0.3)
+    with running(upstream) as port, start(port, b"{", path, length=MIB) as client:
+        for _ in range(400 if trickles else 0):
+            if select.select([client], [], [], 0.05)[0]:
+                break
+            client.sendall(b" ")
+        assert select.select([client], [], [], 0 if trickles else 20)[0]
+        assert response_on(client).status == 408
+        wait_for(lambda: open_count(port) == 0)
+
+
+def test_health_says_when_no_place_is_free(upstream):
+    with running(upstream, max_open=1) as port, start(port, b"{", length=MIB):
+        wait_for(lambda: open_count(port) == 1)
+        health = httpx2.get(f"http://127.0.0.1:{port}/promptkit/health")
+    assert (health.status_code, health.json()["status"]) == (503, "full")
+
+
+def test_a_client_that_stops_reading_loses_its_place(upstream, monkeypatch):
+    monkeypatch.setattr(bodies, "UNREAD_SECONDS", 0.3)
+    with running(upstream) as port, start(port, b"{}"), upstream.accept()[0] as server:
+        server.settimeout(20)
+        with pytest.raises(ConnectionError):
+            server.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + bytes(64 * MIB))
+        wait_for(lambda: open_count(port) == 0)
