@@ -163,6 +163,23 @@ def test_the_hook_sends_a_skill_once_in_a_session(host, cli):
     assert times(SQL, host.model.turns[-1]) >= 2
 
 
+@pytest.mark.parametrize("host", [ClaudeCode], ids=["claude"], indirect=True)
+def test_the_hook_sends_a_skill_again_after_a_rewind(host, cli):
+    install_hook(host, cli, "--skills", host.skills)
+    host.ask("hello there")
+    [transcript] = host.home.glob(".claude/projects/*/*.jsonl")
+    entries = map(json.loads, transcript.read_text().splitlines())
+    *_, answer = (entry["uuid"] for entry in entries if entry["type"] == "assistant")
+    host.ask(SQL, again=True)
+    host.flags = ("--resume", transcript.stem, "--resume-session-at", answer)
+    host.ask("good morning")
+    assert times("SQL-BODY", host.model.turns[-1]) == 0
+    host.flags = ()
+    for _ in range(2):
+        host.ask(SQL, again=True)
+        assert times("SQL-BODY", host.model.turns[-1]) == 1
+
+
 def test_the_hook_fetches_a_repository(host, cli):
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
     for words in (["init"], ["add", "."], [*identity, "commit", "-m", "Start"]):
