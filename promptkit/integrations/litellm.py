@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import partial
 from typing import Any, Unpack
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from promptkit.errors import needs_extra
 from promptkit.formats import FORMATS, Route
@@ -25,6 +25,8 @@ _ROUTES = {
 }
 # The one object that stands for a call in every hook, and that lives as long as the call.
 _CALL = "litellm_logging_obj"
+# The hook for failures gets only this id, which a client may choose and so may repeat.
+_CALL_ID = "litellm_call_id"
 _PREVIOUS = "previous_response_id"
 
 
@@ -44,6 +46,7 @@ class SkillsCallback(CustomLogger):
         super().__init__()
         self._injector = Injector(kit, strict, options)
         self._waiting: WeakKeyDictionary[Any, Prepared] = WeakKeyDictionary()
+        self._calls: WeakValueDictionary[Any, Any] = WeakValueDictionary()
 
     async def async_pre_call_hook(
         self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: Any
@@ -55,6 +58,7 @@ class SkillsCallback(CustomLogger):
         prepared = await self._injector.prepare_async(request, route)
         if prepared.wants_id and data.get(_CALL):
             self._waiting[data[_CALL]] = prepared
+            self._calls[data.get(_CALL_ID)] = data[_CALL]
         # The proxy checks who owns a response by the id that the client sent.
         return prepared.request | linked
 
@@ -68,7 +72,8 @@ class SkillsCallback(CustomLogger):
     async def async_post_call_failure_hook(
         self, request_data: dict[str, Any], *arguments: Any, **named: Any
     ) -> None:
-        if prepared := self._take(request_data):
+        call = self._calls.get(request_data.get(_CALL_ID))
+        if call and (prepared := self._waiting.get(call)):
             await fail_async(prepared)
 
     async def async_post_call_streaming_iterator_hook(

@@ -12,10 +12,10 @@ from support import DOCKER, SQL, free_port, is_listening, times, user, wait_for,
 PROGRAM = os.environ.get("PROMPTKIT_TESTS_LITELLM")
 KEY = "sk-test-0123456789abcdef0123456789abcdef"
 CALLBACK = """
-from promptkit import Kit
+from promptkit import Kit, UsageLog
 from promptkit.integrations.litellm import SkillsCallback
 
-callback = SkillsCallback(Kit.discover(), strict=True)
+callback = SkillsCallback(Kit.discover(observers=[UsageLog("usage.jsonl")]), strict=True)
 """
 
 
@@ -48,7 +48,7 @@ def url(provider, tmp_path):
 
 
 @pytest.mark.skipif(not PROGRAM, reason="make test-litellm-proxy runs this")
-def test_each_route_is_injected_once_and_a_chain_of_responses_is_followed(url, provider):
+def test_each_route_is_injected_once_and_a_chain_of_responses_is_followed(url, provider, tmp_path):
     gpt = openai.OpenAI(base_url=f"{url}/v1", api_key=KEY)
     claude = anthropic.Anthropic(base_url=url, api_key=KEY)
     for stream in (False, True):
@@ -64,3 +64,8 @@ def test_each_route_is_injected_once_and_a_chain_of_responses_is_followed(url, p
         gpt.responses.create(model="gpt", input=DOCKER, previous_response_id=identifier)
         assert [times("SQL-BODY", request) for request in provider.requests] == [1, 1, 1, 1]
         assert times("DOCKER-BODY", provider.requests[-1]["input"]) == 1
+    provider.script.append(400)
+    with pytest.raises(openai.BadRequestError):
+        gpt.chat.completions.create(model="gpt", messages=[user(SQL)])
+    rows = map(json.loads, (tmp_path / "usage.jsonl").read_text().splitlines())
+    assert [bool(row["response_id"]) for row in rows] == [True] * 8 + [False]
