@@ -22,7 +22,7 @@ class ToolResult(NamedTuple):
     is_error: bool = False
 
 
-@define
+@define(eq=False, repr=False)
 class Round:
     """The tool calls that a model made at once, and their results."""
 
@@ -36,7 +36,7 @@ class Round:
     follows_compaction: bool = False
 
 
-@define
+@define(eq=False, repr=False)
 class Activity:
     """What the model did between two user turns."""
 
@@ -55,7 +55,7 @@ class Window(NamedTuple):
     rest: str
 
 
-@define
+@define(eq=False, repr=False)
 class Turn:
     """Something that the user wrote."""
 
