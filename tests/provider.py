@@ -7,6 +7,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from zlib import crc32
 
+# A field of Anthropic's blocks, how it starts in a stream, and the type and key of its deltas.
+_DELTAS = [
+    ("input", {}, "input_json_delta", "partial_json"),
+    ("text", "", "text_delta", "text"),
+    ("content", None, "compaction_delta", "content"),
+]
+
 
 class Provider(ThreadingHTTPServer):
     """`script` holds the next answers: text, a list of (tool, arguments), or an HTTP status."""
@@ -68,6 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(body)))
         self.send_header("retry-after-ms", "1")
+        self.send_header("x-amzn-requestid", "aws_1")
         self.end_headers()
         self.wfile.write(body)
 
@@ -86,6 +94,8 @@ def _text_and_calls(answer, number):
 
 
 def _shape(path):
+    if path.endswith("/interactions"):
+        return _interactions
     return _chat if "chat/" in path else _responses if "/responses" in path else _anthropic
 
 
@@ -146,17 +156,20 @@ def _responses(number, text, calls):
 def _anthropic(number, text, calls):
     usage = {"input_tokens": 1, "output_tokens": 1}
     head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "m"}
+    # A call whose name is a block's type stands for such a block, with these fields.
     blocks = [
-        {"type": "tool_use", "id": key, "name": name, "input": arguments}
+        {"type": name, **arguments}
+        if name in ("compaction", "server_tool_use")
+        else {"type": "tool_use", "id": key, "name": name, "input": arguments}
         for key, name, arguments in calls
     ] or [{"type": "text", "text": text}]
     stop = {"stop_reason": "tool_use" if calls else "end_turn"}
     events = [{"type": "message_start", "message": head | {"content": [], "usage": usage}}]
     for index, block in enumerate(blocks):
-        empty = block | ({"input": {}} if calls else {"text": ""})
-        events.append({"type": "content_block_start", "index": index, "content_block": empty})
-        kind, key = ("input_json_delta", "partial_json") if calls else ("text_delta", "text")
-        for half in _halves(_json(block["input"]) if calls else text):
+        field, empty, kind, key = next(each for each in _DELTAS if each[0] in block)
+        start = block | {field: empty}
+        events.append({"type": "content_block_start", "index": index, "content_block": start})
+        for half in _halves(_json(block[field])):
             delta = {"type": kind, key: half}
             events.append({"type": "content_block_delta", "index": index, "delta": delta})
         events.append({"type": "content_block_stop", "index": index})
@@ -164,11 +177,29 @@ def _anthropic(number, text, calls):
     return head | stop | {"content": blocks, "usage": usage}, events
 
 
+def _interactions(number, text, calls):
+    steps = [
+        {"type": "function_call", "id": key, "name": name, "arguments": arguments}
+        for key, name, arguments in calls
+    ] or [{"type": "model_output", "content": [{"type": "text", "text": text}]}]
+    head = {"id": f"int_{number}", "status": "requires_action" if calls else "completed"}
+    events = [{"event_type": "interaction.created", "interaction": head}]
+    for index, step in enumerate(steps):
+        empty = step | {"arguments": {}} if calls else step
+        events.append({"event_type": "step.start", "index": index, "step": empty})
+        for half in _halves(_json(step["arguments"])) if calls else ():
+            delta = {"type": "arguments_delta", "arguments": half}
+            events.append({"event_type": "step.delta", "index": index, "delta": delta})
+    events.append({"event_type": "interaction.completed", "interaction": head})
+    return head | {"steps": steps}, events
+
+
 def _gemini(path, request, text, calls):
     called = [{"functionCall": {"name": name, "args": given}} for _, name, given in calls]
     parts = [each | {"thoughtSignature": "c2ln"} for each in called] or [{"text": text}]
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
-    whole = json.dumps({"totalTokens": 1} if "count" in path else {"candidates": [candidate]})
+    answered = {"candidates": [candidate], "responseId": "gemini_1"}
+    whole = json.dumps({"totalTokens": 1} if "count" in path else answered)
     return (f"data: {whole}\n\n", "text/event-stream") if ":stream" in path else (whole,)
 
 

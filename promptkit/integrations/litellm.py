@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import suppress
+from functools import partial
 from typing import Any, Unpack
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from promptkit.errors import needs_extra
 from promptkit.formats import FORMATS, Route
-from promptkit.formats.content import get
-from promptkit.integrations.intercept import Injector, remember_async
+from promptkit.integrations.follow import Follower, IdReader, fail_async, finish_async
+from promptkit.integrations.intercept import Injector
 from promptkit.kit import Kit
 from promptkit.options import RequestOptions
 from promptkit.pipeline import Prepared
@@ -24,6 +25,8 @@ _ROUTES = {
 }
 # The one object that stands for a call in every hook, and that lives as long as the call.
 _CALL = "litellm_logging_obj"
+# The hook for failures gets only this id, which a client may choose and so may repeat.
+_CALL_ID = "litellm_call_id"
 _PREVIOUS = "previous_response_id"
 
 
@@ -42,7 +45,8 @@ class SkillsCallback(CustomLogger):
     ) -> None:
         super().__init__()
         self._injector = Injector(kit, strict, options)
-        self._held: WeakKeyDictionary[Any, Prepared] = WeakKeyDictionary()
+        self._waiting: WeakKeyDictionary[Any, Prepared] = WeakKeyDictionary()
+        self._calls: WeakValueDictionary[Any, Any] = WeakValueDictionary()
 
     async def async_pre_call_hook(
         self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: Any
@@ -52,8 +56,9 @@ class SkillsCallback(CustomLogger):
         linked = {_PREVIOUS: data[_PREVIOUS]} if data.get(_PREVIOUS) else {}
         request = data | {key: _plain(value) for key, value in linked.items()}
         prepared = await self._injector.prepare_async(request, route)
-        if prepared.will_be_held and data.get(_CALL):
-            self._held[data[_CALL]] = prepared
+        if prepared.wants_id and data.get(_CALL):
+            self._waiting[data[_CALL]] = prepared
+            self._calls[data.get(_CALL_ID)] = data[_CALL]
         # The proxy checks who owns a response by the id that the client sent.
         return prepared.request | linked
 
@@ -61,24 +66,32 @@ class SkillsCallback(CustomLogger):
         self, data: dict[str, Any], user_api_key_dict: Any, response: Any
     ) -> Any:
         if prepared := self._take(data):
-            await self._remember(prepared, get(response, "id"))
+            await finish_async(prepared, _id_of(prepared, response), [response])
         return response
+
+    async def async_post_call_failure_hook(
+        self, request_data: dict[str, Any], *arguments: Any, **named: Any
+    ) -> None:
+        call = self._calls.get(request_data.get(_CALL_ID))
+        if call and (prepared := self._waiting.get(call)):
+            await fail_async(prepared)
 
     async def async_post_call_streaming_iterator_hook(
         self, user_api_key_dict: Any, response: Any, request_data: dict[str, Any]
     ) -> AsyncGenerator[Any, None]:
-        prepared = self._take(request_data)
+        if prepared := self._take(request_data):
+            response = Follower(prepared, partial(_id_of, prepared)).through_async(response)
         async for event in response:
-            if prepared:
-                await self._remember(prepared, get(get(event, "response"), "id"))
             yield event
 
     def _take(self, data: dict[str, Any]) -> Prepared | None:
-        return self._held.pop(data[_CALL], None) if data.get(_CALL) else None
+        return self._waiting.pop(data[_CALL], None) if data.get(_CALL) else None
 
-    async def _remember(self, prepared: Prepared, identifier: object) -> None:
-        if identifier:
-            await remember_async(prepared, _plain(identifier))
+
+def _id_of(prepared: Prepared, response: Any) -> str | None:
+    # The events of Anthropic Messages pass through as bytes.
+    read = IdReader(prepared.form) if isinstance(response, bytes) else prepared.form.response_id
+    return _plain(found) if (found := read(response)) else None
 
 
 def _plain(identifier: Any) -> Any:
