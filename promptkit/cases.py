@@ -82,8 +82,26 @@ class Case:
         names = self.skills + self.relevant + self.not_skills
         return bool(names) or self.nothing or self.agent is not None
 
+    @property
+    def is_model_labelled(self) -> bool:
+        """Whether a model set the expectations. A person's case for the same request wins."""
+        return self.labelled_by.lower().startswith("model")
+
     def __str__(self) -> str:
-        return " → ".join(text for role, text in self.messages if role == "user")
+        return " → ".join(users_texts(self))
+
+
+def users_texts(case: Case) -> list[str]:
+    return [text for role, text in case.messages if role == "user"]
+
+
+def request_key(*texts: str) -> str:
+    """The same for requests that differ only in capitals, spacing or their closing marks."""
+    return " ".join(" ".join(texts).casefold().split()).rstrip(".!? ")
+
+
+def key_of(case: Case) -> str:
+    return request_key(*users_texts(case))
 
 
 def read_case_file(file: Path, owner: str | None = None, is_shared: bool = False) -> list[Case]:

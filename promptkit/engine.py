@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from promptkit._base.disk_cache import DiskCache, default_folder
 from promptkit.catalog.builder import Builder
@@ -20,9 +20,12 @@ from promptkit.rendering.budget import Renderer, estimate_tokens
 from promptkit.rendering.layout import Template
 from promptkit.selection.judge import Hearing, is_judging
 from promptkit.settings import Settings
-from promptkit.sources.base import Definition, Source
+from promptkit.sources.base import Definition, Source, existing_path
 from promptkit.sources.resolve import AgentSources, SkillSources, resolve_sources
 from promptkit.usage.record import Observers
+
+if TYPE_CHECKING:
+    from promptkit.catalog.learning import Learner
 
 
 class Engine(NamedTuple):
@@ -85,6 +88,7 @@ def start_engine(
         Builder(agent_loader, tuning._replace(is_of_agents=True), 1, cache, embedder),
         watch=settings.reload,
         poll_interval=settings.poll_interval,
+        learner=_learner(settings, cache, embedder) if settings.learn_from else None,
     )
     return Engine(settings, settings.options, live, renderer, store, Observers(settings.observers))
 
@@ -109,6 +113,15 @@ def _embedder(settings: Settings, cache: DiskCache | None) -> Embedder | None:
 
     function = model if callable(model) else load_model(model, cache.folder if cache else None)
     return Embedder(function, cache, settings.progress)
+
+
+def _learner(settings: Settings, cache: DiskCache | None, embedder: Embedder | None) -> "Learner":
+    from promptkit.catalog.learning import Learner
+
+    paths = [existing_path(path, "learn_from") for path in settings.learn_from]
+    key = repr((settings.trigger_weight, settings.tag_weight, embedder and embedder.key))
+    # A function with no key could give other vectors at the next start.
+    return Learner(paths, None if embedder and not embedder.key else cache, key, settings.progress)
 
 
 def _store(settings: Settings, sources: Sequence[Source]) -> Store:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from promptkit._base.files import FileProblem, read_text
-from promptkit.errors import ConfigError, check_count, check_text, short_path, suggest
+from promptkit.errors import ConfigError, check_count, check_path, check_text, short_path, suggest
 from promptkit.matching.ignored import check_patterns
 from promptkit.matching.semantic import EmbeddingFunction, Progress
 from promptkit.options import Options, SharedKeywords, check_switch, checked, is_number, must_be
@@ -45,6 +45,7 @@ class Settings(NamedTuple):
     cache: bool | str | Path = True
     allow_sources: tuple[str, ...] = ()
     lint_ignore: Sequence[str] = ()
+    learn_from: tuple[Path, ...] = ()
 
     def __repr__(self) -> str:
         # A URL may hold a password, and tracebacks show their locals.
@@ -61,6 +62,11 @@ def _as_texts(name: str, value: Any) -> tuple[str, ...]:
     if not all(isinstance(text, str) for text in texts):
         raise ConfigError(f"{name} must be a list of texts.")
     return texts
+
+
+def _as_paths(name: str, value: Any) -> tuple[Path, ...]:
+    paths = value if isinstance(value, list | tuple) else (value,)
+    return tuple(Path(check_path(name, path)).expanduser().absolute() for path in paths)
 
 
 def _as_patterns(name: str, value: Any) -> tuple[str, ...]:
@@ -103,6 +109,7 @@ class SettingKeywords(SharedKeywords, total=False):
     allow_sources: Annotated[Sequence[str], _as_texts]
     lint_ignore: Annotated[Sequence[str], _as_texts]
     ignore_patterns: Annotated[Sequence[str], _as_patterns]
+    learn_from: Annotated[str | Path | Sequence[str | Path] | None, _as_paths]
 
 
 def make_settings(keywords: Mapping[str, Any]) -> Settings:
@@ -164,6 +171,11 @@ def _checked(table: object, project: Path) -> dict[str, Any]:
         if not all(isinstance(folder, str) for folder in folders):
             raise ConfigError(f"{name} must be a folder or a URL, or a list of them.")
         values[name] = [_source(text, project) for text in folders]
+    if "learn_from" in values:
+        texts = _as_texts("learn_from", values["learn_from"])
+        values["learn_from"] = [
+            Path(os.path.abspath(project / os.path.expanduser(t))) for t in texts
+        ]
     for name in ("cache", "template", "semantic"):
         value = values.get(name)
         is_jinja = name == "template" and ("{{" in str(value) or "{%" in str(value))

@@ -87,6 +87,8 @@ class Trust:
             if name in ("skills", "agents"):
                 # None holds a skipped source's place, so that no other library stands in for it.
                 kept[name] = [each if self._accepts(name, each) else None for each in value]
+            elif name == "learn_from":
+                kept[name] = [each for each in value if self._accepts(name, each)]
             elif self._accepts(name, value):
                 kept[name] = value
         return kept
@@ -111,8 +113,8 @@ class Trust:
             cause = "runs code" if is_function(value.text) else "names a URL"
             return cause, f"--allow-source={shown(value.text)}"
         if isinstance(value, Path):
-            # A walk checks the links in a folder of skills, but nothing walks a cache or a model.
-            inside = value.rglob("*") if name in ("cache", "semantic") else ()
+            # A walk checks the links in a folder of skills, but nothing walks the others.
+            inside = value.rglob("*") if name in ("cache", "semantic", "learn_from") else ()
             if real := self._outside(value, inside):
                 return "leads out of the project", f"--allow-source={real}"
         elif name == "semantic":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from promptkit.cases import CASE_SUFFIXES, Case, files_in, read_case_file
+from promptkit.cases import CASE_SUFFIXES, Case, files_in, key_of, read_case_file
 from promptkit.errors import ConfigError, not_found
 from promptkit.kit import Kit
 from promptkit.model import Skill
@@ -20,7 +20,8 @@ def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
             skills, and the `should_trigger` rows of each skill's `evals/*.json`.
 
     Returns:
-        The cases in the order read, or an empty list if there are none.
+        The cases in the order read, or an empty list if there are none. A model's case is left
+        out where a person has labelled the same request.
 
     Raises:
         ConfigError: A path does not exist, a file cannot be read, or a case is malformed, names an
@@ -41,7 +42,8 @@ def read_unchecked(kit: Kit, *paths: PathLike) -> list[Case]:
         owner = owners.get(file.parent)
         is_shared = owner is not None and file.suffix == ".json" and not is_named
         cases += read_case_file(file, owner.name if owner else None, is_shared)
-    return cases
+    by_people = {key_of(c) for c in cases if c.tests_routing and not c.is_model_labelled}
+    return [c for c in cases if not (c.is_model_labelled and key_of(c) in by_people)]
 
 
 def case_files(kit: Kit) -> list[Path]:

@@ -9,15 +9,12 @@ from attrs import evolve, frozen
 
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.cases import Case
-from promptkit.catalog.builder import Build
 from promptkit.catalog.snapshot import Catalog
 from promptkit.engine import default_embedder
 from promptkit.errors import ConfigError, needs_extra
 from promptkit.kit import Kit, engine_of, trial_of
-from promptkit.matching.matcher import Matcher
 from promptkit.matching.onnx_model import DEFAULT_MODEL, needs_download
-from promptkit.matching.semantic import most_recent_requests
-from promptkit.model import Asset
+from promptkit.matching.semantic import Embedder, most_recent_requests
 
 # For a kit that has no model: whether to try the default one, and whether it may be fetched.
 Embeddings = Literal["never", "cached", "download"]
@@ -94,7 +91,7 @@ def _catalogs(kit: Kit, embeddings: Embeddings) -> tuple[dict[bool, Catalog], st
     """The catalog without embeddings and, if that can be had, with them."""
     catalog, settings = engine_of(kit).catalog, engine_of(kit).settings
     if settings.semantic:
-        return {False: _changed(catalog, lambda m: m.with_embedder(None)), True: catalog}, "", False
+        return {False: _with_embedder(catalog, None), True: catalog}, "", False
     if embeddings == "never":
         return {False: catalog}, "", False
     try:
@@ -107,20 +104,15 @@ def _catalogs(kit: Kit, embeddings: Embeddings) -> tuple[dict[bool, Catalog], st
         embedder = default_embedder(settings)
     except ConfigError as error:
         return {False: catalog}, str(error), False
-    return {False: catalog, True: _changed(catalog, lambda m: m.with_embedder(embedder))}, "", False
+    return {False: catalog, True: _with_embedder(catalog, embedder)}, "", False
 
 
 def _with_eagerness(catalog: Catalog, level: float) -> Catalog:
-    return _changed(catalog, lambda matcher: matcher.with_eagerness(level))
+    return catalog.with_matchers(lambda each: each.matcher.with_eagerness(level))
 
 
-def _changed(catalog: Catalog, change: Callable[[Matcher], Matcher]) -> Catalog:
-    def changed(build: Build[Asset]) -> Build[Asset]:
-        collection = build.collection
-        return evolve(build, collection=collection.with_matcher(change(collection.matcher)))
-
-    skills, agents = changed(catalog.skill_build), changed(catalog.agent_build)
-    return evolve(catalog, skill_build=skills, agent_build=agents)
+def _with_embedder(catalog: Catalog, embedder: Embedder | None) -> Catalog:
+    return catalog.with_matchers(lambda each: each.matcher.with_embedder(embedder)).taught()
 
 
 def _row(

@@ -9,7 +9,7 @@ from attrs import field, frozen
 from promptkit.authoring.routing import Routing, route
 from promptkit.cases import Case
 from promptkit.errors import TemplateError
-from promptkit.kit import Kit, engine_of
+from promptkit.kit import Kit, engine_of, trial_of
 from promptkit.options import checked
 from promptkit.selection.scope import Scope
 from promptkit.selection.select import with_needs
@@ -59,6 +59,8 @@ class Result:
 def run_case(kit: Kit, case: Case) -> Result:
     """Run a case through the code that serves requests. No LLM is called but the kit's judge.
 
+    A case that the kit has learned from is run against a fit that never saw it.
+
     Args:
         kit: The kit to test.
         case: A case from `read_cases`, or one made in code.
@@ -69,6 +71,7 @@ def run_case(kit: Kit, case: Case) -> Result:
     Raises:
         NotFoundError: A case made in code expects a skill or agent that is not loaded.
     """
+    kit = unseen_by(kit, case)
     try:
         routing = route(kit, case.messages, context=case.context)
     except TemplateError as error:
@@ -86,6 +89,13 @@ def run_case(kit: Kit, case: Case) -> Result:
         routing.judge_ms,
         routing.spare,
     )
+
+
+def unseen_by(kit: Kit, case: Case) -> Kit:
+    """The kit, or if it has learned from the case, one that learned only the other folds."""
+    catalog = engine_of(kit).catalog
+    fold = catalog.lessons.fold_of(case) if catalog.lessons else None
+    return kit if fold is None else trial_of(kit, catalog.taught(without=fold))
 
 
 def _matched(routing: Routing) -> tuple[str, ...]:

@@ -113,6 +113,7 @@ class Collection(Mapping[str, Asset]):
         """The same skills or agents, under another matcher of the same documents."""
         other = copy.copy(self)
         other.matcher = matcher
+        other._with_eagerness = lru_cache(16)(Matcher.with_eagerness)
         return other
 
     # By name and tag

@@ -12,9 +12,10 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from functools import cache, partial
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from attrs import define
+from attrs import define, evolve
 
 from promptkit._base.threads import after_fork
 from promptkit.catalog.builder import Build, Builder
@@ -22,6 +23,9 @@ from promptkit.catalog.loader import CLOCK_TICK_NS, Scan
 from promptkit.catalog.snapshot import Catalog, make_catalog
 from promptkit.model import Agent, Skill
 from promptkit.sources.walk import Stamp, stamp_of
+
+if TYPE_CHECKING:
+    from promptkit.catalog.learning import Learner
 
 POLL_SECONDS = 0.25
 # The shares of a core for comparing stamps, and for full scans.
@@ -45,17 +49,23 @@ class _Moment(NamedTuple):
 
     time_ns: int
     revisions: list[int]
+    case_files: dict[Path, Stamp]
 
 
 class LiveCatalog:
     """Holds the current Catalog. A reload builds the next beside it, never inside a request."""
 
     def __init__(
-        self, skills: Builder[Skill], agents: Builder[Agent], watch: bool, poll_interval: float
+        self,
+        skills: Builder[Skill],
+        agents: Builder[Agent],
+        watch: bool,
+        poll_interval: float,
+        learner: "Learner | None" = None,
     ) -> None:
         self._skills, self._agents, self._watch = skills, agents, watch
         self._sources = (*skills.loader.sources, *agents.loader.sources)
-        self._poll_interval = poll_interval
+        self._poll_interval, self._learner = poll_interval, learner
         for source in self._sources:
             source.wait_for_start()
         # Only a source that is fetched, such as a URL or a function, has revisions.
@@ -95,12 +105,15 @@ class LiveCatalog:
             _logger.warning("A folder was replaced during each of %d loads.", _MOST_TRIES)
             if before:
                 return before
-        catalog = self._combine(*builds, before)
+        catalog = self._combine(*builds, list(started.case_files), before)
         self._keep(scans, started)
         return catalog
 
     def _moment(self) -> _Moment:
-        return _Moment(time.time_ns(), self._revisions())
+        return _Moment(time.time_ns(), self._revisions(), self._case_files())
+
+    def _case_files(self) -> dict[Path, Stamp]:
+        return self._learner.stamps() if self._learner else {}
 
     def _revisions(self) -> list[int]:
         return [source.revision for source in self._fetched]
@@ -109,31 +122,38 @@ class LiveCatalog:
         return self._skills.scan(is_quick), self._agents.scan(is_quick)
 
     def _combine(
-        self, skills: Build[Skill], agents: Build[Agent], before: Catalog | None
+        self, skills: Build[Skill], agents: Build[Agent], cases: list[Path], before: Catalog | None
     ) -> Catalog:
         catalog = make_catalog(skills, agents)
+        if self._learner:
+            lessons = self._learner.lessons(cases, [catalog.skills, catalog.agents])
+            diagnostics = (*catalog.diagnostics, *lessons.problems)
+            catalog = evolve(catalog, diagnostics=diagnostics, lessons=lessons)
         reported = set(before.diagnostics if before else ())
         for diagnostic in catalog.diagnostics:
             if diagnostic.severity == "error" and diagnostic not in reported:
                 _logger.error("%s", diagnostic)
         if (
             before is not None
-            and before.skills is catalog.skills
-            and before.agents is catalog.agents
+            and before.skills.listings is catalog.skills.listings
+            and before.agents.listings is catalog.agents.listings
+            and before.lessons is catalog.lessons
             and before.diagnostics == catalog.diagnostics
             and before.origins == catalog.origins
         ):
             return before
-        return catalog
+        return catalog.taught()
 
     def poll(self, stamp: StampOf) -> bool:
         """Begin the fetches that are due, and say whether stamps or revisions show a change."""
         for source in self._fetched:
             source.poll(self._poll_interval)
+        if self._case_files() != self._seen.case_files:
+            return True
         return self.stamps_differ(stamp) and self.has_changed()
 
     def stamps_differ(self, stamp: StampOf) -> bool:
-        return self._revisions() != self._seen or any(
+        return self._revisions() != self._seen.revisions or any(
             list(map(stamp, scan.stamps)) != list(scan.stamps.values()) for scan in self._scans
         )
 
@@ -147,14 +167,14 @@ class LiveCatalog:
             loaders = self._skills.loader, self._agents.loader
             if scans != self._scans or any(loader.has_hidden_edit() for loader in loaders):
                 return True
-            self._keep(scans, started)
+            self._keep(scans, started._replace(case_files=self._seen.case_files))
             return False
         finally:
             self._lock.release()
 
     def _keep(self, scans: tuple[Scan, Scan], started: _Moment) -> None:
         """Hold the scans to compare with, and decide for how long their stamps can be trusted."""
-        self._scans, self._seen = scans, started.revisions
+        self._scans, self._seen = scans, started
         if not self._watch:
             return
         stamps = (stamp for scan in scans for stamp in scan.stamps.values() if stamp)

@@ -1,17 +1,22 @@
 """The Catalog: all the skills and agents of a kit, as they were loaded at one moment."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from promptkit.catalog.builder import Build
 from promptkit.catalog.collection import Collection
 from promptkit.errors import Diagnostic, suggest
-from promptkit.model import Agent, Skill
+from promptkit.matching.matcher import Matcher
+from promptkit.model import Agent, Asset, Skill
 from promptkit.sources.origins import Origin, placed
 from promptkit.syntax.parser import LOST_POLICY
+
+if TYPE_CHECKING:
+    from promptkit.catalog.learning import Lessons
 
 # Skills and agents may come from one plugin, archive or URL, whose faults are reported once.
 _OF_BOTH_KINDS = ("bad-manifest", "remote-plugin", "bad-archive", "bad-entry", "source-failed")
@@ -24,6 +29,8 @@ class Catalog:
     skill_build: Build[Skill]
     agent_build: Build[Agent]
     diagnostics: tuple[Diagnostic, ...]
+    # The cases of `learn_from`, if it is set.
+    lessons: "Lessons | None" = None
 
     @property
     def skills(self) -> Collection[Skill]:
@@ -41,6 +48,23 @@ class Catalog:
     @property
     def origins(self) -> list[Origin]:
         return [*self.skill_build.origins, *self.agent_build.origins]
+
+    def with_matchers(self, change: Callable[[Collection[Any]], Matcher]) -> "Catalog":
+        def changed(build: Build[Asset]) -> Build[Asset]:
+            return evolve(build, collection=build.collection.with_matcher(change(build.collection)))
+
+        skills, agents = changed(self.skill_build), changed(self.agent_build)
+        return evolve(self, skill_build=skills, agent_build=agents)
+
+    def taught(self, without: int | None = None) -> "Catalog":
+        """With what its lessons teach, or what all but one fold of them do."""
+        if not self.lessons:
+            return self
+        fits = self.lessons.fit([self.skills, self.agents], without)
+        return self.with_matchers(lambda each: each.matcher.with_learned(fits.get(each.kind)))
+
+    def untaught(self) -> "Catalog":
+        return evolve(self, lessons=None).with_matchers(lambda c: c.matcher.with_learned(None))
 
 
 def make_catalog(skills: Build[Skill], agents: Build[Agent]) -> Catalog:

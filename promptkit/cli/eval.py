@@ -10,12 +10,14 @@ import click
 from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import compare, save_baseline
-from promptkit.authoring.cases import case_files, read_cases
+from promptkit.authoring.cases import case_files, read_cases, read_unchecked, unknown_names
 from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
+from promptkit.authoring.held_out import learning_report
 from promptkit.cases import Case
 from promptkit.cli.answer_flags import AnswerFlags, answer_options
 from promptkit.cli.flags import MODEL, SELECTION, SOURCES, Flags, command_with, json_option
+from promptkit.cli.learning import print_learning
 from promptkit.cli.loading import boundary_of, load_kit
 from promptkit.cli.terminal import note, one_line, print_json, print_table, say, show_progress
 from promptkit.errors import ConfigError
@@ -75,7 +77,10 @@ def eval_command(
     kit = load_kit(flags, starter=False)
     if not cases:
         boundary_of(flags).check(case_files(kit))
-    if not (listed := read_cases(kit, *cases)):
+    listed = read_cases(kit, *cases)
+    if not (listed or cases) and (learned := engine_of(kit).settings.learn_from):
+        listed = [case for case in read_unchecked(kit, *learned) if not unknown_names(kit, case)]
+    if not listed:
         raise ConfigError("No cases found. Name a file, or write evals/routing.yaml.")
     if with_answers := sum(case.answer is not None for case in listed):
         note(f"Cases with an answer: {with_answers}. To check those, add --answers --model MODEL.")
@@ -90,16 +95,15 @@ def eval_command(
     for done, case in enumerate(listed, 1):
         results.append(run_case(kit, case))
         _progress(len(listed), done)
-    summary = summarise(kit, results)
+    summary, learning = summarise(kit, results), learning_report(kit, results)
     changes, new = compare(baseline, results) if baseline else ([], results)
     if save_to:
         save_baseline(save_to, results)
     regressed = {change.place for change in changes if change.verdict == "regressed"}
     failures = [result for result in results if not result.passed]
     if as_json:
-        print_json(
-            summary | {"failures": [*map(_plain, failures)], "changes": [*map(asdict, changes)]}
-        )
+        lists = {"failures": [*map(_plain, failures)], "changes": [*map(asdict, changes)]}
+        print_json(summary | lists | {"learning": learning})
     else:
         _print_failures(
             [r for r in failures if r.case.place in regressed] + [r for r in new if not r.passed]
@@ -111,6 +115,8 @@ def eval_command(
             counts = f"Changed hands: {len(changes)}. Regressed: {len(regressed)}."
             say(f"{counts} New cases: {len(new)}.\n")
         _print_summary(summary)
+        if learning:
+            print_learning(learning)
     if fail_under is not None and 100 * (len(results) - len(failures)) < fail_under * len(results):
         return 1
     if baseline:
@@ -130,7 +136,7 @@ def _compare(kit: Kit, cases: list[Case], embeddings: Embeddings, as_json: bool)
     # A missing extra is reported below.
     with suppress(ConfigError):
         if embeddings == "download" and not settings.semantic and needs_download(True):
-            note(f"Downloading {DEFAULT_MODEL}, about 90 MB. --no-semantic does without it.")
+            note(f"Downloading {DEFAULT_MODEL}, about 25 MB. --no-semantic does without it.")
     comparison = compare_settings(kit, cases, embeddings, partial(_progress, len(cases)))
     if as_json:
         print_json(asdict(comparison))

@@ -48,6 +48,7 @@ RENDERING = [
 EMBEDDINGS = [
     flag("--semantic/--no-semantic", help="Add embeddings to the matching."),
     flag("--embedding-model", metavar="NAME", help="A hub model or folder for --semantic."),
+    _repeatable("--learn-from", metavar="CASES", help="Fit matching to these cases. Repeatable."),
 ]
 SELECTION = [
     flag("--top-k", type=_COUNT, help="The most skills to select. [default: 3]"),
@@ -153,7 +154,7 @@ def _read(values: Mapping[str, Any]) -> Flags:
         given["semantic"] = given.pop("embedding_model")
     # A command that lacks one of these flags has no use for the project's setting either.
     if "semantic" not in values:
-        given["semantic"] = False
+        given |= {"semantic": False, "learn_from": ()}
     if "store" not in values:
         given["store"] = None
     if given.pop("no_agent", False):

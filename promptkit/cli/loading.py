@@ -21,8 +21,8 @@ from promptkit.sources.roots import up_to_repository
 from promptkit.sources.walk import Walk
 from promptkit.trust import OUTSIDE_PROJECT, Boundary, Trust
 
-# The warnings that explain a missing skill, which every command prints.
-SAID_AT_LOAD = ("empty-root", OUTSIDE_PROJECT)
+# The warnings that explain a missing skill or case, which every command prints.
+SAID_AT_LOAD = ("empty-root", OUTSIDE_PROJECT, "unknown-label")
 _INCOMPLETE = "What was skipped may hold a policy. Allow it, or take it out of the project."
 _NAMED_FOLDERS = 5
 
@@ -95,7 +95,7 @@ def kit_arguments(
         from promptkit.cli.models import make_judge
 
         found["judge"] = make_judge(flags.judge, flags.judge_api, flags.judge_base_url)
-    found["progress"] = partial(show_progress, "Embedding")
+    found["progress"] = partial(show_progress, "Indexing")
     return found | settings
 
 

@@ -45,7 +45,8 @@ _CLAUSE_ENDS = " \n,;.，；。、"
 class Evidence:
     """One part of a score. The parts of a match add up to its score."""
 
-    # trigger, tag, example, name, description, body, phrase, excluded, wording, meaning or path
+    # trigger, tag, example, name, description, body, phrase, excluded, wording, meaning, path, or
+    # "cases" for what `learn_from` adds or takes away
     source: str
     text: str
     score: float
@@ -53,6 +54,8 @@ class Evidence:
     def __str__(self) -> str:
         if self.source == "wording":
             return "its examples' wording"
+        if self.source == "cases":
+            return "the labelled requests"
         return f'{self.source} "{self.text}"' if self.text else self.source
 
 
@@ -99,6 +102,8 @@ def evidence(matcher: Matcher, ranking: Ranking, number: int) -> tuple[Evidence,
         found.append(Evidence("wording", "", matcher.ngram_weight * value))
     if ranking.semantic and (value := float(ranking.semantic.values[number])):
         found.append(Evidence("meaning", "", matcher.semantic_weight * value))
+    if ranking.lesson and (value := float(ranking.lesson.added[number])):
+        found.append(Evidence("cases", "", value))
     merged: dict[tuple[str, str], Evidence] = {}
     for part in reversed(found):
         earlier = merged.get(key := (part.source, fold(part.text)))
@@ -205,7 +210,10 @@ def _lost(
 
 def _likelihood(matcher: Matcher, ranking: Ranking, number: int) -> str:
     """Such as "62% likely, and 30% is enough"."""
-    confidence, needed = matcher.confidences(ranking).get(number, 0.0), matcher.needed(number)
+    confidence, needed = (
+        matcher.confidences(ranking).get(number, 0.0),
+        matcher.needed(ranking, number),
+    )
     # With enough digits to show which is higher.
     digits = next((n for n in (0, 1, 2) if percent(confidence, n) != percent(needed, n)), 3)
     has, needs = percent(confidence, digits), percent(needed, digits)

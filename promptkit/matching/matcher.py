@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Iterable, Sequence
-from math import exp, sqrt
+from math import exp, inf, sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from promptkit.matching.confidence import Confidence
 from promptkit.matching.document import Document, Profile, make_profile
 from promptkit.matching.index import Hints, Index, Scored
+from promptkit.matching.learned import Floats, Learned
 from promptkit.matching.ngrams import Centroids, NgramIndex, build_centroids
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.query import read_query
 from promptkit.matching.ranking import Mask, Ranking
-from promptkit.matching.semantic import Embedder, SemanticIndex
+from promptkit.matching.semantic import Embedder, Outage, SemanticIndex
 from promptkit.matching.subjects import Subject, Subjects
 from promptkit.matching.tables import Tables, build_tables
 from promptkit.matching.text import fold, words
@@ -31,6 +32,8 @@ _SPARES_IN_A_MISS, _USUAL_LENGTH = 15, 700
 _SHORTEST_LENGTH, _COST_POWER = 300, 0.2
 # A wrong agent changes the whole answer, whatever its length.
 _AGENT_ODDS = 1 / 4
+# Where labelled requests guard against a needless choice, this much less confidence is enough.
+_SKILL_RELIEF, _AGENT_RELIEF = 0.2, 0.5
 # How far eagerness 0 and 1 move the log odds that are enough.
 _EAGER_ODDS = 3.5
 # How far a later turn's document must be ahead of those that the conversation has, and the log
@@ -90,6 +93,8 @@ class Matcher:
         self._confidence = Confidence(self.index, weights, tuning.is_of_agents)
         self._subjects = Subjects(self.index, self.rank, self.margin)
         self._semantic = SemanticIndex(documents, embedder) if embedder and documents else None
+        self.embedder = embedder
+        self._learned: Learned | None = None
         self._phrase_scores = {
             "trigger": weights.phrase * tuning.trigger_weight,
             "example": weights.phrase,
@@ -123,9 +128,23 @@ class Matcher:
         return matcher
 
     def with_embedder(self, embedder: Embedder | None) -> "Matcher":
-        matcher, documents = self._sharing_the_index(), self.documents
+        """What was learned is left behind, since it depends on the embedder."""
+        matcher, documents = self.with_learned(None), self.documents
+        matcher.embedder = embedder
         matcher._semantic = SemanticIndex(documents, embedder) if embedder and documents else None
         return matcher
+
+    def with_learned(self, learned: Learned | None) -> "Matcher":
+        matcher = self._sharing_the_index()
+        matcher._learned = learned
+        return matcher
+
+    def embedded(self, texts: Sequence[str]) -> Floats | None:
+        """The vectors that `rank` would make of these requests."""
+        if not self.embedder:
+            return None
+        asks = [_with_corrections(self.index.score(read_query(text))) for text in texts]
+        return self.embedder.of_requests(asks)
 
     def _sharing_the_index(self) -> "Matcher":
         matcher = copy.copy(self)
@@ -147,7 +166,15 @@ class Matcher:
             scores += self.semantic_weight * semantic.values
         if allowed is not None:
             scores *= allowed
-        return Ranking(scores, allowed, scored, bonuses, ngrams, semantic, query)
+        ranking = Ranking(scores, allowed, scored, bonuses, ngrams, semantic, query)
+        if not self._learned:
+            return ranking
+        try:
+            vector = self.embedder.of_request(_with_corrections(scored)) if self.embedder else None
+        except Outage:
+            return ranking
+        odds = self.log_odds(ranking)
+        return self._learned.applied_to(ranking, self.confidences(ranking), odds, vector)
 
     def select(
         self,
@@ -198,22 +225,37 @@ class Matcher:
 
     def confidences(self, ranking: Ranking) -> dict[int, float]:
         """How likely it is that each of the best few is needed. Any other is very unlikely."""
+        if ranking.lesson:
+            return ranking.lesson.confidences
         if not len(ranking.scores):
             return {}
         return self._confidence.of_leaders(ranking, int(ranking.scores.argmax()), 0.0)
 
-    def needed(self, number: int) -> float:
+    def log_odds(self, ranking: Ranking) -> float:
+        """That the library has anything for the request, by the built-in weights."""
+        return self._confidence.log_odds(ranking, int(ranking.scores.argmax()))
+
+    def needed(self, ranking: Ranking, number: int) -> float:
         """The confidence above which a document is worth its tokens."""
         if (needed := self._needed.get(number)) is None:
             length = len(self.documents[number].body)
             needed = needed_confidence(length, self._is_of_agents, self._lean)
             self._needed[number] = needed
-        return needed
+        if not (lesson := ranking.lesson):
+            return needed
+        needed *= 1 - lesson.enough_odds * (_AGENT_RELIEF if self._is_of_agents else _SKILL_RELIEF)
+        enough = lesson.enough_odds * exp(-self._lean)
+        share = lesson.confidences.get(number, 0.0) * (1 + exp(-lesson.log_odds))
+        return max(needed, share * enough / (1 + enough))
 
     def worthwhile(self, ranking: Ranking, best: int) -> list[int]:
+        if lesson := ranking.lesson:
+            return [
+                n for n, chance in lesson.confidences.items() if chance > self.needed(ranking, n)
+            ]
         least = self._least_needed
         leaders = self._confidence.of_leaders(ranking, best, least).items()
-        return [n for n, chance in leaders if chance > least and chance > self.needed(n)]
+        return [n for n, chance in leaders if chance > least and chance > self.needed(ranking, n)]
 
     def is_sure(self, ranking: Ranking, safeguard: Safeguard) -> bool:
         by_words, with_more = _SURE[safeguard]
@@ -228,6 +270,9 @@ class Matcher:
 
     def margin(self, ranking: Ranking, number: int) -> float:
         """The log odds that anything fits, given this as the best, moved by the eagerness."""
+        if lesson := ranking.lesson:
+            odds = lesson.log_odds + self._lean
+            return odds if exp(odds) > lesson.enough_odds else -inf
         return self._confidence.log_odds(ranking, number) + self._lean
 
     def triggered(self, query: str) -> list[int]:

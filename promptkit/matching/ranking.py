@@ -1,5 +1,7 @@
 """One query's score for every document, with each kind of evidence that went into it."""
 
+from typing import NamedTuple
+
 import numpy as np
 from attrs import define
 from numpy.typing import NDArray
@@ -14,6 +16,18 @@ Mask = NDArray[np.bool_]
 _FEW = 16
 
 
+class Lesson(NamedTuple):
+    """What the app's labelled requests make of a query."""
+
+    # What they add to each document's score, or take from it.
+    added: NDArray[np.floating]
+    # Of the best few documents, best first, and that the library has anything for the query.
+    confidences: dict[int, float]
+    log_odds: float
+    # The cases say where the app wants nothing. Under these odds that anything fits, it gets that.
+    enough_odds: float
+
+
 @define(eq=False, repr=False)
 class Ranking:
     """A document that is filtered out scores 0."""
@@ -25,9 +39,19 @@ class Ranking:
     ngrams: NgramSimilarity | None
     semantic: SemanticSimilarity | None
     query: Query
+    lesson: Lesson | None = None
 
     def decisive_phrases(self) -> list[Phrase]:
         return [p for p, _ in self.bonuses if p.decisive and self.scores.item(p.document) > 0]
+
+    def plain_scores(self) -> NDArray[np.floating]:
+        """Every score without its bonuses."""
+        if not self.bonuses:
+            return self.scores
+        scores = self.scores.copy()
+        for phrase, bonus in self.bonuses:
+            scores[phrase.document] -= bonus
+        return scores.clip(min=0)
 
     def without_bonuses(self, number: int) -> float:
         score: float = self.scores.item(number)

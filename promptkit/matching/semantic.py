@@ -71,7 +71,7 @@ class Embedder:
         self._function = function
         self._progress = progress
         # A function with no key could change between runs, so its vectors stay in memory.
-        key = getattr(function, "cache_key", None)
+        self.key = key = getattr(function, "cache_key", None)
         self._cache = None
         if cache and key:
             # Imported late: a start without embeddings has no use for SQLite.
@@ -138,6 +138,12 @@ class Embedder:
                 self._requests = recent = {}
             vector = recent[ask] = self._unless_down(ask)
         return vector
+
+    def of_requests(self, asks: list[str]) -> Vectors:
+        """For requests that will come again, at later starts and one by one in a moment."""
+        vectors = self.remembered(asks)
+        self._requests = dict(zip(asks, vectors, strict=True))
+        return vectors
 
     def _unless_down(self, ask: str) -> Vectors:
         if (started := time.monotonic()) < self._retry_at:

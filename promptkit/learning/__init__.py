@@ -1,0 +1,1 @@
+"""Fit a matcher to an app's labelled requests, with NumPy alone."""
