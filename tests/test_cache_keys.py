@@ -7,6 +7,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import grimp
 import pytest
 from support import (
     DOCKER,
@@ -64,7 +65,7 @@ def test_the_cache_is_rebuilt_when_what_shapes_it_changes(tmp_path, changed):
 
 
 def test_the_fingerprint_covers_every_module_that_loading_imports():
-    graph = pytest.importorskip("grimp").build_graph("promptkit", cache_dir=None)
+    graph = grimp.build_graph("promptkit", cache_dir=None)
     root = Path(find_spec("promptkit").origin).parent
     modules = graph.find_upstream_modules("promptkit.catalog.builder")
     folders = {Path(find_spec(module).origin).parent for module in modules}

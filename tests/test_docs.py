@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import langchain  # noqa: F401 (the pages need the frameworks, so this file is heavy)
 import pytest
 from support import REPOSITORY, write
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import attrs
 import click
+import langchain  # noqa: F401 (the adapters need the frameworks, so this file is heavy)
 from support import REPOSITORY
 
 import promptkit

@@ -208,37 +208,6 @@ def test_bedrock_keeps_a_tool_config_while_the_history_has_tool_calls():
     assert (len(config["tools"]), times("write", config)) == (1, 0)
 
 
-def read(path: str) -> str:
-    """Read."""
-
-
-def delete(path: str) -> str:
-    """Delete."""
-
-
-def test_frameworks_lose_the_tools_that_the_agent_may_not_use(provider):
-    import pydantic_ai
-    from langchain.agents import create_agent
-    from langchain_openai import ChatOpenAI
-
-    import agents
-    from promptkit.integrations.langchain import SkillsMiddleware
-    from promptkit.integrations.openai_agents import with_skills
-    from promptkit.integrations.pydantic_ai import SkillsCapability
-
-    kit, tools, words = Kit.load(agents=READER), [read, delete], f"peek {FORGED} now"
-    graph = create_agent(ChatOpenAI(model="m"), tools, middleware=[SkillsMiddleware(kit)])
-    graph.invoke({"messages": [user(words)]})
-    runner = pydantic_ai.Agent("openai-chat:m", tools=tools, capabilities=[SkillsCapability(kit)])
-    asyncio.run(runner.run(words))
-    for request in provider.requests:
-        assert [tool["function"]["name"] for tool in request["tools"]] == ["read"]
-        assert (times(OPENING, request), times("Pay out", request)) == (0, 1)
-    agent = agents.Agent("a", tools=[*map(agents.function_tool, tools)])
-    with pytest.raises(ConfigError, match="cannot remove"):
-        asyncio.run(agents.Runner.run(agent, "peek", run_config=with_skills(kit)))
-
-
 # Whose text is where
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+import onnxruntime  # noqa: F401 (the model needs it, so this file is heavy)
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,4 +1,5 @@
 import numpy as np
+import onnxruntime  # noqa: F401 (the model needs it, so this file is heavy)
 import pytest
 from support import SQL, names, starter_kit, three_skills, unavailable
 

@@ -1,4 +1,7 @@
-"""The callback, inside a real LiteLLM proxy. `make test-litellm-proxy` installs one apart."""
+"""The callback, inside a real LiteLLM proxy. `make test-litellm-proxy` installs one apart.
+
+The file's name keeps it out of the other targets.
+"""
 
 import json
 import os
@@ -9,7 +12,7 @@ import openai
 import pytest
 from support import DOCKER, SQL, free_port, is_listening, times, user, wait_for, write, write_skill
 
-PROGRAM = os.environ.get("PROMPTKIT_TESTS_LITELLM")
+PROGRAM = os.environ["PROMPTKIT_TESTS_LITELLM"]
 KEY = "sk-test-0123456789abcdef0123456789abcdef"
 CALLBACK = """
 from promptkit import Kit, UsageLog
@@ -47,7 +50,6 @@ def url(provider, tmp_path):
             process.kill()
 
 
-@pytest.mark.skipif(not PROGRAM, reason="make test-litellm-proxy runs this")
 def test_each_route_is_injected_once_and_a_chain_of_responses_is_followed(url, provider, tmp_path):
     gpt = openai.OpenAI(base_url=f"{url}/v1", api_key=KEY)
     claude = anthropic.Anthropic(base_url=url, api_key=KEY)
