@@ -25,6 +25,46 @@ os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
+# What only the `test-all` extra installs.
+HEAVY = [
+    "agents",
+    "boto3",
+    "google",
+    "huggingface_hub",
+    "langchain",
+    "langchain_core",
+    "langchain_openai",
+    "litellm",
+    "mcp",
+    "moto",
+    "onnxruntime",
+    "playwright",
+    "pydantic_ai",
+    "s3fs",
+    "tokenizers",
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--part",
+        choices=["light", "heavy"],
+        help="Run only one part. A test file is heavy if it imports a package that is in HEAVY.",
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    part = config.getoption("part")
+    if part and collection_path.match("test_*.py") and part_of(collection_path) != part:
+        return True
+    return None
+
+
+def part_of(path):
+    """From its text, since the light install cannot import a heavy file."""
+    imported = re.findall(r"^ *(?:from|import) (\w+)", path.read_text(encoding="utf-8"), re.M)
+    return "light" if set(imported).isdisjoint(HEAVY) else "heavy"
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path_factory, tmp_path, monkeypatch):
