@@ -142,8 +142,13 @@ def agentskills(skills: list[Row], runner: asyncio.Runner, semantic: bool) -> Se
     return Selector(select, rank)
 
 
-def semantic_router(skills: list[Row], model: Callable[[list[str]], Any]) -> Selector:
-    """A route for each skill, whose utterances are its description and its examples."""
+def semantic_router(
+    skills: list[Row], model: Callable[[list[str]], Any], traffic: Sequence[Row] = ()
+) -> Selector:
+    """A route for each skill, whose utterances are its description and its examples.
+
+    Two thirds of any traffic become utterances too. The rest is for `fit`, which wants others.
+    """
     # Its optional LiteLLM would fetch these two files when imported.
     os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
     os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
@@ -154,8 +159,14 @@ def semantic_router(skills: list[Row], model: Callable[[list[str]], Any]) -> Sel
         def __call__(self, docs: list[str]) -> list[list[float]]:
             return model(docs).tolist()
 
-    routes = [
-        Route(name=s["name"], utterances=[s["description"], *s.get("examples", [])]) for s in skills
-    ]
+    utterances = {s["name"]: [s["description"], *s.get("examples", [])] for s in skills}
+    labelled = [(row["query"], next(iter(row["relevant"]), None)) for row in traffic]
+    cut = len(labelled) * 2 // 3
+    for query, name in labelled[:cut]:
+        utterances.get(name, []).append(query)
+    routes = [Route(name=name, utterances=own) for name, own in utterances.items()]
     router = IndexedRouter(Encoder(name="local"), routes)
+    if labelled:
+        router.fit(*zip(*labelled[cut:], strict=True))
+        router.confidence_threshold = 0.5
     return Selector(lambda query: [name] if (name := router(query).name) else [])

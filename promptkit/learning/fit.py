@@ -23,7 +23,7 @@ _LEAST_SHARES = 0.05
 # Calibration sees only a case's nearest rivals, which makes it a little too sure of the best.
 _SHARES_CAUTION = 0.76
 # A request gets nothing when that is likelier than not. With fewer cases it must be likelier still.
-_CASES_FOR_HALF_THE_BAR = 140
+_CASES_FOR_HALF_THE_BAR = 180
 # When this share of the cases are their document's only one, calibration has seen how a document
 # with none fares, and it needs no protection.
 _SHARE_OF_ONLY_CASES = 0.1
@@ -83,7 +83,7 @@ def fit_matcher(
         shares=shares * _SHARES_CAUTION,
         enough_odds=len(cases) / (len(cases) + _CASES_FOR_HALF_THE_BAR),
         least_trust=breadth * float(np.interp(labels[-1], _ENOUGH_OF_NOTHING, (0, 1))),
-        familiar=float(familiar),
+        familiar=max(float(familiar), 0.01),
         unseen_rarity=found.unseen_rarity,
     )
 

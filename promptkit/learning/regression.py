@@ -67,12 +67,11 @@ def regress(
     steps = [*others * _SWEEPS, last]
     inverses: dict[int, Floats] = {}
     for done, block in enumerate(steps, 1):
+        if block is last:
+            inverses.clear()
         if block.start not in inverses:
-            kernel = _ngram_kernel(rows[block]).astype(np.float64)
-            if vectors is not None:
-                kernel += semantic_kernel(vectors[block] @ vectors[block].T)
-            kernel[np.diag_indices_from(kernel)] += _RIDGE
-            inverses[block.start] = _inverse(kernel).astype(np.float32)
+            own_vectors = None if vectors is None else vectors[block]
+            inverses[block.start] = _inverse_kernel(rows[block], own_vectors)
         unexplained = targets[block] - _RIDGE * coefficients[block]
         if done > 1:
             unexplained -= [row.values @ weights[row.features] for row in rows[block]]
@@ -145,13 +144,26 @@ def _by_embeddings(own: Floats, vectors: Floats, coefficients: Floats) -> Floats
     return np.asarray(np.sum(outputs, axis=0), np.float32)
 
 
-def _inverse(matrix: Doubles) -> Doubles:
-    """By halves, which for a positive definite matrix takes half the work of NumPy's own."""
+def _inverse_kernel(rows: Sequence[Sparse], vectors: Floats | None) -> Floats:
+    kernel = _ngram_kernel(rows).astype(np.float64)
+    if vectors is not None:
+        kernel += semantic_kernel(vectors @ vectors.T)
+    kernel[np.diag_indices_from(kernel)] += _RIDGE
+    _invert(kernel)
+    return kernel.astype(np.float32)
+
+
+def _invert(matrix: Doubles) -> None:
+    """In place and by halves, which takes half the time and memory of NumPy's general method."""
     if len(matrix) <= _SMALLEST_SPLIT:
-        return np.linalg.inv(matrix).astype(np.float64)
+        matrix[:] = np.linalg.inv(matrix)
+        return
     half = len(matrix) // 2
-    first = _inverse(matrix[:half, :half])
-    link = first @ matrix[:half, half:]
-    second = _inverse(matrix[half:, half:] - matrix[half:, :half] @ link)
-    corner = -link @ second
-    return np.block([[first - corner @ link.T, corner], [corner.T, second]])
+    first, corner, second = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
+    _invert(first)
+    link = first @ corner
+    second -= corner.T @ link
+    _invert(second)
+    corner[:] = -link @ second
+    first -= corner @ link.T
+    matrix[half:, :half] = corner.T

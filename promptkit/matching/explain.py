@@ -198,8 +198,11 @@ def _lost(
         leads = number in (*grounds.close[:1], *(subject.best for subject in grounds.subjects))
         if not leads and (number not in grounds.close or adds_to(ranking, number, present)):
             return "conversation", "it is a runner-up, and a later turn brings only its best match"
-        held = matcher.documents[max(present, key=ranking.scores.item)].name
-        return "conversation", f"it does not clearly beat {held}, which the conversation has"
+        held = max(present, key=ranking.scores.item)
+        if ranking.scores[held] <= 0:
+            return "conversation", "a new subject needs a clearer match than a first message does"
+        name = matcher.documents[held].name
+        return "conversation", f"it does not clearly beat {name}, which the conversation has"
     if ranking.scores[number] <= 0:
         against = [e.text for e in evidence(matcher, ranking, number) if e.score < 0]
         if against:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from promptkit._base.lazy import regex
 from promptkit.matching.confidence import MOST_RIVALS, WIDEST_GAP
 from promptkit.matching.ranking import Lesson, Ranking
+from promptkit.matching.replies import is_small_talk
 from promptkit.matching.text import is_unspaced, overlapping, runs
 
 Floats = NDArray[np.float32]
@@ -36,6 +37,8 @@ _FULL_SCORE = 2.5
 _MOST_ODDS = 6.0
 # How far above the value of a familiar request the trust is full.
 _TRUST_RAMP = 0.2
+# Under this share of that value there is no trust, and from twice as much the least.
+_FAINT_SHARE = 0.17
 
 
 class Fit(NamedTuple):
@@ -141,10 +144,15 @@ class Learned:
         if value > nothing and ranking.allowed is not None and not ranking.allowed[best]:
             # The cases point to what this request may not have, and say nothing about the rest.
             return 0.0
-        familiarity = min((max(value, nothing) - self.fit.familiar) / _TRUST_RAMP, 1.0)
+        top = max(value, nothing)
+        trust = min((top - self.fit.familiar) / _TRUST_RAMP, 1.0)
+        if trust < self.fit.least_trust and not is_small_talk(ranking.query.ask):
+            # However many the cases are, they say nothing about a request unlike them all.
+            likeness = min(max(top / (_FAINT_SHARE * self.fit.familiar) - 1, 0.0), 1.0)
+            trust = max(trust, self.fit.least_trust * likeness)
         # The cases know nothing of a new document, whose own text must speak for it.
         untaught = sum(chance * self.fit.novelty.item(n) for n, chance in confidences.items())
-        return max(self.fit.least_trust, familiarity) * (1 - untaught)
+        return max(trust, 0.0) * (1 - untaught)
 
     def _outputs(self, folded: str, vector: Floats | None) -> Floats:
         known = self._known.get

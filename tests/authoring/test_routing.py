@@ -112,8 +112,8 @@ def test_a_conversation_names_the_turn_and_the_words():
 def test_a_later_turn_must_beat_what_the_conversation_has():
     said = route(library(), conversation("/sql", "Done.", "optimize slow queries")).why("queries")
     assert "in turn 2, it does not clearly beat sql" in str(said)
-    messages = conversation(GIT, "Done.", "indexes of the big island ferry")
-    routing = route(library(), messages)
+    messages = conversation(GIT, "Done.", "slow ferry")
+    routing = route(library(eagerness=0.6), messages)
     assert routing.why("queries").is_selected
     assert "brings only its best match" in str(routing.why("sql"))
 

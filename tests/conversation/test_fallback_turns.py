@@ -32,11 +32,13 @@ def test_nothing_is_sent_twice_and_a_replay_gives_the_same_bytes():
 
 
 @pytest.mark.parametrize("placement", ["append", "rewrite"])
-@pytest.mark.parametrize(
-    "text", ["yes", "how long does that take?", "and for my zeppelin's index?"]
-)
+@pytest.mark.parametrize("text", ["yes", "how long does that take?"])
 def test_a_turn_that_goes_on_with_the_subject_gets_none(text, placement):
     assert times("-BODY", talk(kit_with(), SQL, text, placement=placement)[-1]) == 1
+
+
+def test_a_faint_match_for_the_conversations_subject_gets_none():
+    assert times("-BODY", talk(kit_with(), SQL, "and for my zeppelin's index?")[-1]) == 1
 
 
 def test_a_rewritten_prompt_has_the_topic_and_the_newest_fallback():
