@@ -17,7 +17,7 @@ import langchain  # noqa: F401 (the adapters need the frameworks, so this file i
 from support import REPOSITORY
 
 import promptkit
-from promptkit.cli import cli
+from promptkit.cli.commands import cli
 from promptkit.options import RequestOptions
 from promptkit.settings import SettingKeywords as Options
 from promptkit.subagents import Event

@@ -7,55 +7,13 @@ import io
 import logging
 import os
 import sys
-from importlib import import_module
 from typing import NoReturn
 
-import click
-
-from promptkit import __version__
 from promptkit.cli.terminal import PlainFormatter, note
-from promptkit.errors import PromptkitError, suggest
+from promptkit.errors import PromptkitError
 
-# A command's module is imported only when it runs, which keeps every start quick.
-_COMMANDS = {
-    "list": "show",
-    "show": "show",
-    "match": "match",
-    "render": "match",
-    "lint": "lint",
-    "eval": "eval",
-    "init": "new",
-    "new": "new",
-    "split": "split",
-    "cost": "cost",
-    "stats": "stats",
-    "run": "run",
-    "playground": "serve",
-    "proxy": "serve",
-    "mcp": "serve",
-    "hook": "hook",
-    "migrate": "migrate",
-}
-
-
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            raise click.UsageError(
-                f'No command is named "{cmd_name}".{suggest(cmd_name, _COMMANDS)}'
-            )
-        module = import_module(f"promptkit.cli.{_COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
-        return command
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(__version__, prog_name="promptkit")
-def cli() -> None:
-    """Put the right skills in the right agent's prompt, without calling a model."""
+# The hook as most people install it. With no flag to parse, it need not wait for click to load.
+_PLAIN_HOOKS = (["hook"], ["hook", "--no-starter"])
 
 
 def start() -> NoReturn:
@@ -101,14 +59,10 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 def _run(arguments: list[str]) -> int:
     try:
-        status = cli.main(arguments or ["--help"], "promptkit", standalone_mode=False)
+        status = _dispatch(arguments)
         sys.stdout.flush()
-        return status if isinstance(status, int) else 0
-    except click.ClickException as error:
-        note(f"error: {' '.join(error.format_message().split())}")
-        # A hook that exits with 2 blocks the user's prompt.
-        return 1 if "hook" in arguments else error.exit_code
-    except click.Abort:
+        return status
+    except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
@@ -117,3 +71,14 @@ def _run(arguments: list[str]) -> int:
     except (PromptkitError, OSError) as error:
         note(f"error: {error}")
         return 1
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments in _PLAIN_HOOKS:
+        from promptkit.cli.hook_event import answer_event
+
+        answer_event()
+        return 0
+    from promptkit.cli.commands import run_command
+
+    return run_command(arguments)

@@ -1,6 +1,5 @@
 """`promptkit hook`."""
 
-import json
 import os
 import shlex
 import sys
@@ -9,14 +8,13 @@ from pathlib import Path
 import click
 
 from promptkit.cli.flags import FILTERS, SELECTION, SKILL_SOURCES, Flags, command_with
-from promptkit.cli.loading import kit_arguments, load_in_context
-from promptkit.cli.terminal import note, print_json, text_argument
+from promptkit.cli.hook_event import EVENT, answer_event
+from promptkit.cli.loading import kit_arguments
+from promptkit.cli.terminal import note, print_json
 from promptkit.errors import ConfigError
-from promptkit.hook.context import hook_context
 from promptkit.sources.resolve import anchored
 from promptkit.sources.urls import is_url, shown
 
-_EVENT = "UserPromptSubmit"
 _SHARED_FLAGS = [*FILTERS, *SKILL_SOURCES, *SELECTION]
 
 
@@ -30,18 +28,7 @@ def hook_command(flags: Flags, print_config: bool, starter: bool) -> None:
     """Add skills to each prompt of Claude Code or Codex. Reads the event from standard input."""
     if print_config:
         return _print_config(flags, starter=starter)
-    try:
-        event = json.loads(text_argument("-"))
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"The hook's input is not JSON: {error}") from error
-    if not isinstance(event, dict) or not isinstance(event.get("prompt"), str):
-        raise ConfigError(f'The hook\'s input has no "prompt". Register it for {_EVENT}.')
-    # The agent may have changed into a subfolder; Claude Code also names the project's root.
-    project = os.environ.get("CLAUDE_PROJECT_DIR") or str(event.get("cwd") or ".")
-    kit = load_in_context(flags, project, starter=starter, is_hook=True, agents=None, reload=False)
-    if context := hook_context(kit, event, flags.filters, project):
-        output = {"hookEventName": _EVENT, "additionalContext": context}
-        print_json({"hookSpecificOutput": output}, indent=None)
+    answer_event(flags, starter=starter)
 
 
 def _print_config(flags: Flags, *, starter: bool) -> None:
@@ -59,7 +46,7 @@ def _print_config(flags: Flags, *, starter: bool) -> None:
             values = value if option.multiple else [value]
             words += [f"{option.opts[0]}={_portable(option, str(each))}" for each in values]
     hook = {"type": "command", "command": shlex.join(words)}
-    print_json({"hooks": {_EVENT: [{"hooks": [hook]}]}})
+    print_json({"hooks": {EVENT: [{"hooks": [hook]}]}})
     note(
         "Merge this into .claude/settings.json, or into .codex/hooks.json and approve it in /hooks."
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from promptkit._base.files import FileProblem, read_text
 from promptkit.authoring.starter import Starter, starter_folder
-from promptkit.cli.flags import Flags
+from promptkit.cli.flag_values import Flags
 from promptkit.cli.terminal import note, show_progress
 from promptkit.discovery import Fallback, discover_arguments, unread_folders
 from promptkit.errors import ConfigError, Diagnostic

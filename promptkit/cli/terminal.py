@@ -5,8 +5,6 @@ import logging
 import sys
 from collections.abc import Iterable, Sequence
 
-import click
-
 from promptkit._base.files import FileProblem, decode
 from promptkit._base.lazy import regex
 from promptkit.errors import ConfigError
@@ -39,16 +37,18 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 
 def say(text: str = "") -> None:
-    click.echo(printable(text))
+    print(printable(text), flush=True)
 
 
 def note(text: str) -> None:
-    click.echo(one_line(text), err=True)
+    # Where it is closed, `print` would fall back on standard output.
+    if sys.stderr:
+        print(one_line(text), file=sys.stderr, flush=True)
 
 
 def print_json(value: object, indent: int | None = 2) -> None:
     text = json.dumps(value, indent=indent, ensure_ascii=False, default=str)
-    click.echo(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+    print(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text), flush=True)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -68,7 +68,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def show_progress(label: str, done: int, total: int) -> None:
     """One line that updates on a terminal; elsewhere, only the end."""
     if sys.stderr.isatty():
-        click.echo(f"\r{label}: {done} of {total}", err=True, nl=done == total)
+        end = "\n" if done == total else ""
+        print(f"\r{label}: {done} of {total}", end=end, file=sys.stderr, flush=True)
     elif done == total:
         note(f"{label}: {done} of {total}")
 

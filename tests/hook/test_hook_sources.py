@@ -6,7 +6,7 @@ import threading
 
 import pytest
 from source_support import commit, skill_text, web_server, zipped
-from support import SQL, wait_for, write, write_skill
+from support import DOCKER, SQL, wait_for, write, write_skill
 
 from promptkit.hook import sources as hook_sources
 
@@ -118,6 +118,22 @@ def test_the_hook_imports_only_what_its_sources_need(tmp_path):
     )
     remote = imported(folder.as_uri())
     assert "promptkit.sources.mirror" in remote and "fsspec" not in remote
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-starter"]])
+def test_the_plain_hook_does_without_click_and_gives_the_same(tmp_path, flags):
+    def run(*flags):
+        command = [sys.executable, "-X", "importtime", "-m", "promptkit", "hook", *flags]
+        event = json.dumps({"prompt": f"{SQL}, and {DOCKER}"})
+        ran = subprocess.run(command, input=event, capture_output=True, text=True, check=True)
+        return ran.stdout, {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+
+    write_skill(tmp_path / "skills", "sql", SQL, "SQL-BODY")
+    write_skill(tmp_path / "skills", "docker", DOCKER, "DOCKER-BODY")
+    write(tmp_path / "pyproject.toml", '[tool.promptkit]\ntop_k = 1\nstore = "redis://127.0.0.1:1"')
+    (plain, imported), (parsed, imported_to_parse) = run(*flags), run("--no-starter", "--cache")
+    assert (plain, plain.count("-BODY")) == (parsed, 1)
+    assert "click" in imported_to_parse - imported
 
 
 def test_an_archives_files_outlast_the_hook_without_a_cache(tmp_path):
