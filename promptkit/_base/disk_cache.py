@@ -11,7 +11,6 @@ import os
 import sys
 import time
 import unicodedata
-import zlib
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from hashlib import sha256
@@ -21,6 +20,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 MAX_CACHE_BYTES = 2 * 1024**3
 # A kit has up to three entries for its skills, and three for its agents.
@@ -154,16 +154,21 @@ def _warn_once(folder: Path) -> None:
     )
 
 
+def _checksum(data: bytes | memoryview) -> int:
+    # Every start checks megabytes, which takes zlib's CRC several times as long.
+    return xxh3_64_intdigest(data) & 0xFFFFFFFF
+
+
 def _packed(arrays: Arrays, key: str) -> list[bytes | memoryview]:
     layout, parts, end = [], list[bytes | memoryview](), 0
     for name, array in arrays.items():
         data, padding = array.ravel().view(np.uint8).data, bytes(-array.nbytes % _ALIGNMENT)
-        layout.append((name, array.dtype.str, array.shape, end, len(data), zlib.crc32(data)))
+        layout.append((name, array.dtype.str, array.shape, end, len(data), _checksum(data)))
         parts += data, padding
         end += len(data) + len(padding)
     header = json.dumps([key, layout]).encode()
     header += b" " * (-(8 + len(header)) % _ALIGNMENT)
-    return [zlib.crc32(header).to_bytes(4), len(header).to_bytes(4), header, *parts]
+    return [_checksum(header).to_bytes(4), len(header).to_bytes(4), header, *parts]
 
 
 def _unpacked(file: BinaryIO, key: str, names: Collection[str] | None, is_mapped: bool) -> Arrays:
@@ -175,7 +180,7 @@ def _unpacked(file: BinaryIO, key: str, names: Collection[str] | None, is_mapped
             raise ValueError("it is torn")
         file.seek(start)
         data = memoryview(mapped)[start : start + size] if mapped else file.read(size)
-        if zlib.crc32(data) != checksum:
+        if _checksum(data) != checksum:
             raise ValueError("it is corrupt")
         return data
 
