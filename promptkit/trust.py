@@ -65,7 +65,7 @@ class Boundary(LocalSource):
         return []
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Trust:
     """Reads a project's settings without those that reach outside it, unless the user agrees."""
 

@@ -18,7 +18,7 @@ def starter_folder() -> Path:
     return package / "starter" if (package / "starter").is_dir() else package.parent
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Starter(Source):
     """The starter's skills or agents, until the project's own sources hold something."""
 

@@ -22,7 +22,7 @@ from promptkit.sources.origins import Origin, origin_of
 from promptkit.sources.walk import Found
 
 
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, slots=False)
 class Build(Generic[Asset]):
     """The skills or the agents of a catalog, with all that loading learnt of them."""
 

@@ -31,7 +31,7 @@ _PLAIN_DOCUMENTS = ("readme", "changelog", "license", "contributing")
 _NOT_UTF8, _RENAME = "a name in this path is not UTF-8", "Rename the folder or file."
 
 
-@frozen
+@frozen(repr=False, slots=False)
 class Loaded(Generic[Asset]):
     """An asset, with a key that changes whenever its name or text does."""
 
@@ -60,7 +60,7 @@ class Outcome(NamedTuple, Generic[Asset]):
     is_settled: bool
 
 
-@frozen
+@frozen(repr=False)
 class Scan:
     """What the sources hold, in order of precedence, before any file is read."""
 

@@ -189,7 +189,7 @@ class LiveCatalog:
         self._lock = threading.Lock()
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class _Watched:
     """One kit, as the watcher holds it."""
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _OF_BOTH_KINDS = ("bad-manifest", "remote-plugin", "bad-archive", "bad-entry", "source-failed")
 
 
-@frozen(eq=False, repr=False)
+@frozen(eq=False, repr=False, slots=False)
 class Catalog:
     """It never changes, so a request can read it without a lock."""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from attrs import frozen
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class Model:
     """The weights of `confidence.py` for one kind of evidence."""
 
@@ -20,7 +20,7 @@ class Model:
     spread: dict[str, float]
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class Weights:
     # What a word scores in each field, and a pair of adjacent words anywhere.
     name: float
