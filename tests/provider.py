@@ -7,6 +7,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from zlib import crc32
 
+# A field of Anthropic's blocks, how it starts in a stream, and the type and key of its deltas.
+_DELTAS = [
+    ("input", {}, "input_json_delta", "partial_json"),
+    ("text", "", "text_delta", "text"),
+    ("content", None, "compaction_delta", "content"),
+]
+
 
 class Provider(ThreadingHTTPServer):
     """`script` holds the next answers: text, a list of (tool, arguments), or an HTTP status."""
@@ -51,19 +58,16 @@ class _Handler(BaseHTTPRequestHandler):
         answer = server.answer(request)
         if isinstance(answer, int):
             return self._send(answer, json.dumps({"error": {"message": "Scripted failure."}}))
-        number, text = next(server.numbers), answer if isinstance(answer, str) else ""
-        calls = [(f"call_{number}_{n}", *call) for n, call in enumerate([] if text else answer)]
+        number = next(server.numbers)
+        text, calls = _text_and_calls(answer, number)
         if ":" in path or "/model/" in path or path.startswith("/api/"):
             shape = _converse if "/model/" in path else _gemini if ":" in path else _ollama
             return self._send(200, *shape(path, request, text, calls))
-        shape = _chat if "chat/" in path else _responses if "/responses" in path else _anthropic
-        whole, events = shape(number, text, calls)
-        if not request.get("stream"):
-            counted = {"input_tokens": 1, "object": "response.input_tokens"}
-            return self._send(200, json.dumps(counted if path.endswith("_tokens") else whole))
-        named = (f"event: {e['type']}\n" if "type" in e else "" for e in events)
-        lines = [f"{name}data: {json.dumps(e)}\n\n" for name, e in zip(named, events, strict=True)]
-        self._send(200, "".join(lines), "text/event-stream")
+        if request.get("stream"):
+            return self._send(200, "".join(events_of(path, answer, number)), "text/event-stream")
+        whole, _ = _shape(path)(number, text, calls)
+        counted = {"input_tokens": 1, "object": "response.input_tokens"}
+        self._send(200, json.dumps(counted if path.endswith("_tokens") else whole))
 
     def _send(self, status, text, content_type="application/json"):
         body = text.encode() if isinstance(text, str) else text
@@ -71,8 +75,28 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", content_type)
         self.send_header("content-length", str(len(body)))
         self.send_header("retry-after-ms", "1")
+        self.send_header("x-amzn-requestid", "aws_1")
         self.end_headers()
         self.wfile.write(body)
+
+
+def events_of(path, answer, number=1):
+    """The server-sent events that stream an answer on a route of OpenAI's or Anthropic's."""
+    for event in _shape(path)(number, *_text_and_calls(answer, number))[1]:
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        yield f"{name}data: {json.dumps(event)}\n\n"
+
+
+def _text_and_calls(answer, number):
+    if isinstance(answer, str):
+        return answer, []
+    return "", [(f"call_{number}_{n}", *call) for n, call in enumerate(answer)]
+
+
+def _shape(path):
+    if path.endswith("/interactions"):
+        return _interactions
+    return _chat if "chat/" in path else _responses if "/responses" in path else _anthropic
 
 
 def _json(arguments):
@@ -115,26 +139,37 @@ def _responses(number, text, calls):
     ] or [message | {"status": "completed"}]
     whole = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": "m"}
     whole |= {"status": "completed", "output": output}
-    return whole, [
-        {"type": "response.created", "sequence_number": 0, "response": whole | {"output": []}},
-        {"type": "response.completed", "sequence_number": 1, "response": whole},
-    ]
+    events = [{"type": "response.created", "response": whole | {"output": []}}]
+    for index, item in enumerate(output):
+        at = {"output_index": index, "item_id": item.get("id", "")}
+        empty = item | ({"arguments": ""} if calls else {"content": [content[0] | {"text": ""}]})
+        events.append({"type": "response.output_item.added", **at, "item": empty})
+        kind = "function_call_arguments" if calls else "output_text"
+        for half in _halves(item["arguments"] if calls else text):
+            delta = {"content_index": 0, "delta": half, "logprobs": []}
+            events.append({"type": f"response.{kind}.delta", **at, **delta})
+        events.append({"type": "response.output_item.done", **at, "item": item})
+    events.append({"type": "response.completed", "response": whole})
+    return whole, [event | {"sequence_number": n} for n, event in enumerate(events)]
 
 
 def _anthropic(number, text, calls):
     usage = {"input_tokens": 1, "output_tokens": 1}
     head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "m"}
+    # A call whose name is a block's type stands for such a block, with these fields.
     blocks = [
-        {"type": "tool_use", "id": key, "name": name, "input": arguments}
+        {"type": name, **arguments}
+        if name in ("compaction", "server_tool_use")
+        else {"type": "tool_use", "id": key, "name": name, "input": arguments}
         for key, name, arguments in calls
     ] or [{"type": "text", "text": text}]
     stop = {"stop_reason": "tool_use" if calls else "end_turn"}
     events = [{"type": "message_start", "message": head | {"content": [], "usage": usage}}]
     for index, block in enumerate(blocks):
-        empty = block | ({"input": {}} if calls else {"text": ""})
-        events.append({"type": "content_block_start", "index": index, "content_block": empty})
-        kind, key = ("input_json_delta", "partial_json") if calls else ("text_delta", "text")
-        for half in _halves(_json(block["input"]) if calls else text):
+        field, empty, kind, key = next(each for each in _DELTAS if each[0] in block)
+        start = block | {field: empty}
+        events.append({"type": "content_block_start", "index": index, "content_block": start})
+        for half in _halves(_json(block[field])):
             delta = {"type": kind, key: half}
             events.append({"type": "content_block_delta", "index": index, "delta": delta})
         events.append({"type": "content_block_stop", "index": index})
@@ -142,11 +177,29 @@ def _anthropic(number, text, calls):
     return head | stop | {"content": blocks, "usage": usage}, events
 
 
+def _interactions(number, text, calls):
+    steps = [
+        {"type": "function_call", "id": key, "name": name, "arguments": arguments}
+        for key, name, arguments in calls
+    ] or [{"type": "model_output", "content": [{"type": "text", "text": text}]}]
+    head = {"id": f"int_{number}", "status": "requires_action" if calls else "completed"}
+    events = [{"event_type": "interaction.created", "interaction": head}]
+    for index, step in enumerate(steps):
+        empty = step | {"arguments": {}} if calls else step
+        events.append({"event_type": "step.start", "index": index, "step": empty})
+        for half in _halves(_json(step["arguments"])) if calls else ():
+            delta = {"type": "arguments_delta", "arguments": half}
+            events.append({"event_type": "step.delta", "index": index, "delta": delta})
+    events.append({"event_type": "interaction.completed", "interaction": head})
+    return head | {"steps": steps}, events
+
+
 def _gemini(path, request, text, calls):
     called = [{"functionCall": {"name": name, "args": given}} for _, name, given in calls]
     parts = [each | {"thoughtSignature": "c2ln"} for each in called] or [{"text": text}]
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
-    whole = json.dumps({"totalTokens": 1} if "count" in path else {"candidates": [candidate]})
+    answered = {"candidates": [candidate], "responseId": "gemini_1"}
+    whole = json.dumps({"totalTokens": 1} if "count" in path else answered)
     return (f"data: {whole}\n\n", "text/event-stream") if ":stream" in path else (whole,)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from promptkit.cases import CASE_SUFFIXES, Case, files_in, read_case_file
+from promptkit.cases import CASE_SUFFIXES, Case, files_in, key_of, read_case_file
 from promptkit.errors import ConfigError, not_found
 from promptkit.kit import Kit
 from promptkit.model import Skill
@@ -20,21 +20,30 @@ def read_cases(kit: Kit, *paths: PathLike) -> list[Case]:
             skills, and the `should_trigger` rows of each skill's `evals/*.json`.
 
     Returns:
-        The cases in the order read, or an empty list if there are none.
+        The cases in the order read, or an empty list if there are none. A model's case is left
+        out where a person has labelled the same request.
 
     Raises:
         ConfigError: A path does not exist, a file cannot be read, or a case is malformed, names an
             unknown skill or agent, has no expectation or contradicts itself.
     """
+    cases = read_unchecked(kit, *paths)
+    for case in cases:
+        if unknown := unknown_names(kit, case):
+            raise ConfigError(f"{case.place}: {unknown[0]}")
+    return cases
+
+
+def read_unchecked(kit: Kit, *paths: PathLike) -> list[Case]:
+    """As `read_cases`, but a case may name a skill or an agent that the kit lacks."""
     owners = _owners(kit)
     cases = []
     for file, is_named in _files(paths, owners):
         owner = owners.get(file.parent)
         is_shared = owner is not None and file.suffix == ".json" and not is_named
         cases += read_case_file(file, owner.name if owner else None, is_shared)
-    for case in cases:
-        _check_names(kit, case)
-    return cases
+    by_people = {key_of(c) for c in cases if c.tests_routing and not c.is_model_labelled}
+    return [c for c in cases if not (c.is_model_labelled and key_of(c) in by_people)]
 
 
 def case_files(kit: Kit) -> list[Path]:
@@ -64,9 +73,10 @@ def _files(paths: Sequence[PathLike], owners: Mapping[Path, Skill]) -> list[tupl
     return files
 
 
-def _check_names(kit: Kit, case: Case) -> None:
-    for name in case.skills + case.relevant + case.not_skills:
-        if name not in kit.skills:
-            raise ConfigError(f"{case.place}: {not_found('skill', name, kit.skills)}")
+def unknown_names(kit: Kit, case: Case) -> list[str]:
+    """A message for each skill or agent that the case names and the kit lacks."""
+    named = case.skills + case.relevant + case.not_skills
+    errors = [not_found("skill", name, kit.skills) for name in named if name not in kit.skills]
     if case.agent and case.agent not in kit.agents:
-        raise ConfigError(f"{case.place}: {not_found('agent', case.agent, kit.agents)}")
+        errors.append(not_found("agent", case.agent, kit.agents))
+    return [str(error) for error in errors]
