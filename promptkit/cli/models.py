@@ -24,23 +24,9 @@ _CLIENTS = {
 
 def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options: Any) -> "Runtime":
     """A runtime whose tools read the current folder."""
-    from promptkit.subagents import (
-        AnthropicModel,
-        OpenAIModel,
-        OpenAIResponsesModel,
-        Runtime,
-        file_tools,
-    )
-    from promptkit.subagents.trace import note_delay
+    from promptkit.subagents import Runtime, file_tools
 
-    kind = {"chat": OpenAIModel, "responses": OpenAIResponsesModel, "anthropic": AnthropicModel}[
-        api
-    ]
-    make_client = _client(api, base_url, "--base-url", extra="subagents")
-    sdk = import_module(_CLIENTS[api][0])
-    http_client = sdk.DefaultAsyncHttpxClient(event_hooks={"response": [note_delay]})
-    client = make_client(http_client=http_client)
-    return Runtime(kit, kind(client, model), file_tools(), **options)
+    return Runtime(kit, make_model(model, api, base_url, {}), file_tools(), **options)
 
 
 def make_model(
@@ -51,14 +37,14 @@ def make_model(
     flag: str = "--base-url",
 ) -> "Model":
     """`parameters` go into each request, and `flag` is the one that names the server."""
-    kinds = {
-        "chat": "OpenAIModel",
-        "responses": "OpenAIResponsesModel",
-        "anthropic": "AnthropicModel",
-    }
-    kind = getattr(import_module("promptkit.subagents"), kinds[api])
-    model: Model = kind(_client(api, base_url, flag, extra="subagents")(), name, **parameters)
-    return model
+    from promptkit.subagents import AnthropicModel, OpenAIModel, OpenAIResponsesModel
+    from promptkit.subagents.trace import note_delay
+
+    kinds = {"chat": OpenAIModel, "responses": OpenAIResponsesModel, "anthropic": AnthropicModel}
+    make_client = _client(api, base_url, flag, extra="subagents")
+    sdk = import_module(_CLIENTS[api][0])
+    http_client = sdk.DefaultAsyncHttpxClient(event_hooks={"response": [note_delay]})
+    return kinds[api](make_client(http_client=http_client), name, **parameters)
 
 
 def make_judge(model: str, api: str, base_url: str | None) -> Judge:
