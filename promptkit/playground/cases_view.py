@@ -52,7 +52,8 @@ class Cases:
 
     def _read(self, kit: Kit) -> list[Case]:
         self._boundary.check(case_files(kit))
-        return [evolve(c, context={**self._context, **c.context}) for c in read_unchecked(kit)]
+        cases = (case for case in read_unchecked(kit) if case.tests_routing)
+        return [evolve(case, context={**self._context, **case.context}) for case in cases]
 
     def _run(self, kit: Kit) -> dict[str, Any]:
         try:
