@@ -209,19 +209,16 @@ def _sheet(text: str) -> list[tuple[int, Any]]:
 
 def _with_answer(row: dict[str, str], line: int) -> dict[str, Any]:
     """A sheet has a column for each key of the answer, and a line in its cell for each text."""
-    answer: dict[str, Any] = {}
+    answer, others = dict[str, Any](), dict[str, Any]()
     for column, cell in row.items():
         if key := _answer_key(column):
             texts = [text for text in cell.split("\n") if text.strip()]
             answer[key] = _json(cell, line) if cell.startswith('["') else texts
         elif _known_key(column) == "answer" and cell.startswith("{"):
             answer |= _json(cell, line)
-    if not answer:
-        return row
-    others = {
-        c: cell for c, cell in row.items() if not (_answer_key(c) or _known_key(c) == "answer")
-    }
-    return others | {"answer": answer}
+        else:
+            others[column] = cell
+    return others | {"answer": answer} if answer else others
 
 
 @lru_cache(maxsize=1024)

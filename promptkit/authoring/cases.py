@@ -5,7 +5,7 @@ from pathlib import Path
 
 from promptkit.cases import CASE_SUFFIXES, Case, files_in, key_of, read_case_file
 from promptkit.errors import ConfigError, not_found
-from promptkit.kit import Kit
+from promptkit.kit import Kit, engine_of
 from promptkit.model import Skill
 from promptkit.sources.base import PathLike, existing_path
 
@@ -44,6 +44,13 @@ def read_unchecked(kit: Kit, *paths: PathLike) -> list[Case]:
         cases += read_case_file(file, owner.name if owner else None, is_shared)
     by_people = {key_of(c) for c in cases if c.tests_routing and not c.is_model_labelled}
     return [c for c in cases if not (c.is_model_labelled and key_of(c) in by_people)]
+
+
+def learned_cases(kit: Kit) -> list[Case]:
+    """The cases of `learn_from` whose labels the kit has, for a project with no others."""
+    paths = engine_of(kit).settings.learn_from
+    cases = read_unchecked(kit, *paths) if paths else []
+    return [case for case in cases if not unknown_names(kit, case)]
 
 
 def case_files(kit: Kit) -> list[Path]:

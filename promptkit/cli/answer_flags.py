@@ -19,7 +19,7 @@ _OPTIONS = [
         help="For the model, such as temperature=0. Repeatable.",
     ),
     click.option("--grader", metavar="MODEL", help="Decides the rubrics. [default: the model]"),
-    click.option("--grader-api", type=click.Choice(["chat", "anthropic"])),
+    click.option("--grader-api", type=click.Choice(["chat", "responses", "anthropic"])),
     click.option("--grader-base-url", metavar="URL", help="Another server for the grader."),
     click.option("--against", metavar="REF", help="Compare with a git ref, a folder or a prompt."),
     click.option("--repeat", type=click.IntRange(1, 100), default=1, help="Runs of each case."),

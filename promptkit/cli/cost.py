@@ -7,7 +7,7 @@ from typing import Any
 import click
 from attrs import evolve
 
-from promptkit.authoring.cases import case_files, read_cases
+from promptkit.authoring.cases import case_files, learned_cases, read_cases
 from promptkit.authoring.pricing import CACHE_SECONDS, PROVIDERS, Conversation, Prices, mean_cost
 from promptkit.authoring.traffic import EXCHANGE_TOKENS, MESSAGE_TOKENS, Traffic, is_usage_log
 from promptkit.cli.flags import SELECTION, SOURCES, Flags, command_with, json_option
@@ -92,7 +92,8 @@ def _fill(traffic: Traffic, kit: Kit, flags: Flags, paths: Sequence[str]) -> boo
     named = [existing_path(each, "cases or log") for each in paths]
     logs = [path for path in named if is_usage_log(path)]
     others = [path for path in named if path not in logs]
-    for case in read_cases(kit, *others) if others or not logs else ():
+    cases = read_cases(kit, *others) if others or not logs else []
+    for case in cases if cases or paths else learned_cases(kit):
         traffic.add_case(evolve(case, context={**flags.context, **case.context}))
     for log in logs:
         traffic.add_log(log, flags.context)

@@ -10,7 +10,7 @@ import click
 from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import compare, save_baseline
-from promptkit.authoring.cases import case_files, read_cases, read_unchecked, unknown_names
+from promptkit.authoring.cases import case_files, learned_cases, read_cases
 from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.authoring.held_out import learning_report
@@ -78,8 +78,8 @@ def eval_command(
     if not cases:
         boundary_of(flags).check(case_files(kit))
     listed = read_cases(kit, *cases)
-    if not (listed or cases) and (learned := engine_of(kit).settings.learn_from):
-        listed = [case for case in read_unchecked(kit, *learned) if not unknown_names(kit, case)]
+    if not (cases or any(case.tests_routing for case in listed)):
+        listed += learned_cases(kit)
     if not listed:
         raise ConfigError("No cases found. Name a file, or write evals/routing.yaml.")
     if with_answers := sum(case.answer is not None for case in listed):

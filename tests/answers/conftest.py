@@ -19,7 +19,10 @@ def text_of(content):
 def parrot(request):
     """A model that says all that it was told. As a grader, it passes an answer with the word."""
     messages = request.get("messages") or request["input"]
-    texts = [request.get("system") or "", *(each["content"] for each in messages)]
+    texts = [
+        request.get("system") or request.get("instructions") or "",
+        *(each["content"] for each in messages),
+    ]
     if '"criterion"' in text_of(texts[-1]):
         data = json.loads(texts[-1])
         word = data["criterion"].split()[-1]

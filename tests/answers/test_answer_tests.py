@@ -12,8 +12,10 @@ from support import write, write_skill
 
 from promptkit import ConfigError, Kit
 from promptkit.cases import case_text
+from promptkit.playground.cases_view import Cases
 from promptkit.subagents import OpenAIModel, Reply, ScriptedModel
 from promptkit.testing import Answer, Case, read_answer_cases, read_cases, run_answer_case
+from promptkit.trust import Boundary
 
 COST = "What does a standard installation cost?"
 
@@ -26,7 +28,7 @@ def result_of(expected, *replies):
     return run_answer_case(Kit.discover(), expected, ScriptedModel(replies))
 
 
-@pytest.mark.parametrize("api", ["chat", "anthropic"])
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 def test_a_changed_price_fails_and_only_it_is_paid_for_again(answers, shop, api):
     ran = answers("--api", api)
     assert (ran.status, "2 of 2" in ran.out, "2 for answers" in ran.err) == (0, True, True)
@@ -300,3 +302,7 @@ def test_one_client_serves_a_whole_test_suite(shop):
 def test_routing_tests_need_no_extra():
     code = "import sys, promptkit.testing; sys.exit('promptkit.subagents' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_playground_does_not_count_a_case_that_has_only_an_answer(shop):
+    assert Cases({}, Boundary.around(".")).view(Kit.discover(), "first")["total"] == 1

@@ -131,6 +131,13 @@ def test_longer_conversations_and_the_apps_own_prompt_count(cost, library):
     assert cost("--system-tokens", 500)["selected"]["tokens"] == cost()["selected"]["tokens"] + 500
 
 
+def test_a_project_with_no_cases_is_priced_on_what_it_learns_from(cost, library, tmp_path):
+    library(others=0)
+    (tmp_path / "evals/routing.json").rename("traffic.json")
+    write(tmp_path / "pyproject.toml", '[tool.promptkit]\nlearn_from = "traffic.json"')
+    assert cost()["conversations"] == 30
+
+
 def test_with_nothing_to_price_it_says_so(cli, library, tmp_path):
     library(others=0)
     ran = cli("cost", write(tmp_path / "usage.jsonl", ""))
