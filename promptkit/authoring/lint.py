@@ -36,6 +36,7 @@ CODES = (
     *("unknown-color", "broad-description", "analysis-can-write", "analysis-without-tools"),
     *("no-output-format", "inherit-on-light-task"),
     *("bad-archive", "bad-entry", "source-failed", "no-name", "misspelt-limit"),
+    *("bad-case", "unknown-label"),
     *("empty-body", "conflict-marker", "unrendered-template", "example-file", "list-separator"),
     *("spec-file", "spec-yaml", "spec-key", "spec-value", "spec-name"),
 )
