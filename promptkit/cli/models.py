@@ -47,7 +47,7 @@ def make_model(
     return kinds[api](make_client(http_client=http_client), name, **parameters)
 
 
-def make_judge(model: str, api: str, base_url: str | None) -> Judge:
+def make_judge(model: str, api: str, base_url: str | None, timeout: float) -> Judge:
     """The SDK is imported when the judge is first asked, since that takes longer than most runs."""
     client = _client(api, base_url, "--judge-base-url", extra=_CLIENTS[api][0])
 
@@ -55,7 +55,7 @@ def make_judge(model: str, api: str, base_url: str | None) -> Judge:
     def judge() -> Judge:
         from promptkit.selection.model_judge import ModelJudge
 
-        return ModelJudge(client(), model)
+        return ModelJudge(client(), model, timeout=timeout)
 
     return lambda query, candidates: judge()(query, candidates)
 

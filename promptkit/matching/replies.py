@@ -19,6 +19,11 @@ _OFFERS = regex(
     re.I,
 )
 _LAST_SENTENCES = 3
+# Questions that only greet, or ask whether anyone is listening.
+_GREETING_QUESTION = regex(
+    r"\b(?:how(?: are you(?: doing)?|['’]?s it going)|what['’]?s up"
+    r"|(?:is |are )?(?:any(?:one|body)|you) (?:still )?t?here)(?: today)?\s*(?:[?!.]+|$)"
+)
 # As in "heyyy" and "hahaha".
 _DRAWN_OUT = regex(r"([a-z]{1,2}?)\1{2,}")
 
@@ -27,7 +32,8 @@ def is_small_talk(text: str) -> bool:
     """Whether the text only greets, thanks, agrees or declines."""
     if len(text) > _LONGEST_REPLY:
         return False
-    found = words(_unspaced_answers().sub(" ", _DRAWN_OUT.sub(r"\1", fold(text))))
+    text = _GREETING_QUESTION.sub(" hello ", fold(text))
+    found = words(_unspaced_answers().sub(" ", _DRAWN_OUT.sub(r"\1", text)))
     if _is_question(text) and not (found and found[0] in _pleasantries() - STOP_WORDS):
         return False
     others = {word for word in found if word not in _pleasantries()}

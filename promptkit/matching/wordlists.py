@@ -106,20 +106,22 @@ UNSPACED_COURTESIES = frozenset(
 # What a reply has that asks for nothing, beside the stop words and the courtesies above.
 PLEASANTRIES = REACTIONS | frozenset(
     """
-    advance afternoon ah aha ahh alas alright amazing anybody anyone anyway anyways apologies
-    appreciate appreciated argh aw aww bear brb brill brilliant bro buddy bunch bye byebye care
-    chatting cheerio cheers continue cya damn day dear dude duh eh else enjoy enough er evening ever
-    everyone everything exactly excuse fab fabulous fair fantastic farewell folks friend gimme glad
-    go goodbye goodness goodnight gosh got gotcha grateful greetings guys ha hah haha hang happy
-    heaps heh hehe hello helo help helped helpful helps hey heya hi hiya hm hmm hold hope howdy huh
-    ill im indeed job kind kindly kk later legend lifesaver lmao loads lol lot lots love lovely
-    madam makes man many mate meh mhm million min mind minute minutes mm moment morning much neat
-    nevermind night noted nothing now np nvm obliged oh okey okie omg one ooh oops pal pardon
-    patience peace phew please pls plz proceed quick really regards relief right righto roger sec
-    second secs sense seriously set sir soon sorry sorted splendid star stuff sup super superb sweet
-    ta team terrific thankyou thanx thats thnx thx ton trick true ttyl ty tysm tyvm u ugh uh um
-    understand understood ur wait weekend welcome well whoa whoops wonderful worked works worries
-    worry wow x xx yay yikes yo youre
+    advance afternoon ah aha ahh alas alright amazing annoying anybody anyone anyway anyways
+    apologies appreciate appreciated argh aw aww bear brb brill brilliant bro buddy bunch bye byebye
+    care catch chatting cheerio cheers continue cya damn day dear dokey dude duh easier eh else
+    enjoy enough er evening ever everyone everything exactly excuse expected fab fabulous fair
+    fantastic farewell finally folks friend gimme glad go good goodbye goodness goodnight gosh got
+    gotcha grateful greetings guess guys ha hah haha hang happy heaps heh hehe hello helo help
+    helped helpful helps hey heya hi hiya hm hmm hold honestly hope howdy huh ideal ill im indeed
+    job joking kidding kind kindly kk know later legend lifesaver lmao loads lol lot lots love
+    lovely madam makes man many mate meh mhm million min mind minute minutes mm moment morning much
+    neat nevermind night noted nothing now np nvm obliged oh okey okie omg one ooh oops pal pardon
+    patience peace phew please pleasure pls plz proceed question questions quick quicker quite
+    really regards relief right righto roger sake sec second secs sense seriously set sir soon sorry
+    sorted sorting splendid star stuff sup super superb suppose sweet ta team terrific thankyou
+    thanx thats think thnx thx today ton trick true ttyl ty tysm tyvm u ugh uh um unbelievable
+    understand understood ur useful wait weekend welcome well whoa whoops wonderful worked works
+    worries worry wow x xx yay yikes yo youre
     acuerdo amable ayuda buenas buenos días muchas muchísimas hilfe morgen vielen aide beaucoup
     ajuda muita muito mille molto большое огромное помощь
     """.split()  # noqa: SIM905

@@ -261,7 +261,8 @@ def _refusal(node: nodes.Node) -> str | None:
     if getattr(node, "dyn_args", None) or getattr(node, "dyn_kwargs", None):
         return 'arguments after "*" or "**" are not allowed.'
     if isinstance(node, nodes.Filter) and node.name not in _FILTERS:
-        return f'the filter "{node.name}" is not allowed.{suggest(node.name, _FILTERS, cutoff=0.8)}'
+        hint = suggest(node.name, _FILTERS, cutoff=0.8) or f" These are: {', '.join(_FILTERS)}."
+        return f'the filter "{node.name}" is not allowed.{hint}'
     if isinstance(node, nodes.Test) and node.name not in _ENVIRONMENT.tests:
         hint = suggest(node.name, sorted(_ENVIRONMENT.tests), cutoff=0.8)
         return f'the test "{node.name}" is not allowed.{hint}'
@@ -270,7 +271,7 @@ def _refusal(node: nodes.Node) -> str | None:
         name = getattr(node.node, "attr" if is_method else "name", "(...)")
         is_known = name in _METHODS if is_method else name == "range" and node.args
         if node.kwargs or not is_known:
-            return f'this call of "{name}" is not allowed. Use a filter.'
+            return f'this call of "{name}" is not allowed. Use a filter, or {", ".join(_METHODS)}.'
     return None
 
 

@@ -56,6 +56,20 @@ def test_small_talk_gets_nothing(query):
     assert selected(KIT, query) == []
 
 
+@pytest.mark.parametrize(
+    ("query", "is_small_talk"),
+    [
+        ("Is anybody there?", True),
+        ("hi, how are you today?", True),
+        ("I have a question", True),
+        ("how are you charging me?", False),
+        ("are you there on Sundays?", False),
+    ],
+)
+def test_a_question_that_only_greets_gets_no_fallback(query, is_small_talk):
+    assert (not KIT.build(query, fallback="*").skills) == is_small_talk
+
+
 def test_a_long_skill_needs_more_confidence_than_a_short_one():
     def enough(kit):
         said = kit.skills.why("book a swimming lesson", "lessons")
