@@ -20,9 +20,10 @@ settings.register_profile("fuzz", max_examples=20_000, **_checks)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 # Downloaded models are shared between tests, although each test has its own home.
 os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
-# Without these, importing LiteLLM and making an AWS client each reach for the network.
+# Without these, LiteLLM, ONNX Runtime and an AWS client each reach for the network.
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 # What only the `test-all` extra installs.
