@@ -35,7 +35,7 @@ test-heavy: $(FULL)/.installed
 
 test-oldest: $(VENV)-oldest/.installed
 	$(VENV)-oldest/bin/python $(INSTALL) openai==1.40.0 anthropic==0.34.0
-	$(VENV)-oldest/bin/python -m pytest -n 2 tests/integrations/test_sdk.py \
+	$(VENV)-oldest/bin/python -m pytest -n 2 -m "not newer_sdk" tests/integrations/test_sdk.py \
 		tests/integrations/test_model_judge.py
 	$(VENV)-oldest/bin/python $(INSTALL) openai==1.66.0 anthropic==0.52.0
 	$(VENV)-oldest/bin/python -m pytest -n 2 tests/subagents

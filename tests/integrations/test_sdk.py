@@ -46,7 +46,7 @@ ANTHROPIC_CALLS = {
     "copy": lambda c: c.with_options(middleware=[]).messages.create(**MESSAGES),
 }
 # `make test-oldest` runs this file with the oldest SDKs that the extras allow.
-newer_sdk = pytest.mark.skipif(not hasattr(openai.OpenAI, "responses"), reason="an old SDK")
+newer_sdk = pytest.mark.newer_sdk
 IN_EVERY_VERSION = [
     *(OPENAI_CALLS[name] for name in ("create", "stream=True", "raw", "copy", "extra")),
     *(ANTHROPIC_CALLS[name] for name in ("create", "stream=True", "stream", "with_options")),
