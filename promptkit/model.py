@@ -23,6 +23,8 @@ _logger = logging.getLogger("promptkit")
 
 
 def _listed(value: Iterable[str] | None) -> tuple[str, ...]:
+    if isinstance(value, tuple) and not value:  # as most fields of most files are
+        return ()
     # A mapping would give its keys, so that {"Bash": False} would grant Bash.
     if isinstance(value, Mapping | bytes) or not isinstance(value, Iterable | None):
         raise ConfigError(f"expected text or a list of texts, not {value!r:.80}.")

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit.matching.document import EXCLUDED, FIELDS, FIRST_BITS, SUMMARY, TEXT, Profile
+from promptkit.matching.document import (
+    EXCLUDED,
+    FIELD_BITS,
+    FIELDS,
+    FIRST_BITS,
+    SUMMARY,
+    TEXT,
+    Profile,
+)
 from promptkit.matching.languages import EVERYDAY
 from promptkit.matching.weights import Weights
 
@@ -64,7 +72,7 @@ def smallness(size: int) -> float:
 
 def term_bits(postings: int) -> int:
     """How many low bits the tables drop from a term."""
-    return postings.bit_length()
+    return max(postings.bit_length(), FIELD_BITS)
 
 
 def pair_bits(size: int) -> int:

@@ -43,6 +43,11 @@ def is_plain(text: str) -> bool:
     return not _LETTER_OR_ACCENT.search(rest)
 
 
+def ascii_if_plain(text: str) -> str:
+    """Text with the same words in the same places, which every later step is quicker on."""
+    return text.encode("ascii", "replace").decode() if is_plain(text) else text
+
+
 def fold(text: str) -> str:
     """Lower case, with one spelling for accented and full-width letters."""
     if text.isascii() or is_plain(text):

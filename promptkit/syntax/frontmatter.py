@@ -38,9 +38,7 @@ _KEY_LINE = regex(r"""([ \t]*+)["']?+([^\W\d][\w.-]*+(?: \w++){0,2}+)["']?+ *+[:
 _COMMENT = regex(r"(?:^|(?<=\s))#(?:\s.*)?$")
 _HASH_WORD = regex(r"[ \t]#\S")
 _BLOCK_SCALAR = regex(r"[|>][-+\d]{0,2}(?:\s|$)")
-_ODD_SPACES = str.maketrans(
-    dict.fromkeys("\u00a0\u2007\u202f\u3000\x85\u2028\u2029", " ") | {"\ufeff": "", "\u200b": ""}
-)
+_ODD_SPACE = regex("[\u00a0\u2007\u202f\u3000\x85\u2028\u2029]")
 
 
 class Fenced(NamedTuple):
@@ -91,7 +89,8 @@ def parse_frontmatter(
     header: str, first_line: int, known_keys: Container[str]
 ) -> tuple[list[Entry], list[Note]]:
     if not header.isascii():
-        header = unicodedata.normalize("NFC", header).translate(_ODD_SPACES)
+        header = _ODD_SPACE.sub(" ", unicodedata.normalize("NFC", header))
+        header = header.replace("\ufeff", "").replace("\u200b", "")
     if header[:1] in " \t\n":
         header = textwrap.dedent(header)
     try:

@@ -61,7 +61,14 @@ class Header:
         self._read: set[str] = set()
         for entry in entries:
             self._add(entry)
+        # The keys at the top level and under `metadata`. Most that are asked for are absent.
+        self._names = {*self._entries, *map(canonical_key, self._keys_under_metadata())}
         self._check_limits()
+
+    def _keys_under_metadata(self) -> Iterator[str]:
+        for entry in self._given:
+            if canonical_key(entry.key) == "metadata" and isinstance(entry.value, Mapping):
+                yield from entry.value
 
     def _add(self, entry: Entry) -> None:
         name = canonical_key(entry.key)
@@ -109,7 +116,7 @@ class Header:
     def text(self, name: str) -> str:
         # Listed first, so that each spelling counts as read.
         values = list(self.everywhere(name))
-        return next(filter(None, map(as_text, values)), "")
+        return next(filter(None, map(as_text, values)), "") if values else ""
 
     def items(self, name: str, *, vendors: bool = False) -> list[str]:
         lists = map(split_list, self.everywhere(name, vendors=vendors))
@@ -127,6 +134,8 @@ class Header:
 
     def uses(self, name: str) -> list[Entry]:
         """Each use of the key, at the top level and under `metadata`. It stays in `unread`."""
+        if name not in self._names:
+            return []
         return self._find(lambda entry: canonical_key(entry.key) == name)
 
     def _find(self, is_wanted: Callable[[Entry], bool]) -> list[Entry]:
@@ -134,7 +143,7 @@ class Header:
         for number, entry in enumerate(self._given):
             if is_wanted(entry):
                 found.append(self._with_unindented(entry, self._given[number + 1 : number + 2]))
-            elif isinstance(entry.value, Mapping) and canonical_key(entry.key) == "metadata":
+            elif canonical_key(entry.key) == "metadata" and isinstance(entry.value, Mapping):
                 inner = (Entry(*pair, entry.line) for pair in entry.value.items())
                 found += map(self._at_own_line, filter(is_wanted, inner))
         return found

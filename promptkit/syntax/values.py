@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -37,6 +38,7 @@ class RepeatedKeys(dict[str, Any]):
     """A mapping whose source gave a key twice, so that a value is lost."""
 
 
+@lru_cache(maxsize=1024)
 def canonical_key(key: str) -> str:
     """One spelling for allowed-tools, allowedTools and Allowed_Tools."""
     return key.lower().replace("-", "").replace("_", "").replace(" ", "")
