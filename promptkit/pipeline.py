@@ -12,16 +12,15 @@ scope, one selection and one block. docs/architecture.md explains the terms.
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from promptkit.conversation.keys import link_key
+from promptkit.conversation.link import Link
 from promptkit.conversation.record import IN_SYSTEM, Record, addition_of
 from promptkit.conversation.replay import Replay
 from promptkit.conversation.retract import retract
-from promptkit.conversation.stores import Store
-from promptkit.conversation.turns import Turns
+from promptkit.conversation.turns import Turns, reads_tools
 from promptkit.engine import Engine
 from promptkit.errors import ConfigError, check_text
 from promptkit.formats.base import Format, Request
@@ -36,7 +35,7 @@ from promptkit.selection.judge import Hearing, is_judging
 from promptkit.selection.scope import NO_TOOLS, SKILL_TOOLS, Scope, Tools
 from promptkit.selection.select import Selection, Voice, select
 from promptkit.syntax.permissions import ToolLimit
-from promptkit.usage.record import Usage
+from promptkit.usage.record import Report, Usage
 
 
 class Override(NamedTuple):
@@ -49,6 +48,8 @@ class Override(NamedTuple):
 # The blocks that this thread or task is inside, from the outermost in.
 active_overrides: ContextVar[tuple[Override, ...]] = ContextVar("promptkit", default=())
 _LIMITS = ("only", "exclude", "context", "always")
+# With these keys a server may compact the history, or run code that calls the app's tools.
+_SERVER_SIDE_WORK = ("context_management", "container")
 
 
 class Built(NamedTuple):
@@ -63,21 +64,27 @@ class Prepared(NamedTuple):
 
     request: Request
     form: Format
-    store: Store
     record: Record = Record()
     # Of the last turn that was new to the record.
     selection: Selection | None = None
-    # Whether the server will hold the exchange, so that its id is worth remembering.
-    will_be_held: bool = False
-    held_as: str | None = None
-    keeps_system: bool = False
+    # These two wait for the response: if the server will hold the exchange, and for observers.
+    link: Link | None = None
+    report: Report | None = None
 
-    def remember(self, response_id: str | None) -> None:
-        """Call with the response's id, so that a request which continues it can be followed."""
-        name = self.held_as or response_id
-        if name and self.record.started:
-            with self.store.session() as session:
-                session.put(link_key(name), self.record.as_held(self.keeps_system))
+    @property
+    def wants_id(self) -> bool:
+        return bool(self.link or self.report)
+
+    def tell_observers(self, response_id: str | None = None) -> None:
+        """Only the first call counts. A request that has failed needs this and no `finish`."""
+        if self.report:
+            self.report.send(response_id)
+
+    def finish(self, response_id: str | None, events: Iterable[Any] = ()) -> None:
+        """Call with the response's id and, as far as it is known, the response or its events."""
+        if self.link:
+            self.link.save(response_id, events)
+        self.tell_observers(response_id)
 
 
 def prepare(
@@ -87,41 +94,44 @@ def prepare(
     form: Format,
     *,
     only_counts: bool = False,
+    sees_response: bool = False,
 ) -> Prepared:
     """A copy of the request, with the agent and skills that its conversation needs.
 
     With `only_counts` the request is for a count of tokens. It gets the same text, but the
-    observers are not told, and no later request can continue it.
+    observers are not told, and no later request can continue it. For a caller that
+    `sees_response`, the observers wait until it calls `Prepared.finish`.
     """
     started = time.perf_counter()
     if not options.enabled or is_judging.get() or not form.is_for_a_model(request):
-        return Prepared(dict(request), form, engine.store)
+        return Prepared(dict(request), form)
     transcript = read(request, form, options)
     scope = make_scope(engine, options, Tools.among(transcript.tools))
-    turns = Turns(transcript, scope, engine.renderer, engine.new_hearing())
+    turns = Turns(transcript, scope, engine.renderer, engine.new_hearing()).within_window()
     with engine.store.session() as session:
         replay = Replay(session, scope, transcript, turns.hearing)
         if options.placement == "rewrite" and (rewritten := rewrite(replay, turns)):
             record, selection = rewritten
         else:
-            record, selection = advance(recall(replay, turns), turns)
+            record, selection = advance(*recall(replay, turns))
             record = replay.save(record, has_new_turn=selection is not None)
         if options.conversation is not None and form.can_hold and not only_counts:
             replay.link(record)
     prepared = write(request, form, record, transcript, scope)
+    report = None
     if engine.observers and not only_counts:
         query, added = transcript.latest_words, record.added_by(transcript)
-        report(engine, options, form.name, query, record, added, turns.hearing, started)
-    return Prepared(
-        prepared,
-        form,
-        engine.store,
-        record,
-        selection,
-        will_be_held=not only_counts and form.will_be_held(request),
-        held_as=transcript.held_as,
-        keeps_system=transcript.keeps_system,
-    )
+        usage = usage_of(options, form.name, query, record, added, turns.hearing, started)
+        if sees_response:
+            report = Report(engine.observers, usage)
+        else:
+            engine.observers.notify(usage)
+    link = None
+    if record.started and form.will_be_held(request) and not only_counts:
+        needs_output = reads_tools(scope) or any(map(request.get, _SERVER_SIDE_WORK))
+        system = transcript.takes_system, transcript.keeps_system
+        link = Link(engine.store, form, record, transcript.held_as, *system, needs_output)
+    return Prepared(prepared, form, record, selection, link, report)
 
 
 def build(
@@ -143,7 +153,8 @@ def build(
     if engine.observers:
         addition = addition_of(block, selection.picks, selection.matches, IN_SYSTEM)
         record = Record(additions=(addition,)).with_agent(selection.agent)
-        report(engine, options, "build", query, record, record.skills, hearing, started)
+        usage = usage_of(options, "build", query, record, record.skills, hearing, started)
+        engine.observers.notify(usage)
     return Built(make_prompt(system, agent_prompt, block, selection), selection, agent_prompt)
 
 
@@ -200,10 +211,12 @@ def make_scope(engine: Engine, options: Options, tools: Tools = NO_TOOLS) -> Sco
     return scope
 
 
-def recall(replay: Replay, turns: Turns) -> Record:
+def recall(replay: Replay, turns: Turns) -> tuple[Record, Turns]:
     """Stage 4. Text that the scope no longer allows is removed, though that breaks the cache."""
     record = replay.find()
-    return retract(record, turns.scope, turns.renderer, turns.transcript, replay.may_be_anothers)
+    turns = turns.with_tools_of(record)
+    record = retract(record, turns.scope, turns.renderer, turns.transcript, replay.may_be_anothers)
+    return record, turns
 
 
 def advance(record: Record, turns: Turns) -> tuple[Record, Selection | None]:
@@ -264,8 +277,7 @@ def write(
     return prepared
 
 
-def report(
-    engine: Engine,
+def usage_of(
     options: Options,
     source: str,
     query: str,
@@ -273,9 +285,9 @@ def report(
     added: tuple[str, ...],
     hearing: Hearing | None,
     started: float,
-) -> None:
+) -> Usage:
     latest = {sent.name: sent for sent in record.sent}
-    usage = Usage(
+    return Usage(
         source=source,
         query=query,
         agent=record.agent,
@@ -294,4 +306,3 @@ def report(
         judge_ms=round(hearing.milliseconds, 3) if hearing else 0.0,
         context=options.context,
     )
-    engine.observers.notify(usage)

@@ -1,7 +1,7 @@
 """Make the runtime or the judge that a command's flags name, with keys from the environment."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,19 +12,53 @@ from promptkit.kit import Kit
 from promptkit.selection.judge import Judge
 
 if TYPE_CHECKING:
-    from promptkit.subagents import Runtime
+    from promptkit.subagents import Model, Runtime
 
 # For each API, the SDK's package and its async client.
-_CLIENTS = {"chat": ("openai", "AsyncOpenAI"), "anthropic": ("anthropic", "AsyncAnthropic")}
+_CLIENTS = {
+    "chat": ("openai", "AsyncOpenAI"),
+    "responses": ("openai", "AsyncOpenAI"),
+    "anthropic": ("anthropic", "AsyncAnthropic"),
+}
 
 
 def make_runtime(kit: Kit, model: str, api: str, base_url: str | None, **options: Any) -> "Runtime":
     """A runtime whose tools read the current folder."""
-    from promptkit.subagents import AnthropicModel, OpenAIModel, Runtime, file_tools
+    from promptkit.subagents import (
+        AnthropicModel,
+        OpenAIModel,
+        OpenAIResponsesModel,
+        Runtime,
+        file_tools,
+    )
+    from promptkit.subagents.trace import note_delay
 
-    kind = AnthropicModel if api == "anthropic" else OpenAIModel
-    client = _client(api, base_url, "--base-url", extra="subagents")()
+    kind = {"chat": OpenAIModel, "responses": OpenAIResponsesModel, "anthropic": AnthropicModel}[
+        api
+    ]
+    make_client = _client(api, base_url, "--base-url", extra="subagents")
+    sdk = import_module(_CLIENTS[api][0])
+    http_client = sdk.DefaultAsyncHttpxClient(event_hooks={"response": [note_delay]})
+    client = make_client(http_client=http_client)
     return Runtime(kit, kind(client, model), file_tools(), **options)
+
+
+def make_model(
+    name: str,
+    api: str,
+    base_url: str | None,
+    parameters: Mapping[str, Any],
+    flag: str = "--base-url",
+) -> "Model":
+    """`parameters` go into each request, and `flag` is the one that names the server."""
+    kinds = {
+        "chat": "OpenAIModel",
+        "responses": "OpenAIResponsesModel",
+        "anthropic": "AnthropicModel",
+    }
+    kind = getattr(import_module("promptkit.subagents"), kinds[api])
+    model: Model = kind(_client(api, base_url, flag, extra="subagents")(), name, **parameters)
+    return model
 
 
 def make_judge(model: str, api: str, base_url: str | None) -> Judge:
@@ -40,7 +74,7 @@ def make_judge(model: str, api: str, base_url: str | None) -> Judge:
     return lambda query, candidates: judge()(query, candidates)
 
 
-def _client(api: str, base_url: str | None, flag: str, extra: str) -> Callable[[], Any]:
+def _client(api: str, base_url: str | None, flag: str, extra: str) -> Callable[..., Any]:
     """Check now that an async client can be made, and return what makes it."""
     package, name = _CLIENTS[api]
     provider = package.upper()
@@ -55,4 +89,6 @@ def _client(api: str, base_url: str | None, flag: str, extra: str) -> Callable[[
     if not find_spec(package):
         with needs_extra(extra):
             import_module(package)
-    return lambda: getattr(import_module(package), name)(api_key=key, base_url=base_url)
+    return lambda **more: getattr(import_module(package), name)(
+        api_key=key, base_url=base_url, **more
+    )

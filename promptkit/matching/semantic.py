@@ -5,6 +5,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +25,9 @@ Vectors = NDArray[np.float32]
 
 _BATCH = 16
 _MAX_TEXT_CHARACTERS = 1500
+# A caller that repeats its requests, as a comparison of settings does, may have more kept.
+most_recent_requests = ContextVar("most_recent_requests", default=256)
 _MAX_VECTORS_IN_MEMORY = 50_000
-_MAX_RECENT_REQUESTS = 256
 _SLOW_FAILURE_SECONDS, _REST_SECONDS = 0.25, 10.0
 _OUTAGE = "Embedding a request failed, so requests are matched by their words until it works again."
 _SURROGATES = regex("[\ud800-\udfff]")
@@ -132,7 +134,7 @@ class Embedder:
         """
         recent = self._requests
         if (vector := recent.get(ask)) is None:
-            if len(recent) >= _MAX_RECENT_REQUESTS:
+            if len(recent) >= most_recent_requests.get():
                 self._requests = recent = {}
             vector = recent[ask] = self._unless_down(ask)
         return vector

@@ -218,3 +218,14 @@ def test_a_start_with_copies_waits_briefly_and_for_all_sources_at_once(monkeypat
         answering.set()
         assert (list(kit.skills), len(asked)) == (["a", "b", "c"], 3)
         assert codes(kit) == ["source-failed"] * 3
+
+
+@pytest.mark.parametrize("is_exempt", [False, True])
+def test_a_link_is_fetched_through_the_proxy_that_the_environment_names(monkeypatch, is_exempt):
+    with (
+        web_server(lambda request: zipped({"SKILL.md": skill_text("direct")})) as host,
+        web_server(lambda request: TEA) as proxy,
+    ):
+        monkeypatch.setenv("http_proxy", f"http://{proxy}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1" if is_exempt else "")
+        assert list(Kit.load(f"http://{host}/a.zip").skills) == ["direct" if is_exempt else "tea"]
