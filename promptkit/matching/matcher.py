@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from promptkit.matching.confidence import Confidence
 from promptkit.matching.document import Document, Profile, make_profile
 from promptkit.matching.index import Hints, Index, Scored
+from promptkit.matching.layers import Layers
 from promptkit.matching.ngrams import Centroids, NgramIndex, build_centroids
 from promptkit.matching.phrases import Phrase
 from promptkit.matching.query import read_query
@@ -52,7 +53,10 @@ class Tuning(NamedTuple):
     is_of_agents: bool = False
 
     def tables(self, profiles: Sequence[Profile], weights: Weights = FITTED) -> Tables:
-        return build_tables(profiles, evolve(weights, tag=weights.tag * self.tag_weight))
+        return build_tables(profiles, self.weighted(weights))
+
+    def weighted(self, weights: Weights = FITTED) -> Weights:
+        return evolve(weights, tag=weights.tag * self.tag_weight)
 
     def applied_to(self, document: Document) -> Document:
         """A weight of 0 takes the field out altogether."""
@@ -75,7 +79,7 @@ class Matcher:
     def __init__(
         self,
         documents: Sequence[Document],
-        tables: Tables | None = None,
+        tables: Tables | Layers | None = None,
         tuning: Tuning | None = None,
         embedder: Embedder | None = None,
         weights: Weights = FITTED,
