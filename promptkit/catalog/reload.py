@@ -21,7 +21,7 @@ from promptkit.catalog.builder import Build, Builder
 from promptkit.catalog.loader import CLOCK_TICK_NS, Scan
 from promptkit.catalog.snapshot import Catalog, make_catalog
 from promptkit.model import Agent, Skill
-from promptkit.sources.walk import Stamp, stamp_of
+from promptkit.sources.walk import Found, Stamp, stamp_of
 
 POLL_SECONDS = 0.25
 # The shares of a core for comparing stamps, and for full scans.
@@ -130,7 +130,15 @@ class LiveCatalog:
         """Begin the fetches that are due, and say whether stamps or revisions show a change."""
         for source in self._fetched:
             source.poll(self._poll_interval)
-        return self.stamps_differ(stamp) and self.has_changed()
+        return self.stamps_differ(stamp) and (self._has_edit(stamp) or self.has_changed())
+
+    def _has_edit(self, stamp: StampOf) -> bool:
+        """A loaded file has changed, which takes no scan to confirm. A folder's change does."""
+        return any(
+            isinstance(item, Found) and stamp(item.path) != scan.stamps.get(item.path)
+            for scan in self._scans
+            for item in scan.items
+        )
 
     def stamps_differ(self, stamp: StampOf) -> bool:
         return self._revisions() != self._seen or any(
@@ -263,13 +271,19 @@ class _Watcher:
             return list(self._kits)
 
     def _check(self, kits: list[_Watched], check: Callable[[LiveCatalog], bool]) -> float:
-        """Queue the kits that have changed, and return the seconds of CPU time that it took."""
-        started = time.thread_time()
+        """Queue the kits that have changed, and return the CPU time that went on the others.
+
+        Finding a change earns no pause, since the next edit is then most likely.
+        """
+        seconds = 0.0
         for kit in kits:
+            started = time.thread_time()
             if kit.needs_reload(check):
                 kit.is_reloading = True
                 self._changed.append((time.monotonic() + _SETTLE_SECONDS, kit))
-        return time.thread_time() - started
+            else:
+                seconds += time.thread_time() - started
+        return seconds
 
     def _add_reloader(self) -> None:
         """Reloads run the app's embedding function, so one that hangs must hold up no other."""

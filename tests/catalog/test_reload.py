@@ -151,3 +151,11 @@ def test_every_kit_is_scanned_where_folders_keep_their_stamps(tmp_path, monkeypa
 def test_watching_takes_a_few_percent_of_a_core_however_slow_the_files_are(tmp_path):
     write_skill(tmp_path / "skills", "tea")
     subprocess.run([sys.executable, "-c", SLOW_FILES], check=True, timeout=60)
+
+
+def test_an_edit_is_reloaded_without_a_scan_to_confirm_it(tmp_path, monkeypatch):
+    write_skill(tmp_path / "skills", "tea")
+    live = engine_of(Kit.load(aged(tmp_path / "skills"))).live
+    monkeypatch.setattr(reload.LiveCatalog, "has_changed", None)
+    write_skill(tmp_path / "skills", "tea", "Brews matcha.")
+    assert live.poll(stamp_of)
