@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Generic
+from typing import Any, Generic
 
 from attrs import frozen
 
@@ -12,8 +12,10 @@ from promptkit._base.lazy import LazyList
 from promptkit.catalog.cache import BuildCache, Snapshot, StoredIndex
 from promptkit.catalog.collection import Collection, as_document
 from promptkit.catalog.loader import Loaded, Loader, Scan
+from promptkit.catalog.overlays import Overlay
 from promptkit.errors import Diagnostic
 from promptkit.matching.document import Document, Profile, make_profile
+from promptkit.matching.layers import Layers
 from promptkit.matching.matcher import Matcher, Tuning
 from promptkit.matching.semantic import Embedder
 from promptkit.model import Asset
@@ -56,11 +58,11 @@ class Builder(Generic[Asset]):
             source.start(folder)
         self._archives = Archives(loader.kind.label, folder)
         self._tuning, self._top_k, self._embedder = tuning, top_k, embedder
-        names = [name for source in loader.sources if (name := source.cache_name)]
-        owner = repr((loader.kind.label, names, bool(tuning.trigger_weight), tuning.tag_weight))
-        self._cache: BuildCache[Asset] | None = (
-            BuildCache(cache, owner, loader.kind, loader.sources) if cache and names else None
-        )
+        shape = repr((loader.kind.label, bool(tuning.trigger_weight), tuning.tag_weight))
+        self._cache: BuildCache[Asset] | None = None
+        if cache and any(source.cache_name for source in loader.sources):
+            self._cache = BuildCache(cache, shape, loader.kind, loader.sources)
+        self._overlay: Overlay[Asset] = Overlay(shape, partial(_document, tuning))
         self._may_skip_walk = bool(cache and cache.is_brief)
         self._last: Build[Asset] | None = None
         self._profiles: dict[str, Profile] = {}
@@ -78,11 +80,14 @@ class Builder(Generic[Asset]):
         return scan
 
     def build(self, scan: Scan) -> Build[Asset]:
+        shared = self._overlay.shared_roots(scan)
         # Only a start writes to the disk: after it, memory has all that an edit leaves valid.
         has_files = any(isinstance(item, Found) for item in scan.items)
-        cache = self._cache if self._last is None and has_files else None
+        cache = self._cache if self._last is None and has_files and not shared else None
+        if cache:
+            cache.name_after(scan)
         restored = self._restored(scan, cache) if cache else None
-        self._last = restored or self._load(scan, cache)
+        self._last = restored or self._load(scan, cache, shared)
         return self._last
 
     def _restored(self, scan: Scan, cache: BuildCache[Asset]) -> Build[Asset] | None:
@@ -99,19 +104,19 @@ class Builder(Generic[Asset]):
         self.loader.resume(snapshot.outcomes)
         return Build(collection, winners, snapshot.shadowed, snapshot.diagnostics, scan.origins)
 
-    def _load(self, scan: Scan, cache: BuildCache[Asset] | None) -> Build[Asset]:
+    def _load(self, scan: Scan, cache: BuildCache[Asset] | None, shared: list[str]) -> Build[Asset]:
         last, known = self._last, cache.read_parses() if cache else {}
         replaced = self._follow_copies(scan)
         if last and replaced:
             known = {each.content: each.parsed for each in last.winners if each.parsed}
         winners: list[Loaded[Asset]]
         shadowed: list[Loaded[Asset]]
-        winners, shadowed, diagnostics = self.loader.load(scan, known)
+        winners, shadowed, diagnostics = self.loader.load(scan, known, is_overlay=bool(shared))
         listings = [each.listing for each in winners]
         if last and list(last.winners) == winners:
             collection: Collection[Asset] = last.collection
         else:
-            matcher = self._matcher(winners, cache)
+            matcher = self._layered(winners, shared) if shared else self._matcher(winners, cache)
             assets = [each.asset for each in winners]
             label, earlier = self.loader.kind.label, last.collection if last else None
             collection = Collection(label, assets, listings, matcher, self._top_k, earlier)
@@ -137,7 +142,15 @@ class Builder(Generic[Asset]):
         return replaced
 
     def _document(self, loaded: Loaded[Asset]) -> Document:
-        return self._tuning.applied_to(as_document(loaded.asset))
+        return _document(self._tuning, loaded)
+
+    def _layered(self, winners: list[Loaded[Asset]], shared: list[str]) -> Matcher:
+        matchable = [each for each in winners if each.listing.is_matchable]
+        self._profiles = {}
+        parts = self._overlay.layers(shared, self.loader.outcomes, matchable)
+        layers = Layers(parts, [each.key for each in matchable], self._tuning.weighted())
+        documents = [self._document(each) for each in matchable]
+        return Matcher(documents, layers, self._tuning, self._embedder)
 
     def _matcher(self, winners: list[Loaded[Asset]], cache: BuildCache[Asset] | None) -> Matcher:
         matchable = [each for each in winners if each.listing.is_matchable]
@@ -161,6 +174,10 @@ class Builder(Generic[Asset]):
         return Matcher(
             documents, tables, self._tuning, self._embedder, hints=hints, centroids=centroids
         )
+
+
+def _document(tuning: Tuning, loaded: Loaded[Any]) -> Document:
+    return tuning.applied_to(as_document(loaded.asset))
 
 
 def _documents_key(winners: list[Loaded[Asset]]) -> str:

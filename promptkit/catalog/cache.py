@@ -71,12 +71,17 @@ class BuildCache(Generic[Asset]):
     """The three entries of one kit's skills, or of its agents."""
 
     def __init__(
-        self, cache: DiskCache, owner: str, kind: Kind[Asset], sources: Sequence[Source]
+        self, cache: DiskCache, tuning: str, kind: Kind[Asset], sources: Sequence[Source]
     ) -> None:
-        self._cache, key = cache, f"{owner} {_fingerprint()}"
+        self._cache, self._key = cache, f"{tuning} {_fingerprint()}"
         self._kind: Kind[Asset] = kind
         identities = [source.identity for source in sources]
-        self._scan_key = f"scan {identities} {key}" if all(identities) else None
+        self._scan_key = f"scan {identities} {self._key}" if all(identities) else None
+        self._snapshot_key = self._index_key = ""
+
+    def name_after(self, scan: Scan) -> None:
+        """Only sources that hold something count, so an app finds what a command has left."""
+        key = f"{scan.source_names} {self._key}"
         self._snapshot_key, self._index_key = f"snapshot {key}", f"index {key}"
 
     def read_scan(self) -> Scan | None:
@@ -95,6 +100,7 @@ class BuildCache(Generic[Asset]):
             stamps,
             named={Path(root): files for root, files in stored["named"]},
             project=Path(project) if project else None,
+            source_names=stored["source_names"],
             roots=roots,
             started_ns=started_ns,
             key=stored["key"],
@@ -110,6 +116,7 @@ class BuildCache(Generic[Asset]):
             **_description(scan),
             "paths": [*scan.stamps],
             "roots": scan.roots,
+            "source_names": scan.source_names,
             "state": _state_of(scan.stamps, scan.roots),
             "key": _key_of(scan),
         }

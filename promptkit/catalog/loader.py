@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
+from weakref import WeakValueDictionary
 
 from attrs import evolve, field, frozen
 
@@ -53,6 +54,10 @@ class Loaded(Generic[Asset]):
         return self.parsed.key_lines.get(frontmatter_key, 1) if self.parsed else 1
 
 
+# What overlays made of their files, so that the many on one library hold each skill once.
+_shared: WeakValueDictionary[tuple[str, Found, str], Loaded[Any]] = WeakValueDictionary()
+
+
 class Outcome(NamedTuple, Generic[Asset]):
     found: Found
     loaded: Loaded[Asset] | None
@@ -71,6 +76,8 @@ class Scan:
     named: dict[Path, list[str]] = field(factory=dict)
     origins: list[Origin] = field(factory=list)
     project: Path | None = None
+    # The cache names of the sources that hold anything.
+    source_names: list[str] = field(factory=list)
     roots: Sequence[str] = field(default=(), eq=False)
     started_ns: int = field(default=0, eq=False)
     # A digest of the rest, for a scan that comes from the disk cache.
@@ -89,6 +96,7 @@ class Loader(Generic[Asset]):
         self._outcomes: dict[str, Outcome[Asset]] = {}
         self._resumed: Sequence[Outcome[Asset]] = ()
         self._project: Path | None = None
+        self._is_overlay = False
         # What each folder gave when it was last there.
         self._last_seen: dict[Path, tuple[Sequence[Any], list[Origin]]] = {}
 
@@ -131,14 +139,15 @@ class Loader(Generic[Asset]):
     def scan(self, unpack: Unpack, is_quick: bool) -> Scan:
         started_ns = time.time_ns()
         walk: Walk = Walk(skills=self.kind.label == "skill", unpack=unpack)
-        items = [item for source in self.sources for item in self._items(source, walk, is_quick)]
+        held = [(source.cache_name, self._items(source, walk, is_quick)) for source in self.sources]
         return Scan(
-            items,
+            [item for _, items in held for item in items],
             walk.diagnostics,
             walk.stamps,
             named={root: [each.path for each in walk.roots[root]] for root in walk.named},
             origins=walk.origins,
             project=walk.project,
+            source_names=[name for name, items in held if name and items],
             roots=[str(root) for root in walk.roots],
             started_ns=started_ns,
             targets=walk.targets,
@@ -161,11 +170,11 @@ class Loader(Generic[Asset]):
         return items
 
     def load(
-        self, scan: Scan, known: Mapping[str, ParsedFile]
+        self, scan: Scan, known: Mapping[str, ParsedFile], is_overlay: bool = False
     ) -> tuple[list[Loaded[Asset]], list[Loaded[Asset]], list[Diagnostic]]:
         """The first of each name, the shadowed, and diagnostics. `known` holds earlier parses."""
         self._catch_up()
-        self._project = scan.project
+        self._project, self._is_overlay = scan.project, is_overlay
         self._outcomes = {
             item.path: self._outcome(item, known) for item in scan.items if isinstance(item, Found)
         }
@@ -213,7 +222,9 @@ class Loader(Generic[Asset]):
             if before and before.found == found and last_good and last_good.content == content:
                 return before._replace(is_settled=is_settled)
             text = decode(data)
-            parsed: ParsedFile = known.get(content) or self._parse(found, text)
+            same = _shared.get((self.kind.label, found, content)) if self._is_overlay else None
+            earlier = same.parsed if same else known.get(content)
+            parsed: ParsedFile = earlier or self._parse(found, text)
             if not (found.path.isascii() or "name" in parsed.fields):
                 _check_own_name(found.path, self.kind.label)
             if last_good and not last_good.is_withheld:
@@ -226,8 +237,11 @@ class Loader(Generic[Asset]):
             if (not last_good or last_good.is_withheld) and self._says_always(found, data):
                 diagnostics.append(_lost_policy(found))
             return Outcome(found, last_good, diagnostics, is_settled)
-        asset: Asset = self._build(found, parsed, parsed.body_in(text))
-        loaded = Loaded(asset, f"{content} {asset.name}", parsed, content)
+        asset: Asset = same.asset if same else self._build(found, parsed, parsed.body_in(text))
+        loaded = same or Loaded(asset, f"{content} {asset.name}", parsed, content)
+        # Its folders may depend on the project, which is each kit's own.
+        if self._is_overlay and "CLAUDE_PROJECT_DIR" not in text:
+            _shared[self.kind.label, found, content] = loaded
         diagnostics = [
             Diagnostic(code, severity, asset.path, line, message)
             for code, line, message, severity in [*parsed.notes, *_checks(found, asset, parsed)]

@@ -152,10 +152,15 @@ def make_profile(document: Document) -> Profile:
     spellings = {word for word in spelt if len(word) > 3 and word.isalpha()}
     return Profile(
         *_counted(by_field),
-        _distinct(sequence[:-1] & _FIRST_MASK | sequence[1:] >> FIRST_BITS),
+        _distinct(sequence[:-1] & _FIRST_MASK | sequence[1:] >> np.uint64(FIRST_BITS)),
         " ".join(sorted(spellings)),
         " ".join(sorted({described_in.code, body_in.code, *(each.code for _, each in hints)})),
     )
+
+
+def pair_of(first: int, second: int) -> int:
+    """Two terms in a row, as a profile has them."""
+    return first & int(_FIRST_MASK) | second >> FIRST_BITS
 
 
 def _without(terms: bytes, others: bytes) -> bytes:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from math import log, log1p, sqrt
 from typing import NamedTuple
@@ -11,8 +11,9 @@ import numpy as np
 from attrs import define, evolve
 from numpy.typing import NDArray
 
-from promptkit.matching.document import FIRST_BITS, Document, spaced_name
+from promptkit.matching.document import FIRST_BITS, Document, pair_of, spaced_name
 from promptkit.matching.languages import ENGLISH, EVERYDAY, Language, all_terms, language, likeliest
+from promptkit.matching.layers import Layers
 from promptkit.matching.phrases import Anchored, Phrase, Phrases
 from promptkit.matching.query import Query
 from promptkit.matching.tables import (
@@ -42,7 +43,6 @@ class Dense(NamedTuple):
     places: memoryview
 
 
-_MAX_REMEMBERED_WORDS = 20_000
 _MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
 # A few documents lack most words of even a fitting query, so some signals weigh differently
 # there: fully up to the first size, and not at all from the second.
@@ -68,43 +68,6 @@ def _as_bytes(rows: Rows) -> memoryview:
 def _columns(rows: Rows) -> Columns:
     values = _as_bytes(rows).cast("f")
     return values[DOCUMENT::3], values[SCORE::3]
-
-
-class PairPostings:
-    """The tables of pairs, as memoryviews: those index far faster than arrays do."""
-
-    def __init__(self, tables: Tables, size: int) -> None:
-        self.bytes = _as_bytes(tables.pair_rows)
-        self.offsets = tables.pair_offsets.data
-        self.seconds = tables.pair_seconds.data
-        # A term shifted by this is how it appears in `seconds`.
-        self.second_shift = FIRST_BITS + pair_bits(size)
-
-
-class WordPostings:
-    def __init__(self, tables: Tables) -> None:
-        self.bytes = _as_bytes(tables.rows)
-        self.columns = _columns(tables.rows)
-        self.offsets = tables.offsets.data
-        self.followers_start = tables.followers_start.data
-        self.followers_end = tables.followers_end.data
-        spread = zip(
-            tables.dense_terms.tolist(), tables.dense_steps, tables.dense_places, strict=True
-        )
-        self.dense = {at: Dense(steps, steps.data, places.data) for at, steps, places in spread}
-        largest = max(
-            int(tables.dense_steps.max(initial=1)), -int(tables.dense_steps.min(initial=0))
-        )
-        self.most_dense_in_a_sum = MOST_STEPS // largest
-        self._bits = term_bits(len(tables.rows))
-        self._terms, self._directory = tables.terms.data, tables.directory.data
-
-    def number(self, term: int) -> int:
-        """The term's number in the tables, or -1."""
-        key, bucket = term >> self._bits, term >> 64 - DIRECTORY_BITS
-        end = self._directory[bucket + 1]
-        at = bisect_left(self._terms, key, self._directory[bucket], end)
-        return at if at < end and self._terms[at] == key else -1
 
 
 @define(eq=False, repr=False)
@@ -145,6 +108,106 @@ class Word:
 
 
 _STOP_WORD = Word(0, "")
+Pairs = dict[int, tuple[Word, Word]]
+
+
+class _FromTables:
+    """Reads the tables through memoryviews, which index far faster than arrays do."""
+
+    most_remembered_words = 20_000
+
+    def __init__(self, tables: Tables, size: int) -> None:
+        self.total, self.spellings = len(tables.rows), tables.spellings.tobytes().decode()
+        codes = tables.languages.tobytes().decode().split()
+        self.languages = dict(zip(codes, tables.language_counts.tolist(), strict=True))
+        self._bytes, self._columns = _as_bytes(tables.rows), _columns(tables.rows)
+        self._offsets = tables.offsets.data
+        self._followers_start = tables.followers_start.data
+        self._followers_end = tables.followers_end.data
+        spread = zip(
+            tables.dense_terms.tolist(), tables.dense_steps, tables.dense_places, strict=True
+        )
+        self._dense = {at: Dense(steps, steps.data, places.data) for at, steps, places in spread}
+        largest = max(
+            int(tables.dense_steps.max(initial=1)), -int(tables.dense_steps.min(initial=0))
+        )
+        self.most_dense_in_a_sum = MOST_STEPS // largest
+        self._bits = term_bits(len(tables.rows))
+        self._terms, self._directory = tables.terms.data, tables.directory.data
+        self._pair_bytes, self._pair_offsets = _as_bytes(tables.pair_rows), tables.pair_offsets.data
+        self._seconds = tables.pair_seconds.data
+        # A term shifted by this is how it appears in `_seconds`.
+        self._second_shift = FIRST_BITS + pair_bits(size)
+
+    def _number(self, term: int) -> int:
+        """The term's number in the tables, or -1."""
+        key, bucket = term >> self._bits, term >> 64 - DIRECTORY_BITS
+        end = self._directory[bucket + 1]
+        at = bisect_left(self._terms, key, self._directory[bucket], end)
+        return at if at < end and self._terms[at] == key else -1
+
+    def frequency(self, term: int) -> int:
+        at = self._number(term)
+        return (self._offsets[at + 1] - self._offsets[at]) // ROW_BYTES if at >= 0 else 0
+
+    def word(self, term: int, typed: str, weight: float) -> Word:
+        if (at := self._number(term)) < 0:
+            return Word(term, typed, weight)
+        start, end = self._offsets[at], self._offsets[at + 1]
+        return Word(
+            term,
+            typed,
+            weight,
+            self._bytes[start:end],
+            0.0,
+            self._dense.get(at),
+            self._followers_start[at],
+            self._followers_end[at],
+            term >> self._second_shift,
+            self._columns,
+            start // ROW_BYTES,
+            end // ROW_BYTES,
+        )
+
+    def pairs_in(self, sequence: list[Word]) -> Pairs:
+        seconds, pairs = self._seconds, {}
+        for first, second in pairwise(sequence):
+            end, wanted = first.followers_end, second.as_follower
+            at = bisect_left(seconds, wanted, first.followers_start, end)
+            if at < end and seconds[at] == wanted:
+                pairs[at] = first, second
+        return pairs
+
+    def of_pairs(self, pairs: Iterable[int]) -> list[Postings]:
+        data, offsets = self._pair_bytes, self._pair_offsets
+        return [data[offsets[at] : offsets[at + 1]] for at in pairs]
+
+
+class _FromLayers:
+    """The same answers, for a kit that shares most of its documents with others."""
+
+    # Each has postings of its own, and there may be thousands of kits.
+    most_remembered_words = 250
+    most_dense_in_a_sum = 0
+
+    def __init__(self, layers: Layers) -> None:
+        self._layers = layers
+        self.total, self.spellings = layers.total, layers.spellings
+        self.languages = layers.languages
+
+    def frequency(self, term: int) -> int:
+        return len(self._layers.holding(term)[0])
+
+    def word(self, term: int, typed: str, weight: float) -> Word:
+        return Word(term, typed, weight).with_rows(self._layers.term_rows(term))
+
+    def pairs_in(self, sequence: list[Word]) -> Pairs:
+        """Those that no document has are among them, and have no postings."""
+        known = (pair for pair in pairwise(sequence) if pair[0].postings and pair[1].postings)
+        return {pair_of(first.term, second.term): (first, second) for first, second in known}
+
+    def of_pairs(self, pairs: Iterable[int]) -> list[Postings]:
+        return [self._layers.pair_rows(pair).tobytes() for pair in pairs]
 
 
 @define(eq=False, repr=False)
@@ -155,7 +218,7 @@ class Scored:
     ask: str
     folded: str
     words: list[Word]
-    pairs: dict[int, tuple[Word, Word]]
+    pairs: Pairs
     phrases: list[Phrase]
     rows: Rows
     documents: NDArray[np.intp]
@@ -184,7 +247,7 @@ class Index:
     def __init__(
         self,
         documents: Sequence[Document],
-        tables: Tables,
+        tables: Tables | Layers,
         weights: Weights,
         hints: Hints | None = None,
     ) -> None:
@@ -192,22 +255,23 @@ class Index:
         self.log_size = log(max(self.size, 1))
         self.smallness = smallness(self.size)
         self._weights = weights
-        self._pairs = PairPostings(tables, self.size)
-        self._words = WordPostings(tables)
-        self._speller = Speller(tables.spellings.tobytes().decode().split())
+        self._postings = (
+            _FromLayers(tables) if isinstance(tables, Layers) else _FromTables(tables, self.size)
+        )
+        self._speller = Speller(self._postings.spellings)
         self._documents = documents
         self._rarities: list[float] = [
             rarity if rarity > _LEAST_RARITY else 0.0 for rarity in rarities(self.size).tolist()
         ]
-        self.languages = [*map(language, tables.languages.tobytes().decode().split())]
-        counts = zip(self.languages, tables.language_counts.tolist(), strict=True)
+        self.languages = [*map(language, self._postings.languages)]
+        counts = zip(self.languages, self._postings.languages.values(), strict=True)
         self._is_mixed = any(
             each is not ENGLISH and count > self.size // _RARE_LANGUAGE for each, count in counts
         )
         self._known: dict[str, dict[str, Word]] = {each.code: {} for each in self.languages}
         self._copied_bytes = 0
         self.has_examples = hints.has_examples if hints else [bool(d.examples) for d in documents]
-        self.typical_terms = len(tables.rows) / max(self.size, 1)
+        self.typical_terms = self._postings.total / max(self.size, 1)
         self.small_share = float(np.interp(self.log_size, np.log(_SMALL_TO_LARGE), (1.0, 0.0)))
         self.depth = log1p(self.typical_terms)
         past_a_line = max(self.typical_terms / _ONE_LINE_TERMS, 1)
@@ -227,8 +291,7 @@ class Index:
         return {term for each in self.languages for term in all_terms(text, each)}
 
     def document_frequency(self, term: int) -> int:
-        at, offsets = self._words.number(term), self._words.offsets
-        return (offsets[at + 1] - offsets[at]) // ROW_BYTES if at >= 0 else 0
+        return self._postings.frequency(term)
 
     def score(self, query: Query) -> Scored:
         ask, folded, typed, pasted, _ = query
@@ -245,9 +308,8 @@ class Index:
             for word in self._pasted_words(pasted, spoken):
                 distinct.setdefault(word.term, word)
         found = list(distinct.values())
-        pairs = self._find_pairs(sequence)
-        pair_bytes, offsets = self._pairs.bytes, self._pairs.offsets
-        postings: list[Postings] = [pair_bytes[offsets[at] : offsets[at + 1]] for at in pairs]
+        pairs = self._postings.pairs_in(sequence)
+        postings = self._postings.of_pairs(pairs)
         dense = []
         length = unknown = 0.0
         for word in found:
@@ -282,23 +344,14 @@ class Index:
         )
 
     def _dense_scores(self, dense: list[Dense]) -> NDArray[np.float32]:
-        most, steps = self._words.most_dense_in_a_sum, dense[0].steps.copy()
+        most, steps = self._postings.most_dense_in_a_sum, dense[0].steps.copy()
         for more in dense[1:most]:
             steps += more.steps
         scores: NDArray[np.float32] = steps * _FLOAT32_STEP
         return scores + self._dense_scores(dense[most:]) if len(dense) > most else scores
 
-    def pair_postings(self, pair: int) -> memoryview:
-        return self._pairs.bytes[self._pairs.offsets[pair] : self._pairs.offsets[pair + 1]]
-
-    def _find_pairs(self, sequence: list[Word]) -> dict[int, tuple[Word, Word]]:
-        seconds, pairs = self._pairs.seconds, {}
-        for first, second in pairwise(sequence):
-            end, wanted = first.followers_end, second.as_follower
-            at = bisect_left(seconds, wanted, first.followers_start, end)
-            if at < end and seconds[at] == wanted:
-                pairs[at] = first, second
-        return pairs
+    def pair_postings(self, pair: int) -> Postings:
+        return self._postings.of_pairs([pair])[0]
 
     def _language_of(self, typed: list[str]) -> Language:
         if len(ENGLISH_MARKERS.intersection(typed)) > 1:
@@ -321,36 +374,24 @@ class Index:
             return word
         # `term_of` remembers nothing, so the IDs and typos of queries cannot fill the language.
         term = spoken.get(typed) or spoken.term_of(typed)
-        word = self._from_tables(term, typed) if term else _STOP_WORD
+        word = self._look_up(term, typed) if term else _STOP_WORD
         if term and (not word.postings or self._is_mixed or len(typed) == 1):
             word = self._with_variants(word, spoken)
             self._copied_bytes += len(word.postings)
-        if len(known) > _MAX_REMEMBERED_WORDS or self._copied_bytes > _MAX_REMEMBERED_BYTES:
+        is_full = len(known) > self._postings.most_remembered_words
+        if is_full or self._copied_bytes > _MAX_REMEMBERED_BYTES:
             self._known, self._copied_bytes = {code: {} for code in self._known}, 0
         if len(typed) < 64:
             known[typed] = word
         return word
 
-    def _from_tables(self, term: int, typed: str) -> Word:
-        table = self._words
-        weight = self._weights.everyday if term & EVERYDAY else 1.0
-        if (at := table.number(term)) < 0:
-            return Word(term, typed, weight)
-        start, end = table.offsets[at], table.offsets[at + 1]
-        return Word(
-            term,
-            typed,
-            weight,
-            table.bytes[start:end],
-            0.0 if term & EVERYDAY else self._rarities[(end - start) // ROW_BYTES],
-            table.dense.get(at),
-            table.followers_start[at],
-            table.followers_end[at],
-            term >> self._pairs.second_shift,
-            table.columns,
-            start // ROW_BYTES,
-            end // ROW_BYTES,
-        )
+    def _look_up(self, term: int, typed: str) -> Word:
+        if term & EVERYDAY:
+            return self._postings.word(term, typed, self._weights.everyday)
+        word = self._postings.word(term, typed, 1.0)
+        if word.postings:
+            word.rarity = self._rarities[len(word.postings) // ROW_BYTES]
+        return word
 
     def _with_variants(self, word: Word, spoken: Language) -> Word:
         """The word with its stems in the library's other languages, or else spelt right."""
@@ -358,7 +399,7 @@ class Index:
         for other in self.languages:
             if (term := other.get(typed) or other.term_of(typed)) not in seen:
                 seen.add(term)
-                if (also := self._from_tables(term, typed)).postings:
+                if (also := self._look_up(term, typed)).postings:
                     word = _each_document_once(word, also) if word.postings else also
         if not (word.postings or word.is_everyday) and (near := self._speller.corrections(typed)):
             spelt = max(near, key=lambda text: self._term_and_frequency(text)[1])

@@ -32,7 +32,7 @@ MOST_STEPS = 2**15 - 1
 DIRECTORY_BITS = 14
 
 # BM25's k1 and b for each of FIELDS.
-_SATURATION = ((1.2, 0.3), (1.2, 0.0), (2.0, 0.9), (1.2, 0.75), (1.6, 0.75), (0.01, 0.0))
+SATURATION = ((1.2, 0.3), (1.2, 0.0), (2.0, 0.9), (1.2, 0.75), (1.6, 0.75), (0.01, 0.0))
 # Plain IDF trusts one rare word too much against several that are fairly rare.
 _RARITY_POWER = 0.75
 # A long document holds more pairs by chance.
@@ -82,18 +82,21 @@ def pair_bits(size: int) -> int:
 
 def build_tables(profiles: Sequence[Profile], weights: Weights) -> Tables:
     firsts, pair_tables = _pair_tables(profiles, weights.pair)
-    spellings = " ".join(sorted({*" ".join(profile.spellings for profile in profiles).split()}))
-    languages = _languages(profiles)
+    languages = language_counts(profiles)
     return Tables(
         **pair_tables,
         **_term_tables(profiles, weights, firsts),
-        spellings=np.frombuffer(spellings.encode(), np.uint8),
+        spellings=np.frombuffer(spellings_of(profiles).encode(), np.uint8),
         languages=np.frombuffer(" ".join(languages).encode(), np.uint8),
         language_counts=np.array([*languages.values()]),
     )
 
 
-def _languages(profiles: Sequence[Profile]) -> dict[str, int]:
+def spellings_of(profiles: Sequence[Profile]) -> str:
+    return " ".join(sorted({*" ".join(profile.spellings for profile in profiles).split()}))
+
+
+def language_counts(profiles: Sequence[Profile]) -> dict[str, int]:
     """English and the documents' other languages, with first the one that a query likely has."""
     counts = Counter(code for profile in profiles for code in profile.languages.split())
     # Authors write names and descriptions in English for users who speak another language.
@@ -106,6 +109,35 @@ def rarities(size: int) -> NDArray[np.float32]:
     size = max(size, 1)
     idf = np.log((size + 1) / (np.arange(size + 1).clip(min=1) + 0.5))
     return np.asarray((idf / log((size + 1) / 1.5)) ** _RARITY_POWER, dtype=np.float32)
+
+
+def field_weights(weights: Weights, size: int) -> list[float]:
+    by_field = [getattr(weights, field) for field in FIELDS]
+    # A few documents cannot show which of their bodies' words are rare, so those count less.
+    by_field[TEXT] /= 1 + _SMALL_LIBRARY_DOUBT * smallness(size) ** 2
+    return by_field
+
+
+def dampings(field: int, lengths: NDArray[np.number]) -> NDArray[np.float32]:
+    """For each document, the count at which a term has half of the most that it can score."""
+    k1, b = SATURATION[field]
+    usual = lengths.mean() if lengths.any() else 1
+    return np.asarray(k1 * (1 - b + b * lengths / usual), np.float32)
+
+
+def pair_scores(profiles: Sequence[Profile], weight: float) -> NDArray[np.floating]:
+    """For each document, what a pair that no other has is worth."""
+    sizes = np.array([len(profile.pairs) for profile in profiles], dtype=np.intp)
+    lengths = sizes * len(sizes) / max(sizes.sum(), 1)
+    return np.asarray(weight / (1 + _PAIR_LENGTH_PENALTY * (lengths - 1)))
+
+
+def least_dense_frequency(size: int) -> int:
+    return max(_LEAST_DENSE_FREQUENCY, size // 16)
+
+
+def as_steps(scores: Rows) -> Rows:
+    return (scores / DENSE_STEP).round().clip(-MOST_STEPS, MOST_STEPS)
 
 
 def _sort(
@@ -133,8 +165,7 @@ def _pair_tables(
     sizes = np.array([len(profile.pairs) for profile in profiles], dtype=np.intp)
     owners = np.repeat(np.arange(len(profiles), dtype=np.uint64), sizes)
     pairs, starts, documents = _sort([profile.pairs for profile in profiles], owners, bits)
-    lengths = sizes * len(sizes) / max(sizes.sum(), 1)
-    by_document = weight / (1 + _PAIR_LENGTH_PENALTY * (lengths - 1))
+    by_document = pair_scores(profiles, weight)
     places = np.full(len(sizes), PAIR_OR_EXCLUSION)
     by_owner = np.stack([np.arange(len(sizes)), by_document, places], 1, dtype=np.float32)
     rows, frequencies = by_owner.take(documents, axis=0), np.diff(starts)
@@ -156,19 +187,17 @@ def _term_tables(
     documents = np.repeat(np.arange(len(profiles), dtype=np.int32), sizes)[order]
     frequencies = np.diff(starts)
     term_of = np.repeat(np.arange(len(terms), dtype=np.int32), frequencies)
-    by_field = [getattr(weights, field) for field in FIELDS]
-    # A few documents cannot show which of their bodies' words are rare, so those count less.
-    by_field[TEXT] /= 1 + _SMALL_LIBRARY_DOUBT * smallness(len(profiles)) ** 2
+    by_field = field_weights(weights, len(profiles))
     scores, place = _score(profiles, by_field, order, documents, term_of)
     is_everyday = (terms & (EVERYDAY >> bits) > 0).repeat(frequencies)
     scores[is_everyday] *= weights.everyday
     place[is_everyday] = EVERYDAY_PLACE
-    dense = np.flatnonzero(frequencies > max(_LEAST_DENSE_FREQUENCY, len(profiles) // 16))
+    dense = np.flatnonzero(frequencies > least_dense_frequency(len(profiles)))
     dense_steps = np.zeros((len(dense), len(profiles)), np.int16)
     dense_places = np.zeros((len(dense), len(profiles)), np.int8)
     for row, at in enumerate(dense.tolist()):
         own = slice(starts[at], starts[at + 1])
-        steps = (scores[own] / DENSE_STEP).round().clip(-MOST_STEPS, MOST_STEPS)
+        steps = as_steps(scores[own])
         dense_steps[row, documents[own]], dense_places[row, documents[own]] = steps, place[own]
         scores[own] = steps * DENSE_STEP
     firsts = (terms >> 64 - FIRST_BITS - bits).astype(np.uint32)
@@ -188,7 +217,7 @@ def _term_tables(
 
 def _score(
     profiles: Sequence[Profile],
-    field_weights: Sequence[float],
+    by_field: Sequence[float],
     order: NDArray[np.intp],
     documents: NDArray[np.int32],
     term_of: NDArray[np.int32],
@@ -199,16 +228,15 @@ def _score(
     by_frequency = rarities(len(profiles))
     total = np.zeros(len(order), dtype=np.float32)
     place = np.full(len(order), IN_BODY, dtype=np.int8)
-    for field, (k1, b) in enumerate(_SATURATION):
+    for field, (k1, _) in enumerate(SATURATION):
         column = np.ascontiguousarray(counts[:, field])
         present = np.flatnonzero(column > 0)
         if not len(present):
             continue
         count, document, term = column[present], documents[present], term_of[present]
-        lengths = np.bincount(document, weights=count, minlength=len(profiles))
-        damping = (k1 * (1 - b + b * lengths / lengths.mean())).astype(np.float32)
+        damping = dampings(field, np.bincount(document, weights=count, minlength=len(profiles)))
         rarity = by_frequency.take(np.bincount(term), mode="clip")
-        by_term = rarity * (k1 + 1) * field_weights[field]
+        by_term = rarity * (k1 + 1) * by_field[field]
         total[present] += by_term[term] * (count / (count + damping[document]))
         if field in (SUMMARY, EXCLUDED):
             place[present] = IN_SUMMARY if field == SUMMARY else PAIR_OR_EXCLUSION

@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 from promptkit._base.lazy import regex
@@ -159,9 +158,9 @@ def characters(text: str) -> list[str]:
 
 
 class Speller:
-    def __init__(self, spellings: Sequence[str]) -> None:
-        """`spellings` are in order."""
-        self._spellings = spellings
+    def __init__(self, spellings: str) -> None:
+        """`spellings` are in order, with spaces between. A list would take ten times the memory."""
+        self._spellings = f" {spellings} "
         # People rarely miss a word's first letter, and other real words often differ only there.
         self._by_start: dict[str, dict[int, list[str]]] = {}
 
@@ -181,8 +180,9 @@ class Speller:
     def _starting_with(self, letter: str) -> dict[int, list[str]]:
         if (by_length := self._by_start.get(letter)) is None:
             spellings, by_length = self._spellings, {}
-            start, end = (bisect_left(spellings, chr(ord(letter) + step)) for step in (0, 1))
-            for word in spellings[start:end]:
+            first, last = spellings.find(f" {letter}"), spellings.rfind(f" {letter}")
+            found = spellings[first : spellings.find(" ", last + 1)] if first >= 0 else ""
+            for word in found.split():
                 by_length.setdefault(len(word), []).append(word)
             if by_length:
                 self._by_start[letter] = by_length

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from promptkit._base.files import FileProblem, Note, Withheld
 from promptkit.errors import ConfigError, Diagnostic
-from promptkit.model import Agent, Kind, Skill
+from promptkit.model import Agent, Kind, Skill, body_of
 from promptkit.sources.polled import Polled, cause_of
 from promptkit.sources.urls import redacted
 from promptkit.sources.walk import Walk
 from promptkit.syntax.parser import LOST_POLICY, says_always, stated_name
+from promptkit.syntax.templates import compile_template
 
 MAX_ITEMS = 100_000
 
@@ -84,15 +85,23 @@ class Function(Polled[_Returned]):
         if not isinstance(item, str | bytes):
             wanted, got = self._kind.build.__name__, type(item).__name__
             raise FileProblem("bad-value", f"expected a {wanted} or a file's text, not {got}.")
-        return self._kind.parse(item, name)
+        asset, notes = self._kind.parse(item, name)
+        fault, last_good = _template_fault(asset), self._last_good(name or asset.name)
+        if fault and last_good and not _template_fault(last_good):
+            raise FileProblem("bad-template", f"the template cannot be rendered: {fault.message}")
+        return asset, notes
+
+    def _last_good(self, key: str) -> Skill | Agent | None:
+        before = self._state[0]
+        return before.by_key.get(key) if before else None
 
     def _in_place_of(
         self, item: object, name: str | None, problem: FileProblem
     ) -> tuple[Skill | Agent | None, list[Note]]:
         """A text that does not load is treated as a file is: its last good version stays."""
         data = item if isinstance(item, bytes) else str(item).encode(errors="replace")
-        error, before = Note(problem.code, problem.line, str(problem), "error"), self._state[0]
-        last_good = before.by_key.get(name or stated_name(data)) if before else None
+        error = Note(problem.code, problem.line, str(problem), "error")
+        last_good = self._last_good(name or stated_name(data))
         if last_good and not isinstance(problem, Withheld):
             message = f"{problem} Its last good version stays in use."
             return last_good, [error._replace(message=message)]
@@ -102,6 +111,11 @@ class Function(Polled[_Returned]):
     def items(self, result: _Returned, walk: Walk) -> list[Skill | Agent]:
         walk.diagnostics += result.diagnostics
         return result.assets
+
+
+def _template_fault(asset: Skill | Agent) -> Note | None:
+    template = compile_template(body_of(asset)) if asset.template else None
+    return template if isinstance(template, Note) else None
 
 
 def import_function(reference: str) -> Callable[[], Any]:

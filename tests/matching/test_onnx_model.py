@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import subprocess
 import sys
 import weakref
 from pathlib import Path
@@ -58,7 +59,7 @@ def echo(monkeypatch):
     class Echo:
         outputs = ("last_hidden_state",)
 
-        def __init__(self, graph, providers):
+        def __init__(self, graph, options, providers):
             pass
 
         def get_inputs(self):
@@ -291,3 +292,37 @@ def test_telemetry_is_off_before_the_runtime_is_imported(tmp_path, monkeypatch):
     with pytest.raises(ConfigError, match="not installed"):
         Kit.load(three_skills(), semantic=tmp_path)
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_the_weights_that_a_graph_names_are_downloaded_too(hub):
+    names = ["weights.bin", "model.onnx_data_1", "../../outside"]
+    hub.files[GRAPH] = "".join(f"\n\x08location\x12{chr(len(name))}{name}" for name in names)
+    hub.files |= {f"onnx/{name}": "weights" for name in names}
+    load_model("some/model")
+    asked = {file for _, file in hub.asked if file.startswith("onnx/")}
+    assert asked == {GRAPH, "onnx/weights.bin", "onnx/model.onnx_data_1"}
+
+
+def test_an_image_that_keeps_only_whole_seconds_has_the_same_model(folder, echo):
+    root = folder({POOLING: {}})
+    (root / GRAPH).unlink()
+    os.utime(write(root / GRAPH, "graph"), ns=(0, 1_500_000_000))
+    before = load_model(root).cache_key
+    os.utime(root / GRAPH, (1, 1))
+    assert load_model(root).cache_key == before
+
+
+FORKING = """
+import os, sys
+from promptkit import Kit, Skill
+kit = Kit.load(Skill("weather", "Forecasts of rain and snow."), semantic=True)
+if not os.fork():
+    print(kit.skills.rank("will it be stormy?")[0].name)
+    del kit
+    sys.exit()
+sys.exit(os.wait()[1])
+"""
+
+
+def test_a_forked_worker_embeds_and_then_exits(default_files):
+    assert subprocess.check_output([sys.executable, "-c", FORKING], timeout=60) == b"weather\n"

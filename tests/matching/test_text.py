@@ -9,7 +9,7 @@ from promptkit.matching.text import Speller
 
 def test_corrections_are_the_words_one_slip_away():
     known = sorted("".join(word) for size in range(4, 8) for word in product("abé", repeat=size))
-    speller = Speller(known)
+    speller = Speller(" ".join(known))
     for word in [each for each in known if len(each) in (5, 6)][::7]:
         near = {each for each in known if each[0] == word[0] and OSA.distance(word, each) == 1}
         assert set(speller.corrections(word)) == near

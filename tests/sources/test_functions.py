@@ -188,8 +188,9 @@ def test_a_function_in_the_settings_runs_only_when_it_is_allowed(tmp_path, cli):
 def test_a_text_that_stops_loading_is_treated_as_a_file_is(shape):
     rows = {"tea": skill_text("tea", "Steep.")}
     kit = Kit.load(lambda: shape(rows))
-    rows["tea"] = "---\nname: tea\ndescription: Half sa"
-    for _ in range(2):
+    head = "---\nname: tea\ndescription: Brews.\n"
+    for text in (head, head, head + "template: true\n---\n{% if %}"):
+        rows["tea"] = text
         kit.reload()
         assert kit.skills["tea"].instructions == "Steep."
         assert "last good version" in kit.diagnostics[0].message
