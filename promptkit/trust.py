@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from promptkit._base.disk_cache import default_folder
 from promptkit.errors import ConfigError, Diagnostic, short_path
 from promptkit.settings import read_project_settings
 from promptkit.sources.base import LocalSource, PathLike
@@ -80,19 +81,20 @@ class Trust:
     def read_settings(self, folder: Path) -> dict[str, Any]:
         if (folder / "pyproject.toml").is_file():
             self.boundary.check([folder / "pyproject.toml"])
-        kept = {}
-        for name, value in read_project_settings(folder).items():
+        kept: dict[str, Any] = {}
+        # In order, so that the cache is known before the model that may be in it.
+        for name, value in sorted(read_project_settings(folder).items()):
             if name in self.replaced:
                 continue
             if name in ("skills", "agents"):
                 # None holds a skipped source's place, so that no other library stands in for it.
                 kept[name] = [each if self._accepts(name, each) else None for each in value]
-            elif self._accepts(name, value):
+            elif self._accepts(name, value, kept.get("cache", "cache" not in self.replaced)):
                 kept[name] = value
         return kept
 
-    def _accepts(self, name: str, value: Any) -> bool:
-        if not (value and (needed := self._permission_needed(name, value))):
+    def _accepts(self, name: str, value: Any, cache: bool | Path = False) -> bool:
+        if not (value and (needed := self._permission_needed(name, value, cache))):
             return True
         cause, flag = needed
         self.skipped.append(
@@ -101,7 +103,9 @@ class Trust:
         )
         return False
 
-    def _permission_needed(self, name: str, value: Any) -> tuple[str, str] | None:
+    def _permission_needed(
+        self, name: str, value: Any, cache: bool | Path
+    ) -> tuple[str, str] | None:
         """Why the value needs the user's word, and the flag that gives it."""
         if name == "enable_user":
             return "reads your home folder", "--user"
@@ -121,7 +125,7 @@ class Trust:
             flag = "--semantic" if value is True else f"--embedding-model={value}"
             if isinstance(value, str) and os.path.isdir(value):
                 return "names no folder beside its pyproject.toml", flag
-            if needs_download(value):
+            if needs_download(value, default_folder() if cache is True else cache or None):
                 return "names a model that is not downloaded", flag
         return None
 

@@ -62,8 +62,7 @@ class Secrets:
             if not path.is_relative_to(self._root):
                 return True
             inner = path.relative_to(self._root)
-            name = inner.as_posix().lower()
-            if _SECRET_NAMES.match_file(name) or _SECRET_DATA.search(name):
+            if has_secret_name(inner.as_posix()):
                 return True
             if _BUILT_FOLDERS.isdisjoint(inner.parts[:-1]) and self.is_ignored(path):
                 return True
@@ -89,6 +88,10 @@ class Secrets:
                     spec = GitIgnoreSpec([])
             self._specs[folder] = spec
         return self._specs[folder]
+
+
+def has_secret_name(path: str) -> bool:
+    return _SECRET_NAMES.match_file(path.lower()) or bool(_SECRET_DATA.search(path.lower()))
 
 
 def _read_gitignore(folder: Path) -> GitIgnoreSpec:
