@@ -34,6 +34,7 @@ _COMMANDS = {
     "proxy": "serve",
     "mcp": "serve",
     "hook": "hook",
+    "warm": "warm",
     "migrate": "migrate",
 }
 
