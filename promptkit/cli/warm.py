@@ -9,7 +9,7 @@ from promptkit._base.disk_cache import default_folder
 from promptkit._base.files import SOURCES_FOLDER
 from promptkit._base.secret_files import has_secret_name
 from promptkit.cli.flags import EMBEDDINGS, SOURCES, Flags, command_with
-from promptkit.cli.loading import kit_arguments
+from promptkit.cli.loading import SAID_AT_LOAD, kit_arguments
 from promptkit.cli.terminal import note, say
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
@@ -60,7 +60,7 @@ def _load(arguments: dict[str, Any], folder: Path) -> Kit:
     for diagnostic in kit.diagnostics:
         if diagnostic.code == OUTSIDE_PROJECT:
             raise ConfigError(str(diagnostic))
-        if diagnostic.code == "empty-root":
+        if diagnostic.code in SAID_AT_LOAD:
             note(str(diagnostic))
     return kit
 
