@@ -24,6 +24,8 @@ def run_in_a_project(tmp_path, provider):
     for folder in ("skills", "agents"):
         shutil.copytree(REPOSITORY / folder, tmp_path / folder)
 
+    (tmp_path / "canary").mkdir()
+
     def run(script):
         return subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=300)
 
