@@ -89,6 +89,10 @@ class DiskCache:
             with contextlib.suppress(OSError):
                 temporary.unlink()
 
+    @property
+    def is_read_only(self) -> bool:
+        return os.path.exists(self.folder) and not os.access(self.folder, os.W_OK)
+
     def make_folder(self) -> None:
         """It is private, until `promptkit warm` opens it."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

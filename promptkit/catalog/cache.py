@@ -169,6 +169,8 @@ class BuildCache(Generic[Asset]):
         self, scan: Scan, snapshot: Snapshot[Any], known: Mapping[str, ParsedFile]
     ) -> None:
         """`known` is what `read_parses` gave."""
+        if self._cache.is_read_only:
+            return
         # Most files' assets are winners as they stand, and are stored once.
         distinct = [*snapshot.winners, *snapshot.shadowed]
         distinct += [each.loaded for each in snapshot.outcomes if each.loaded]

@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from promptkit._base.disk_cache import digest, installed, own_code
+from promptkit._base.disk_cache import DiskCache, digest, installed, own_code
 from promptkit._base.lazy import regex
 from promptkit._base.threads import after_fork
 from promptkit.errors import ConfigError, needs_extra
@@ -285,8 +285,11 @@ def _local_folder(name: str | Path, cache: Path | None) -> Path | None:
     path = Path(name).expanduser()
     if isinstance(name, Path) or os.path.isdir(path):
         return path
-    kept = cache and _kept_folder(name, cache)
-    return kept if kept and os.access(kept / _TOKENIZER, os.R_OK) else None
+    if cache is None:
+        return None
+    kept = _kept_folder(name, cache)
+    DiskCache(cache).warn_if_unreadable(kept / _TOKENIZER)
+    return kept if os.access(kept / _TOKENIZER, os.R_OK) else None
 
 
 def _kept_folder(name: str, cache: Path) -> Path:
