@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from math import log, log1p, sqrt
+from math import log, log1p, log2, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,6 @@ from promptkit.matching.phrases import Anchored, Phrase, Phrases
 from promptkit.matching.query import Query
 from promptkit.matching.tables import (
     DENSE_STEP,
-    DIRECTORY_BITS,
     DOCUMENT,
     MOST_STEPS,
     ROW_BYTES,
@@ -134,6 +133,7 @@ class _FromTables:
         self.most_dense_in_a_sum = MOST_STEPS // largest
         self._bits = term_bits(len(tables.rows))
         self._terms, self._directory = tables.terms.data, tables.directory.data
+        self._bucket_shift = 64 - int(log2(len(tables.directory) - 1))
         self._pair_bytes, self._pair_offsets = _as_bytes(tables.pair_rows), tables.pair_offsets.data
         self._seconds = tables.pair_seconds.data
         # A term shifted by this is how it appears in `_seconds`.
@@ -141,7 +141,7 @@ class _FromTables:
 
     def _number(self, term: int) -> int:
         """The term's number in the tables, or -1."""
-        key, bucket = term >> self._bits, term >> 64 - DIRECTORY_BITS
+        key, bucket = term >> self._bits, term >> self._bucket_shift
         end = self._directory[bucket + 1]
         at = bisect_left(self._terms, key, self._directory[bucket], end)
         return at if at < end and self._terms[at] == key else -1

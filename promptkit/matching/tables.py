@@ -29,7 +29,7 @@ ROW_BYTES = 12
 Rows = NDArray[np.float32]
 DENSE_STEP = 1 / 256
 MOST_STEPS = 2**15 - 1
-DIRECTORY_BITS = 14
+_MOST_DIRECTORY_BITS = 14
 
 # BM25's k1 and b for each of FIELDS.
 SATURATION = ((1.2, 0.3), (1.2, 0.0), (2.0, 0.9), (1.2, 0.75), (1.6, 0.75), (0.01, 0.0))
@@ -201,10 +201,11 @@ def _term_tables(
         dense_steps[row, documents[own]], dense_places[row, documents[own]] = steps, place[own]
         scores[own] = steps * DENSE_STEP
     firsts = (terms >> 64 - FIRST_BITS - bits).astype(np.uint32)
-    buckets = (firsts >> FIRST_BITS - DIRECTORY_BITS).astype(np.intp)
+    directory_bits = min(len(terms).bit_length(), _MOST_DIRECTORY_BITS)
+    buckets = (firsts >> FIRST_BITS - directory_bits).astype(np.intp)
     return {
         "terms": terms,
-        "directory": buckets.searchsorted(np.arange(2**DIRECTORY_BITS + 1)),
+        "directory": buckets.searchsorted(np.arange(2**directory_bits + 1)),
         "rows": np.stack([documents, scores, place], axis=1, dtype=np.float32),
         "offsets": starts * ROW_BYTES,
         "followers_start": pair_firsts.searchsorted(firsts),
