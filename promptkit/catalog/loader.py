@@ -40,6 +40,8 @@ class Loaded(Generic[Asset]):
     key: str
     parsed: ParsedFile | None = None
     content: str = ""
+    # Whether it only keeps the name of a function's withheld text.
+    is_stand_in: bool = False
 
     @cached_property
     def listing(self) -> Listing:
@@ -48,7 +50,8 @@ class Loaded(Generic[Asset]):
     @property
     def is_withheld(self) -> bool:
         """Whether its file has a limit that cannot be understood."""
-        return bool(self.parsed and any(note.severity == "error" for note in self.parsed.notes))
+        notes = self.parsed.notes if self.parsed else ()
+        return self.is_stand_in or any(note.severity == "error" for note in notes)
 
     def line_of(self, frontmatter_key: str) -> int:
         return self.parsed.key_lines.get(frontmatter_key, 1) if self.parsed else 1
@@ -82,6 +85,7 @@ class Scan:
     started_ns: int = field(default=0, eq=False)
     # A digest of the rest, for a scan that comes from the disk cache.
     key: str = field(default="", eq=False)
+    withheld: set[int] = field(factory=set, eq=False)
     targets: dict[str, Target] = field(factory=dict, eq=False)
 
     def was_swapped(self) -> bool:
@@ -151,6 +155,7 @@ class Loader(Generic[Asset]):
             roots=[str(root) for root in walk.roots],
             started_ns=started_ns,
             targets=walk.targets,
+            withheld=walk.withheld,
         )
 
     def _items(self, source: Source, walk: Walk, is_quick: bool) -> Sequence[Any]:
@@ -186,7 +191,7 @@ class Loader(Generic[Asset]):
                 loaded = self._outcomes[item.path].loaded
                 diagnostics += self._outcomes[item.path].diagnostics
             else:
-                loaded = _defined(item)
+                loaded = _defined(item, is_stand_in=id(item) in scan.withheld)
             if loaded:
                 every.append(loaded)
                 found = item if isinstance(item, Found) else None
@@ -355,5 +360,6 @@ def _is_settled(found: Found) -> bool:
     return has_settled(found.modified_ns, time.time_ns())
 
 
-def _defined(asset: Asset) -> Loaded[Asset]:
-    return Loaded(asset, digest(ascii((asset, body_of(asset))).encode()).hex())
+def _defined(asset: Asset, is_stand_in: bool) -> Loaded[Asset]:
+    key = digest(ascii((asset, body_of(asset))).encode()).hex()
+    return Loaded(asset, key, is_stand_in=is_stand_in)

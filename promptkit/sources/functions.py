@@ -26,6 +26,8 @@ class _Returned(NamedTuple):
     diagnostics: list[Diagnostic]
     # The assets by their keys, or in a list by their names.
     by_key: dict[str, Skill | Agent]
+    # Those of `assets` that only keep the name of a withheld text.
+    withheld: list[Skill | Agent]
 
 
 class Function(Polled[_Returned]):
@@ -59,7 +61,7 @@ class Function(Polled[_Returned]):
             wanted = self._kind.build.__name__
             raise ConfigError(f"it returned {type(given).__name__}, not a list of {wanted} values.")
         items = given.items() if isinstance(given, Mapping) else ((None, item) for item in given)
-        returned = _Returned([], [], {})
+        returned = _Returned([], [], {}, [])
         for number, (name, item) in enumerate(items, 1):
             if number > MAX_ITEMS:
                 raise ConfigError(f"it returned more than {MAX_ITEMS:,} items, which is the limit.")
@@ -72,7 +74,11 @@ class Function(Polled[_Returned]):
         try:
             asset, notes = self._read(item, name)
         except FileProblem as problem:
-            asset, notes = self._in_place_of(item, name, problem)
+            data = item if isinstance(item, bytes) else str(item).encode(errors="replace")
+            asset, notes = self._in_place_of(data, name, problem)
+            if isinstance(problem, Withheld) and (own := stated_name(data) or (name or "").strip()):
+                returned.withheld.append(self._kind.build(own, "Withheld."))
+                returned.assets.append(returned.withheld[-1])
         if asset:
             returned.assets.append(asset)
             returned.by_key.setdefault(name or asset.name, asset)
@@ -96,10 +102,9 @@ class Function(Polled[_Returned]):
         return before.by_key.get(key) if before else None
 
     def _in_place_of(
-        self, item: object, name: str | None, problem: FileProblem
+        self, data: bytes, name: str | None, problem: FileProblem
     ) -> tuple[Skill | Agent | None, list[Note]]:
         """A text that does not load is treated as a file is: its last good version stays."""
-        data = item if isinstance(item, bytes) else str(item).encode(errors="replace")
         error = Note(problem.code, problem.line, str(problem), "error")
         last_good = self._last_good(name or stated_name(data))
         if last_good and not isinstance(problem, Withheld):
@@ -110,6 +115,7 @@ class Function(Polled[_Returned]):
 
     def items(self, result: _Returned, walk: Walk) -> list[Skill | Agent]:
         walk.diagnostics += result.diagnostics
+        walk.withheld.update(map(id, result.withheld))
         return result.assets
 
 

@@ -99,6 +99,8 @@ class Walk:
         self.roots: dict[Path, list[Found]] = {}
         # The roots that the user named, unlike the conventional ones.
         self.named: list[Path] = []
+        # The ids of the values that only keep a name from later sources.
+        self.withheld: set[int] = set()
         self.project: Path | None = None
         self.may_read: Callable[[str], bool] = lambda path: True
         self._skills = skills

@@ -187,7 +187,7 @@ def test_a_function_in_the_settings_runs_only_when_it_is_allowed(tmp_path, cli):
 @pytest.mark.parametrize("shape", [dict, lambda rows: list(rows.values())], ids=["mapping", "list"])
 def test_a_text_that_stops_loading_is_treated_as_a_file_is(shape):
     rows = {"tea": skill_text("tea", "Steep.")}
-    kit = Kit.load(lambda: shape(rows))
+    kit = Kit.load([lambda: shape(rows), Skill("tea", "Has no limit.")])
     head = "---\nname: tea\ndescription: Brews.\n"
     for text in (head, head, head + "template: true\n---\n{% if %}"):
         rows["tea"] = text
