@@ -272,11 +272,13 @@ class _Watcher:
     def _watch(self) -> None:
         """Each round looks at every kit. The longer that takes, the longer the pause after it."""
         time.sleep(POLL_SECONDS)
-        next_scans_at = 0.0
+        next_scans_at, last_round = 0.0, math.inf
         while kits := self._living_kits():
             # Kits often share a folder, whose files are then looked at once.
             seconds = self._check(kits, partial(LiveCatalog.poll, stamp=cache(stamp_of)))
-            pause = max(POLL_SECONDS, seconds / _STAMP_SHARE)
+            # One slow round, as when the garbage collector runs in it, earns no long pause.
+            pause = max(POLL_SECONDS, min(seconds, last_round) / _STAMP_SHARE)
+            last_round = seconds
             if (now := time.monotonic()) >= next_scans_at:
                 due = sorted((k for k in kits if k.scan_due_at() <= now), key=_Watched.scan_due_at)
                 seconds = self._check(due[:_SCANS_IN_A_ROUND], LiveCatalog.has_changed)
