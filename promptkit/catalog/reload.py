@@ -22,7 +22,7 @@ from promptkit.catalog.builder import Build, Builder
 from promptkit.catalog.loader import CLOCK_TICK_NS, Scan
 from promptkit.catalog.snapshot import Catalog, make_catalog
 from promptkit.model import Agent, Skill
-from promptkit.sources.walk import Stamp, stamp_of
+from promptkit.sources.walk import Found, Stamp, stamp_of
 
 if TYPE_CHECKING:
     from promptkit.catalog.learning import Learner
@@ -150,7 +150,15 @@ class LiveCatalog:
             source.poll(self._poll_interval)
         if self._case_files() != self._seen.case_files:
             return True
-        return self.stamps_differ(stamp) and self.has_changed()
+        return self.stamps_differ(stamp) and (self._has_edit(stamp) or self.has_changed())
+
+    def _has_edit(self, stamp: StampOf) -> bool:
+        """A loaded file has changed, which takes no scan to confirm. A folder's change does."""
+        return any(
+            isinstance(item, Found) and stamp(item.path) != scan.stamps.get(item.path)
+            for scan in self._scans
+            for item in scan.items
+        )
 
     def stamps_differ(self, stamp: StampOf) -> bool:
         return self._revisions() != self._seen.revisions or any(
@@ -264,11 +272,13 @@ class _Watcher:
     def _watch(self) -> None:
         """Each round looks at every kit. The longer that takes, the longer the pause after it."""
         time.sleep(POLL_SECONDS)
-        next_scans_at = 0.0
+        next_scans_at, last_round = 0.0, math.inf
         while kits := self._living_kits():
             # Kits often share a folder, whose files are then looked at once.
             seconds = self._check(kits, partial(LiveCatalog.poll, stamp=cache(stamp_of)))
-            pause = max(POLL_SECONDS, seconds / _STAMP_SHARE)
+            # One slow round, as when the garbage collector runs in it, earns no long pause.
+            pause = max(POLL_SECONDS, min(seconds, last_round) / _STAMP_SHARE)
+            last_round = seconds
             if (now := time.monotonic()) >= next_scans_at:
                 due = sorted((k for k in kits if k.scan_due_at() <= now), key=_Watched.scan_due_at)
                 seconds = self._check(due[:_SCANS_IN_A_ROUND], LiveCatalog.has_changed)
@@ -283,13 +293,19 @@ class _Watcher:
             return list(self._kits)
 
     def _check(self, kits: list[_Watched], check: Callable[[LiveCatalog], bool]) -> float:
-        """Queue the kits that have changed, and return the seconds of CPU time that it took."""
-        started = time.thread_time()
+        """Queue the kits that have changed, and return the CPU time that went on the others.
+
+        Finding a change earns no pause, since the next edit is then most likely.
+        """
+        seconds = 0.0
         for kit in kits:
+            started = time.thread_time()
             if kit.needs_reload(check):
                 kit.is_reloading = True
                 self._changed.append((time.monotonic() + _SETTLE_SECONDS, kit))
-        return time.thread_time() - started
+            else:
+                seconds += time.thread_time() - started
+        return seconds
 
     def _add_reloader(self) -> None:
         """Reloads run the app's embedding function, so one that hangs must hold up no other."""

@@ -26,6 +26,7 @@ _COMMANDS = {
     "proxy": "serve",
     "mcp": "serve",
     "hook": "hook",
+    "warm": "warm",
     "migrate": "migrate",
 }
 
