@@ -16,6 +16,7 @@ from promptkit.sources.resolve import Declared, anchored, is_function
 from promptkit.sources.urls import is_url
 from promptkit.usage.record import Observer
 
+JUDGE_SECONDS = 5.0
 _CODE_ONLY = ("count_tokens", "progress", "observers", "judge", "allow_sources")
 _FILE_ONLY = ("skills", "agents", "enable_user")
 
@@ -33,7 +34,7 @@ class Settings(NamedTuple):
     progress: Progress | None = None
     judge: Judge | None = None
     judge_always: bool = False
-    judge_timeout: float = 5.0
+    judge_timeout: float = JUDGE_SECONDS
     template: str | Path | None = None
     count_tokens: Callable[[str], int] = estimate_tokens
     observers: tuple[Observer, ...] = ()

@@ -15,7 +15,7 @@ from promptkit.discovery import Fallback, discover_arguments, unread_folders
 from promptkit.errors import ConfigError, Diagnostic
 from promptkit.hook.sources import HookKit
 from promptkit.kit import Kit
-from promptkit.settings import Settings
+from promptkit.settings import JUDGE_SECONDS
 from promptkit.sources.base import Folder, existing_path
 from promptkit.sources.resolve import flagged_source
 from promptkit.sources.roots import up_to_repository
@@ -95,7 +95,7 @@ def kit_arguments(
     if flags.judge:
         from promptkit.cli.models import make_judge
 
-        timeout = (found | settings).get("judge_timeout", Settings._field_defaults["judge_timeout"])
+        timeout = (found | settings).get("judge_timeout") or JUDGE_SECONDS
         found["judge"] = make_judge(flags.judge, flags.judge_api, flags.judge_base_url, timeout)
     found["progress"] = partial(show_progress, "Indexing")
     return found | settings
