@@ -121,7 +121,7 @@ def _row(trial: Trial, query: Query, matcher: Matcher, ranking: Ranking) -> tupl
     return kind, (
         *(trial.label, query.group, query.source or trial.source),
         [*signals, is_agent],
-        confidence.spread_signals(index, ranking, top),
+        confidence.spread_signals(index, top, ranking.scored.length),
         *(least, most),
         [max(top - ranking.scores[number], 0.0) for number in leaders] + [1e4] * missing,
         [needed_confidence(len(each.body), is_agent) for each in documents] + [1.0] * missing,

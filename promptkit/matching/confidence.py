@@ -70,6 +70,7 @@ DIRECT_ODDS = 2.0
 _DIRECT_WORDS, _FEW_SUMMARIES = 3, 30
 # With this score for a query of this many words, the model is over 99% sure. So it is skipped.
 _SURE_SCORE, _SURE_LENGTH, SURE_ODDS = 2.2, 5, 6.0
+_HOPELESS_ODDS = -50
 # The softmax is over at most this many documents, and none whose weight is under e to minus that.
 MOST_RIVALS, WIDEST_GAP = 6, 3.5
 # What the softmax's sharpness depends on, in the order of `spread_signals`.
@@ -202,8 +203,8 @@ def is_certain(ranking: Ranking, best: int) -> bool:
     return ranking.without_bonuses(best) > _SURE_SCORE
 
 
-def spread_signals(index: Index, ranking: Ranking, top: float) -> list[float]:
-    length, brevity = max(ranking.scored.length, 1.0), index.brevity
+def spread_signals(index: Index, top: float, length: float) -> list[float]:
+    length, brevity = max(length, 1.0), index.brevity
     return [1.0, log(top), log(length), index.smallness, brevity, index.small_share * brevity]
 
 
@@ -213,7 +214,8 @@ class Confidence:
     def __init__(self, index: Index, weights: Weights, is_of_agents: bool) -> None:
         self._index = index
         self._weights: dict[Kind, list[float]] = {}
-        self._spreads: dict[Kind, list[float]] = {}
+        # The sharpness at a score and a length of 1, and the powers of those two.
+        self._spreads: dict[Kind, tuple[float, float, float]] = {}
         share = index.small_share
         for kind, names in SIGNALS.items():
             model = weights.models[kind]
@@ -226,25 +228,34 @@ class Confidence:
             # Agents divide all the work among them, while skills cover a few parts of it.
             own[0] += model.for_agents * is_of_agents
             self._weights[kind] = own
-            self._spreads[kind] = [model.spread[name] for name in SPREAD_SIGNALS]
+            spread = [model.spread[name] for name in SPREAD_SIGNALS]
+            usual = exp(sum(map(mul, spread_signals(index, 1.0, 1.0), spread)))
+            self._spreads[kind] = usual, model.spread["best_score"], model.spread["query_length"]
 
     def of_leaders(self, ranking: Ranking, best: int, at_least: float) -> dict[int, float]:
         """The confidence of the best few documents, best first. Some are under `at_least`."""
         odds = self.log_odds(ranking, best)
-        fits = 1 / (1 + exp(-max(odds, -50)))
+        fits = 1 / (1 + exp(-odds)) if odds > _HOPELESS_ODDS else 0.0
         if fits <= at_least:
             return {}
         # A trigger brings its own document, and must not push the others out.
         top = max(ranking.without_bonuses(best), 1e-3)
         has_more = ranking.semantic or ranking.ngrams
-        spread = self._spreads[kind_of(self._index, ranking, best) if has_more else "words"]
-        sharpness = exp(sum(map(mul, spread_signals(self._index, ranking, top), spread)))
+        usual, by_score, by_length = self._spreads[
+            kind_of(self._index, ranking, best) if has_more else "words"
+        ]
+        sharpness = usual * top**by_score * max(ranking.scored.length, 1.0) ** by_length
         leaders = ranking.best(MOST_RIVALS, max(top - WIDEST_GAP / sharpness, 0.0))
         if len(leaders) < 2:
             return {best: fits}
-        weights = [exp(sharpness * min(ranking.scores.item(n) - top, 0.0)) for n in leaders]
-        scale = fits / sum(weights)
-        return {number: scale * weight for number, weight in zip(leaders, weights, strict=True)}
+        shares, total = {}, 0.0
+        for number in leaders:
+            behind = top - ranking.scores.item(number)
+            shares[number] = weight = exp(-sharpness * behind) if behind > 0 else 1.0
+            total += weight
+        for number in leaders:
+            shares[number] *= fits / total
+        return shares
 
     def log_odds(self, ranking: Ranking, best: int) -> float:
         """That the library has anything for the request, given its best document."""

@@ -1,7 +1,6 @@
 """A document, and its profile: what the index needs of it, which depends on no other document."""
 
 import re
-import sys
 from array import array
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from promptkit._base.lazy import regex
-from promptkit.matching.languages import ENGLISH, Language, detect
+from promptkit.matching.languages import ENGLISH, TERM_BYTES, Language, detect
 from promptkit.matching.text import ascii_if_plain, characters, fold, is_plain, words
 
 FIELDS = ("name", "tag", "summary", "opening", "text", "excluded")
@@ -20,8 +19,6 @@ _FIRST_MASK = np.uint64(2**64 - 2 ** (64 - FIRST_BITS))
 # A profile's terms lack this many low bits.
 FIELD_BITS = 3
 _FIELD_MASK, _FIELD_NUMBERS = np.uint64(2**FIELD_BITS - 1), np.arange(len(FIELDS), dtype=np.uint64)
-_TERM_BYTES = 8
-_MAX_REMEMBERED_WORDS = 200_000
 _OPENING_CHARACTERS, _LONGEST_WORD = 1000, 50
 # Up to this many characters a body is a policy, all of which says what the document is for.
 SHORT_BODY = 1500
@@ -90,29 +87,8 @@ def summary_of(document: Document) -> str:
     return ", ".join([f"{name}: {wanted}", *document.triggers])
 
 
-class _PackedTerms(dict[str, bytes]):
-    """A language's terms as bytes, which join into an array far faster than numbers convert."""
-
-    def __init__(self, written_in: Language) -> None:
-        self._term_of = written_in.term_of
-
-    def __missing__(self, word: str) -> bytes:
-        term = self._term_of(word)
-        if len(self) > _MAX_REMEMBERED_WORDS:
-            self.clear()
-        packed = term.to_bytes(_TERM_BYTES, sys.byteorder) if term else b""
-        if len(word) <= _LONGEST_WORD:
-            self[word] = packed
-        return packed
-
-
-_by_language: dict[str, _PackedTerms] = {}
-
-
 def _terms(folded_words: list[str], written_in: Language) -> bytes:
-    if written_in.code not in _by_language:
-        _by_language[written_in.code] = _PackedTerms(written_in)
-    return b"".join(map(_by_language[written_in.code].__getitem__, folded_words))
+    return b"".join(map(written_in.packed.__getitem__, folded_words))
 
 
 def make_profile(document: Document) -> Profile:
@@ -172,7 +148,7 @@ def _counted(by_field: list[bytes]) -> tuple[NDArray[np.uint64], NDArray[np.uint
     """The distinct terms, and how often each is in each field."""
     # Carrying the field in a term's low bits allows a plain sort, which is quicker than argsort.
     keys = np.frombuffer(b"".join(by_field), np.uint64) & ~_FIELD_MASK
-    keys |= _FIELD_NUMBERS.repeat([len(field) // _TERM_BYTES for field in by_field])
+    keys |= _FIELD_NUMBERS.repeat([len(field) // TERM_BYTES for field in by_field])
     keys.sort()
     terms = keys & ~_FIELD_MASK
     is_first = _is_first(terms)

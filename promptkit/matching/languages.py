@@ -1,8 +1,9 @@
 """Tell which language a text is in, and turn its words into terms: numbers for their stems."""
 
+import sys
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache, cached_property
 from hashlib import blake2b
 
@@ -41,7 +42,24 @@ _FEWEST_VOTES = 2
 _LEAST_VOTE_SHARE = 1 / 8
 _MAX_REMEMBERED_WORDS = 200_000
 _MAX_WORD_LENGTH = 48
+TERM_BYTES = 8
 _STEMMER_PROBES = "added emergency evening geologist interval organization pasted skis university"
+
+
+class _PackedTerms(dict[str, bytes]):
+    """The terms of documents' words as bytes, which join into an array far faster than numbers."""
+
+    def __init__(self, term_of: Callable[[str], int]) -> None:
+        self._term_of = term_of
+
+    def __missing__(self, word: str) -> bytes:
+        term = self._term_of(word)
+        if len(self) > _MAX_REMEMBERED_WORDS:
+            self.clear()
+        packed = term.to_bytes(TERM_BYTES, sys.byteorder) if term else b""
+        if len(word) <= _MAX_WORD_LENGTH:
+            self[word] = packed
+        return packed
 
 
 class Language(dict[str, int]):
@@ -52,7 +70,7 @@ class Language(dict[str, int]):
     """
 
     def __init__(self, code: str) -> None:
-        self.code = code
+        self.code, self.packed = code, _PackedTerms(self.term_of)
         # A stemmer has state, so threads cannot share one.
         self._own = threading.local()
 
@@ -66,6 +84,8 @@ class Language(dict[str, int]):
 
     def term_of(self, word: str) -> int:
         """The word's term, without remembering it."""
+        if packed := self.packed.get(word):
+            return int.from_bytes(packed, sys.byteorder)
         if word in self._stop_words or len(word) > _MAX_WORD_LENGTH:
             return 0
         if word.isascii():
