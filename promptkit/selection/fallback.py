@@ -27,7 +27,7 @@ def with_fallback(
     """
     scope, message = selection.scope, message or selection.of_reply or selection
     selectors = scope.options.fallback
-    if not (selectors and _is_in_doubt(message, topic)):
+    if not selectors or _is_judged(message) or not is_unsure(message, topic):
         return selection
     among = None if EVERY_SKILL in selectors else scope.skills.collection.named_mask(selectors)
     matches = message.search.nearest(_MOST_CANDIDATES, with_unscored=True, among=among)
@@ -39,9 +39,15 @@ def with_fallback(
     return selection._replace(picks=selection.picks + spare)
 
 
-def _is_in_doubt(message: Selection, topic: tuple[str, ...]) -> bool:
+def _is_judged(message: Selection) -> bool:
     search, hearing = message.search, message.hearing
-    if not has_subject(message) or (hearing and (search.kind, search.query) in hearing.rulings):
+    return hearing is not None and (search.kind, search.query) in hearing.rulings
+
+
+def is_unsure(message: Selection, topic: tuple[str, ...]) -> bool:
+    """Whether the words leave in doubt what the message needs, whatever a judge then said."""
+    search = message.search
+    if not has_subject(message):
         return False
     if topic and not message.asked and all(w.is_everyday for w in search.ranking.scored.words):
         # "How long does that take?" names nothing new, and so goes on with the topic.
