@@ -16,6 +16,8 @@ from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from attrs import evolve
+
 from promptkit.conversation.link import Link
 from promptkit.conversation.record import IN_SYSTEM, Record, addition_of
 from promptkit.conversation.replay import Replay
@@ -30,7 +32,7 @@ from promptkit.options import EVERY_SKILL, Options
 from promptkit.rendering.block import persona, render
 from promptkit.rendering.menu import choose_menu
 from promptkit.rendering.prompt import Prompt, make_prompt
-from promptkit.selection.fallback import with_fallback
+from promptkit.selection.fallback import has_subject, is_unsure, with_fallback
 from promptkit.selection.judge import Hearing, is_judging
 from promptkit.selection.scope import NO_TOOLS, SKILL_TOOLS, Scope, Tools
 from promptkit.selection.select import Selection, Voice, select
@@ -122,6 +124,8 @@ def prepare(
     if engine.observers and not only_counts:
         query, added = transcript.latest_words, record.added_by(transcript)
         usage = usage_of(options, form.name, query, record, added, turns.hearing, started)
+        if transcript.turns and transcript.is_new(transcript.latest):
+            usage = with_turn(usage, _of_latest_turn(turns, record, selection))
         if sees_response:
             report = Report(engine.observers, usage)
         else:
@@ -154,7 +158,7 @@ def build(
         addition = addition_of(block, selection.picks, selection.matches, IN_SYSTEM)
         record = Record(additions=(addition,)).with_agent(selection.agent)
         usage = usage_of(options, "build", query, record, record.skills, hearing, started)
-        engine.observers.notify(usage)
+        engine.observers.notify(with_turn(usage, selection) if voice == "new" else usage)
     return Built(make_prompt(system, agent_prompt, block, selection), selection, agent_prompt)
 
 
@@ -290,6 +294,7 @@ def usage_of(
     return Usage(
         source=source,
         query=query,
+        is_new_turn=False,
         agent=record.agent,
         skills=record.skills,
         added=added,
@@ -306,3 +311,35 @@ def usage_of(
         judge_ms=round(hearing.milliseconds, 3) if hearing else 0.0,
         context=options.context,
     )
+
+
+def with_turn(usage: Usage, message: Selection) -> Usage:
+    """The record of a request that ends in a user's new message, with how matching fared on it."""
+    matched = *message.commanded, *(match.name for match in message.matches)
+    search, rejected = message.search, None
+    topic = tuple(name for name in search.present if name not in search.always)
+    if has_subject(message):
+        taken = {*matched, *topic, *message.needed}
+        rejected = next((m for m in search.nearest(len(taken) + 1) if m.name not in taken), None)
+    return evolve(
+        usage,
+        is_new_turn=True,
+        matched=matched,
+        unsure=is_unsure(message, topic),
+        rejected=rejected.name if rejected else None,
+        rejected_confidence=round(rejected.confidence, 4) if rejected else 0.0,
+    )
+
+
+def _of_latest_turn(turns: Turns, record: Record, selection: Selection | None) -> Selection:
+    """The selection for the user's new message, which stage 5 has not always made.
+
+    Another user may have opened with the same words, or a rewrite may be about an earlier turn.
+    """
+    query = turns.transcript.latest_words
+    if selection and (selection.of_reply or selection).query == query:
+        return selection
+    added = () if selection else record.added_by(turns.transcript)
+    earlier = tuple(name for name in record.chosen if name not in added)
+    # In this voice the judge's recorded verdicts hold, and it is not asked again.
+    return select(turns.scope, query, False, "past", turns.hearing, present=earlier)

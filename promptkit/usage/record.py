@@ -21,11 +21,19 @@ class Usage:
         source: `"build"` for `build` and `inject`, or else the request's format, such as
             `"chat"`.
         query: The latest user text in the request.
+        is_new_turn: Whether the user has just written it. It is false inside a tool loop and for a
+            subagent, and then `matched`, `unsure` and `rejected` keep their defaults.
         agent: The agent's name, or `None`.
         skills: The names of all the skills that the conversation has, pointers included.
         added: Those that this turn brought. It is empty inside a tool loop; with
             `placement="rewrite"`, it has the whole block's on each user turn.
         fallback: Those of `skills` that were sent because matching was unsure.
+        matched: The skills that this turn's own words selected or called, new or not. Where the
+            judge decided, they are its verdict.
+        unsure: Whether matching was unsure of this turn, as it must be for a fallback to come.
+        rejected: The best skill that matching left out, of those that the request may get, or
+            `None`.
+        rejected_confidence: From 0 to 1, how likely it was that the turn needed that skill.
         scores: The score of each skill that matching selected, by name.
         reductions: What became of each skill that did not fit whole, by name: `"sections"`,
             `"pointer"` or `"dropped"`.
@@ -44,10 +52,15 @@ class Usage:
 
     source: str
     query: str
+    is_new_turn: bool = True
     agent: str | None
     skills: tuple[str, ...]
     added: tuple[str, ...]
     fallback: tuple[str, ...] = ()
+    matched: tuple[str, ...] = ()
+    unsure: bool = False
+    rejected: str | None = None
+    rejected_confidence: float = 0.0
     scores: Mapping[str, float] = field(hash=False)
     reductions: Mapping[str, str] = field(hash=False)
     tokens: int
@@ -118,11 +131,16 @@ def _record_span(usage: Usage) -> None:
             "gen_ai.conversation.id": usage.conversation,
             "gen_ai.response.id": usage.response_id,
             "promptkit.fallback": usage.fallback,
+            "promptkit.matched": usage.matched,
+            "promptkit.rejected": usage.rejected,
+            "promptkit.rejected_confidence": usage.rejected_confidence,
             "promptkit.judged": usage.judged,
             "promptkit.judge_ms": usage.judge_ms,
         }
         span.set_attributes({
             "promptkit.source": usage.source,
+            "promptkit.is_new_turn": usage.is_new_turn,
+            "promptkit.unsure": usage.unsure,
             "promptkit.skills": usage.skills,
             "promptkit.added": usage.added,
             "promptkit.scores": [usage.scores.get(name, 0.0) for name in usage.skills],
