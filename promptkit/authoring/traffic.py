@@ -3,9 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime
-from itertools import islice, pairwise
+from itertools import pairwise
 from math import log
 from pathlib import Path
 from statistics import median
@@ -18,14 +16,12 @@ from promptkit.errors import ConfigError, TemplateError
 from promptkit.kit import Kit, engine_of, trial_of
 from promptkit.options import EVERY_SKILL
 from promptkit.syntax.context import Context
-from promptkit.usage.log import LOG_VERSION
+from promptkit.usage.reading import LogReader
 
 # For a reply and the next message together, and for a message alone, where their text is not known.
 EXCHANGE_TOKENS, MESSAGE_TOKENS = 150, 30
 _NO_LIMIT = 10**9
-_LONGEST_LINE, _LINES_TO_RECOGNISE = 1024 * 1024, 20
 _FEWEST_FOR_A_RATE = 20
-_BAD_ROW = (ValueError, LookupError, TypeError, OverflowError, RecursionError)
 
 
 class _Step(NamedTuple):
@@ -86,16 +82,14 @@ class Traffic:
     def add_log(self, path: Path, context: Context) -> None:
         """A request with no conversation's id is a conversation of its own."""
         steps, contexts = defaultdict[object, list[_Step]](list), dict[object, Context]()
-        for number, line in enumerate(_lines(path)):
-            try:
-                row = json.loads(line)
-                step, name = _step(row), row.get("conversation")
-                key: object = number if name is None else str(name)
-                contexts.setdefault(key, {**context, **row.get("context", {})})
-            except _BAD_ROW:
-                self.skipped_lines += 1
-            else:
-                steps[key].append(step)
+        with path.open("rb") as file:
+            reader = LogReader(file)
+            for number, line in enumerate(reader):
+                key = number if line.conversation is None else line.conversation
+                contexts.setdefault(key, {**context, **line.context})
+                skills = tuple(f"{name} {line.hashes.get(name)}" for name in line.skills)
+                steps[key].append(_Step(line.agent, skills, line.tokens, 0, line.time))
+        self.skipped_lines += reader.skipped_lines
         for key, logged in steps.items():
             logged.sort(key=lambda step: step.time)
             self._starts.append(logged[0].time)
@@ -155,28 +149,6 @@ class Traffic:
                 tokens = sum(self._count(skill.instructions) for skill in kit.skills.values())
                 self._libraries[key] = _Library(tokens, 0, key)
         return self._libraries[key]
-
-
-def is_usage_log(path: Path) -> bool:
-    for line in islice(_lines(path), _LINES_TO_RECOGNISE) if path.is_file() else ():
-        with suppress(*_BAD_ROW):
-            if {"added", "reductions", "tokens"} <= {*json.loads(line)}:
-                return True
-    return False
-
-
-def _lines(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        yield from filter(bytes.strip, iter(lambda: file.readline(_LONGEST_LINE), b""))
-
-
-def _step(row: Any) -> _Step:
-    if row["version"] > LOG_VERSION or int(row["tokens"]) < 0:
-        raise ValueError("not a record of this version")
-    hashes = dict(row.get("hashes", {}))
-    skills = tuple(f"{name} {hashes.get(name)}" for name in row["skills"])
-    time = datetime.fromisoformat(row["time"]).timestamp()
-    return _Step(row["agent"] and str(row["agent"]), skills, int(row["tokens"]), 0, time)
 
 
 def _text_of(context: Context) -> str:

@@ -9,13 +9,14 @@ from attrs import evolve
 
 from promptkit.authoring.cases import case_files, read_cases
 from promptkit.authoring.pricing import CACHE_SECONDS, PROVIDERS, Conversation, Prices, mean_cost
-from promptkit.authoring.traffic import EXCHANGE_TOKENS, MESSAGE_TOKENS, Traffic, is_usage_log
+from promptkit.authoring.traffic import EXCHANGE_TOKENS, MESSAGE_TOKENS, Traffic
 from promptkit.cli.flags import SELECTION, SOURCES, Flags, command_with, json_option
 from promptkit.cli.loading import boundary_of, load_kit
 from promptkit.cli.terminal import note, print_json, print_table, say
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit, engine_of
 from promptkit.sources.base import existing_path
+from promptkit.usage.reading import is_usage_log
 
 REPORT_VERSION = 1
 _USUAL_PER_HOUR = 60.0
