@@ -89,10 +89,7 @@ class Hearing:
     def _verdict(
         self, kind: str, query: str, shortlist: Iterable[Match[Asset]], may_ask: bool
     ) -> tuple[str, ...] | None:
-        candidates = [
-            Candidate(m.name, as_document(m.asset).description, max(m.score, 0.0), m.asset)
-            for m in shortlist
-        ]
+        candidates = [candidate_of(match) for match in shortlist]
         shown = sorted((each.name, each.description) for each in candidates)
         key = sha256(repr((kind, query, shown)).encode(errors="replace")).hexdigest()[:16]
         verdict = self.used.get(key, self.recorded.get(key))
@@ -113,13 +110,18 @@ class Hearing:
                 lazy = islice(answer, _MOST_YIELDED)
                 left = round(max(self._timeout - (time.perf_counter() - started), 0), 3)
                 answer = call_within(left, lambda: list(lazy), is_judging)
-            return _names_among(listed, answer)
+            return names_among(listed, answer)
         except Exception as error:  # The app's function can raise anything.
             cause = f"{type(error).__name__}: {str(error)[:300]}"
             _logger.warning("The judge failed, so the matcher's choice stands. %s", cause)
             return None
         finally:
             self.milliseconds += 1000 * (time.perf_counter() - started)
+
+
+def candidate_of(match: Match[Asset]) -> Candidate:
+    description = as_document(match.asset).description
+    return Candidate(match.name, description, max(match.score, 0.0), match.asset)
 
 
 def _shortlist(search: Search[Asset], chosen: list[Match[Asset]]) -> dict[str, Match[Asset]]:
@@ -132,7 +134,8 @@ def _shortlist(search: Search[Asset], chosen: list[Match[Asset]]) -> dict[str, M
     return shortlist | picked
 
 
-def _names_among(listed: set[str], answer: Any) -> tuple[str, ...]:
+def names_among(listed: set[str], answer: Any) -> tuple[str, ...]:
+    """The names in a judge's answer. Raises for one that cannot be used."""
     if answer is None:
         return ()
     items = [answer] if isinstance(answer, str | Candidate) else answer

@@ -48,7 +48,8 @@ class ModelJudge:
             the judge's requests.
         model: The model's name. The default is a small one of the client's provider. OpenAI's is
             told not to reason, unless you give a `reasoning_effort`.
-        timeout: The seconds after which the client gives a request up. It is not tried again.
+        timeout: The seconds after which the client gives a request up.
+        retries: How often the client tries a failed request again. A user waits meanwhile.
         **parameters: More arguments for each request, such as `reasoning_effort`.
 
     Raises:
@@ -56,14 +57,20 @@ class ModelJudge:
     """
 
     def __init__(
-        self, client: Any, model: str | None = None, *, timeout: float = 30.0, **parameters: Any
+        self,
+        client: Any,
+        model: str | None = None,
+        *,
+        timeout: float = 30.0,
+        retries: int = 0,
+        **parameters: Any,
     ) -> None:
         bases = {parent.__module__ for parent in type(client).__mro__}
         provider = next((name for name in DEFAULT_MODELS if f"{name}._base_client" in bases), None)
         if provider is None:
             name = type(client).__name__
             raise ConfigError(f"ModelJudge takes an openai or anthropic client, not {name}.")
-        self._client = client.with_options(max_retries=0, timeout=timeout)
+        self._client = client.with_options(max_retries=retries, timeout=timeout)
         self._is_anthropic = provider == "anthropic"
         self._parameters = {"model": model or DEFAULT_MODELS[provider], **parameters}
         is_default = self._parameters["model"] == DEFAULT_MODELS["openai"]
@@ -76,8 +83,11 @@ class ModelJudge:
         """The names that the model chose. With an async client, the result must be awaited."""
         half = MAX_QUERY_CHARACTERS // 2
         query = query if len(query) <= 2 * half else f"{query[:half]}\n[…]\n{query[-half:]}"
-        system: dict[str, Any] = {"type": "text", "text": _system_prompt(candidates)}
-        request = {"role": "user", "content": query}
+        return self._ask(_system_prompt(candidates), query)
+
+    def _ask(self, instructions: str, text: str) -> list[str] | Awaitable[list[str]]:
+        system: dict[str, Any] = {"type": "text", "text": instructions}
+        request = {"role": "user", "content": text}
         if self._is_anthropic:
             cached = [system | {"cache_control": {"type": "ephemeral"}}]
             arguments = {"max_tokens": _ANSWER_TOKENS, "system": cached, "messages": [request]}
@@ -130,8 +140,19 @@ def names_in(answer: str) -> list[str]:
     return list(json.loads(filled[-1])) if filled else []
 
 
+async def list_from(judge: ModelJudge, instructions: str, text: str) -> list[str]:
+    """Put another question, whose answer is a JSON list of texts, to the judge's model."""
+    answer = judge._ask(instructions, text)
+    return await answer if isinstance(answer, Awaitable) else answer
+
+
 def _system_prompt(candidates: list[Candidate]) -> str:
     kind = "agent" if any(isinstance(each.asset, Agent) for each in candidates) else "skill"
+    return _PROMPT.format(task=_TASKS[kind], kind=kind, lines=described(candidates))
+
+
+def described(candidates: list[Candidate]) -> str:
+    """One JSON object on each line, in order of name."""
     lines = []
     for each in sorted(candidates, key=lambda candidate: candidate.name):
         row: dict[str, Any] = {"name": each.name}
@@ -139,4 +160,4 @@ def _system_prompt(candidates: list[Candidate]) -> str:
         if examples := each.asset.examples[:_EXAMPLES]:
             row["examples"] = [example[:_EXAMPLE_CHARACTERS] for example in examples]
         lines.append(json.dumps(row, ensure_ascii=False))
-    return _PROMPT.format(task=_TASKS[kind], kind=kind, lines="\n".join(lines))
+    return "\n".join(lines)
