@@ -85,7 +85,7 @@ class Traffic:
         with path.open("rb") as file:
             reader = LogReader(file)
             for number, line in enumerate(reader):
-                key = number if line.conversation is None else line.conversation
+                key: object = number if line.conversation is None else line.conversation
                 contexts.setdefault(key, {**context, **line.context})
                 skills = tuple(f"{name} {line.hashes.get(name)}" for name in line.skills)
                 steps[key].append(_Step(line.agent, skills, line.tokens, 0, line.time))

@@ -1,10 +1,8 @@
 """`promptkit eval --answers`."""
 
 import asyncio
-import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -22,7 +20,7 @@ from promptkit.answers.reports import (
     label_of,
     verdict_on,
 )
-from promptkit.answers.running import Results, Run
+from promptkit.answers.running import Run
 from promptkit.answers.summary import summarise
 from promptkit.authoring.cases import case_files
 from promptkit.cli.against import arm_against
@@ -30,7 +28,7 @@ from promptkit.cli.answer_flags import AnswerFlags
 from promptkit.cli.flags import Flags
 from promptkit.cli.loading import boundary_of, load_kit
 from promptkit.cli.models import make_model
-from promptkit.cli.terminal import note, one_line, print_json, print_table, say
+from promptkit.cli.terminal import note, one_line, print_json, print_table, progress_bar, say
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
 
@@ -70,7 +68,8 @@ def run_answers(
     calls = run.calls()
     grades = f", and at most {calls.most_grades:,} to grade them" if calls.most_grades else ""
     note(f"Model calls: {calls.answers:,} for answers{grades}. Cached replies: {calls.cached:,}.")
-    results = _with_progress(run)
+    with progress_bar("Answers", run.size) as advance:
+        results = asyncio.run(run.results(advance))
     about = {"model": flags.model, "grader": own.grader or flags.model, "against": own.against}
     summary: Summary = summarise(found, results) | about | {"calls": asker.calls}
     for report, write in ((own.junit, junit_xml), (own.html, html_page)):
@@ -112,17 +111,6 @@ def _cases(flags: Flags, kit: Kit, paths: Sequence[str]) -> AnswerCases:
         )
     cases = [evolve(case, context={**flags.context, **case.context}) for case in found.cases]
     return evolve(found, cases=cases)
-
-
-def _with_progress(run: Run) -> Results:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    console, is_hidden = Console(stderr=True), not sys.stderr.isatty()
-    with Progress(*columns, console=console, transient=True, disable=is_hidden) as progress:
-        task = progress.add_task("Answers", total=run.size)
-        return asyncio.run(run.results(partial(progress.advance, task)))
 
 
 def _print_failures(summary: Summary) -> None:

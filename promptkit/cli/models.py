@@ -12,6 +12,7 @@ from promptkit.kit import Kit
 from promptkit.selection.judge import Judge
 
 if TYPE_CHECKING:
+    from promptkit.selection.model_judge import ModelJudge
     from promptkit.subagents import Model, Runtime
 
 # For each API, the SDK's package and its async client.
@@ -63,15 +64,18 @@ def make_model(
 
 def make_judge(model: str, api: str, base_url: str | None) -> Judge:
     """The SDK is imported when the judge is first asked, since that takes longer than most runs."""
-    client = _client(api, base_url, "--judge-base-url", extra=_CLIENTS[api][0])
-
-    @cache
-    def judge() -> Judge:
-        from promptkit.selection.model_judge import ModelJudge
-
-        return ModelJudge(client(), model)
-
+    # A missing key or package is reported now.
+    _client(api, base_url, "--judge-base-url", extra=_CLIENTS[api][0])
+    judge = cache(lambda: make_model_judge(model, api, base_url))
     return lambda query, candidates: judge()(query, candidates)
+
+
+def make_model_judge(model: str, api: str, base_url: str | None, **options: Any) -> "ModelJudge":
+    """For a command that is sure to ask it. `options` are those of `ModelJudge`."""
+    from promptkit.selection.model_judge import ModelJudge
+
+    client = _client(api, base_url, "--judge-base-url", extra=_CLIENTS[api][0])
+    return ModelJudge(client(), model, **options)
 
 
 def _client(api: str, base_url: str | None, flag: str, extra: str) -> Callable[..., Any]:

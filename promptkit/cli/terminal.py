@@ -3,7 +3,9 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 import click
 
@@ -71,6 +73,18 @@ def show_progress(label: str, done: int, total: int) -> None:
         click.echo(f"\r{label}: {done} of {total}", err=True, nl=done == total)
     elif done == total:
         note(f"{label}: {done} of {total}")
+
+
+@contextmanager
+def progress_bar(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal, for calls to a model. What it yields moves it one step."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    console, is_hidden = Console(stderr=True), not sys.stderr.isatty()
+    with Progress(*columns, console=console, transient=True, disable=is_hidden) as progress:
+        yield partial(progress.advance, progress.add_task(label, total=total))
 
 
 class PlainFormatter(logging.Formatter):
