@@ -136,14 +136,11 @@ def _show_misses(misses: Misses, as_json: bool) -> None:
 def _print_misses(misses: Misses, listed: list[tuple[int, LogLine]]) -> None:
     total = misses.counts.total() + misses.without_query
     say(f"Of {misses.turns:,} turns, {total:,} got nothing or were unsure.")
-    if listed:
-        rows = [
-            (f"{count:,}", _got(line), _rejected(line), one_line(line.query, 200))
-            for count, line in listed[:_SHOWN_MISSES]
-        ]
-        say()
-        print_table(["Times", "Got", "Best rejected", "Request"], rows)
-        say()
+    for count, line in listed[:_SHOWN_MISSES]:
+        rejected = f" Best rejected: {_rejected(line)}." if line.rejected else ""
+        say(f"\n{count:>6,}  {one_line(line.query, 200)}")
+        say(f"{'':>6}  {one_line(f'Got {_got(line)}.{rejected}')}")
+    say()
     if len(listed) > _SHOWN_MISSES:
         say(f"{len(listed) - _SHOWN_MISSES:,} more requests; --json has them all.")
     if misses.without_query and misses.has_queries:
@@ -152,9 +149,7 @@ def _print_misses(misses: Misses, listed: list[tuple[int, LogLine]]) -> None:
         examples = ", ".join(f'"{one_line(text)}"' for text, _ in usual)
         say(f"Not counted, as small talk: {misses.small_talk.total():,}, such as {examples}.")
     if listed:
-        say(
-            "To label them, run promptkit teach LOG --judge MODEL or promptkit playground --log LOG."
-        )
+        say("To label them: promptkit teach LOG --judge MODEL, or promptkit playground --log LOG")
 
 
 def _show_conversation(lines: list[LogLine], as_json: bool) -> None:
