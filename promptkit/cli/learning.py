@@ -1,8 +1,21 @@
-"""Print what learning does for a set of cases."""
+"""What the commands share about learning: where labels go, and the figures that they give."""
 
+import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from promptkit.cli.terminal import one_line, print_table, say
+import click
+
+from promptkit.authoring.cases import case_files
+from promptkit.authoring.label_file import LabelFile
+from promptkit.authoring.labels import usual_label_file
+from promptkit.authoring.requests import Requests, request_files
+from promptkit.cli.flags import Flags
+from promptkit.cli.loading import boundary_of
+from promptkit.cli.terminal import note, one_line, print_table, say
+from promptkit.errors import ConfigError, short_path
+from promptkit.kit import Kit
 from promptkit.matching.explain import percent
 
 _FIGURES = {
@@ -12,6 +25,27 @@ _FIGURES = {
     "silence": "Silence",
 }
 _SHOWN_DOUBTS = 20
+out_option = click.option(
+    "--out",
+    metavar="FILE",
+    help="Append the labels here. [default: learn_from's .jsonl, or evals/traffic.jsonl]",
+)
+
+
+def label_file_for(flags: Flags, kit: Kit, out: str | None, requests: Sequence[Path]) -> LabelFile:
+    path = Path(os.path.abspath(os.path.expanduser(out))) if out else usual_label_file(kit)
+    # A link in someone's project must not lead a write out of it.
+    boundary_of(flags).check([*case_files(kit), *([] if out else [path])])
+    if path.exists() and any(map(path.samefile, request_files(requests))):
+        raise ConfigError(f"{short_path(path)} holds the requests. Name another file with --out.")
+    return LabelFile(path)
+
+
+def note_unread(requests: Requests) -> None:
+    for problem in requests.problems:
+        note(problem)
+    if requests.skipped_lines:
+        note(f"Lines skipped as torn or unknown: {requests.skipped_lines:,}.")
 
 
 def print_figures(summaries: dict[str, dict[str, Any]]) -> None:
