@@ -29,6 +29,7 @@ _COMMANDS = {
     "split": "split",
     "cost": "cost",
     "stats": "stats",
+    "teach": "teach",
     "run": "run",
     "playground": "serve",
     "proxy": "serve",
