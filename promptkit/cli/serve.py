@@ -23,12 +23,14 @@ from promptkit.cli.flags import (
     command_with,
     flag,
 )
+from promptkit.cli.learning import label_file_for, note_unread, out_option
 from promptkit.cli.loading import boundary_of, load_in_context, load_kit
 from promptkit.cli.models import make_runtime
 from promptkit.cli.terminal import note
 from promptkit.errors import ConfigError, check_base_url, needs_extra
 from promptkit.kit import engine_of
 from promptkit.options import PLACEMENTS
+from promptkit.sources.base import existing_path
 from promptkit.usage.log import UsageLog
 
 if TYPE_CHECKING:
@@ -56,23 +58,38 @@ _token_option = click.option(
 @_host_option
 @_port_option(default=8400)
 @_token_option
-def playground_command(flags: Flags, host: str, port: int, token: str | None) -> None:
+@click.option(
+    "--log", "logs", multiple=True, metavar="LOG", help="Label its requests in Review. Repeatable."
+)
+@out_option
+def playground_command(
+    flags: Flags, host: str, port: int, token: str | None, logs: tuple[str, ...], out: str | None
+) -> None:
     """Serve a web page that shows what a query selects, as you type."""
     from promptkit.playground.app import make_playground
+    from promptkit.playground.review_view import Review
     from promptkit.serving import free_address, serve
 
-    kit = load_kit(flags, reload=True)
-    runtime = None
+    if out and not logs:
+        raise click.UsageError("--out is for the labels of Review, which needs --log LOG.")
+    kit = load_kit(flags, reload=True, starter=not logs)
+    runtime = review = None
+    if logs:
+        paths = [existing_path(each, "log") for each in logs]
+        review = Review(kit, paths, label_file_for(flags, kit, out, paths), flags.context)
+        note_unread(review.requests)
     if flags.model:
         from promptkit.subagents import Limits
 
         view, limits = kit.view(context=flags.context), Limits(timeout_secs=flags.timeout)
         runtime = make_runtime(view, flags.model, flags.api, flags.base_url, limits=limits)
     port, url = free_address(host, port, token)
-    note(f"The playground is at {url}")
+    note(f"The playground is at {url}" + ("/#review" if review else ""))
     if token:
         note("Log in with any name, and the token as password.")
-    app = make_playground(kit, token, runtime, flags.model, flags.context, boundary_of(flags))
+    app = make_playground(
+        kit, token, runtime, flags.model, flags.context, boundary_of(flags), review
+    )
     serve(app, host, port, timeout_graceful_shutdown=1)
 
 

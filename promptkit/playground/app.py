@@ -13,6 +13,7 @@ from promptkit.playground.cases_view import Cases
 from promptkit.playground.changes import Project
 from promptkit.playground.library_view import asset_view, file_view
 from promptkit.playground.match_view import match_view
+from promptkit.playground.review_view import Review
 from promptkit.playground.runs import MAX_KEPT_RUNS, Runs
 from promptkit.serving import is_local_url, is_token
 from promptkit.syntax.context import Context, plain_context
@@ -51,6 +52,7 @@ def make_playground(
     model: str | None = None,
     context: Context | None = None,
     boundary: Boundary | None = None,
+    review: Review | None = None,
 ) -> ASGIApp:
     """`context` has the values for the keys that a request or a case leaves out."""
     defaults = plain_context(context)
@@ -61,7 +63,8 @@ def make_playground(
         return _json({"version": snapshot.version, "cases": of_cases})
 
     def library(_: Request) -> Response:
-        return _json(project.current()[0].library() | {"model": model, "context": defaults})
+        flags = {"model": model, "context": defaults, "has_log": review is not None}
+        return _json(project.current()[0].library() | flags)
 
     def asset(request: Request) -> Response:
         kind, name = (request.query_params.get(key, "") for key in ("kind", "name"))
@@ -87,9 +90,32 @@ def make_playground(
         *(Route(f"/api/{view.__name__}", view) for view in (version, library, asset, cases)),
         *(Route(f"/api/{view.__name__}", view, methods=["POST"]) for view in (match, compare)),
         *_run_routes(runtime),
+        *(_review_routes(review) if review else ()),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return _guarded(Starlette(routes=routes, exception_handlers={PromptkitError: _refusal}), token)
+
+
+def _review_routes(review: Review) -> list[Route]:
+    def current(request: Request) -> Response:
+        return _json(review.current(checks_model="model" in request.query_params))
+
+    def progress(request: Request) -> Response:
+        return _json(review.progress(rereads_log="reread" in request.query_params))
+
+    async def label(request: Request) -> Response:
+        asked = await _read_json(request, "text")
+        await run_in_threadpool(review.label, asked["text"], asked.get("names"))
+        return _json({})
+
+    async def undo(request: Request) -> Response:
+        await run_in_threadpool(review.undo, (await _read_json(request, "text"))["text"])
+        return _json({})
+
+    return [
+        *(Route(f"/api/review/{view.__name__}", view) for view in (current, progress)),
+        *(Route(f"/api/review/{view.__name__}", view, methods=["POST"]) for view in (label, undo)),
+    ]
 
 
 def _run_routes(runtime: "Runtime | None") -> list[Route]:

@@ -3,6 +3,7 @@ import * as cases from "./cases.js";
 import { $, ask, counted, el, isUnanswered, keyed, link, redraw } from "./dom.js";
 import * as library from "./library.js";
 import * as match from "./match.js";
+import * as review from "./review.js";
 import * as run from "./run.js";
 
 const POLL_MILLISECONDS = 500;
@@ -11,6 +12,7 @@ const VIEWS = {
   match: { title: "Match", field: "query", open: match.open },
   library: { title: "Library", field: "search", open: library.open, reveal: library.revealSearch },
   cases: { title: "Cases", field: "case-search", open: cases.open },
+  review: { title: "Review", field: "review-search", start: "review-card", open: review.open },
   run: { title: "Run", field: "task", open: run.refresh },
 };
 let view = null;
@@ -31,7 +33,7 @@ function route() {
   if (view !== before) scrollTo(0, 0);
   // The link that was followed may have gone with its view, and Tab would start from nowhere.
   const hasLostFocus = before && view !== before && !document.activeElement.closest("header");
-  if (hasLostFocus) $(VIEWS[view].field).focus({ preventScroll: true });
+  if (hasLostFocus) $(VIEWS[view].start ?? VIEWS[view].field).focus({ preventScroll: true });
   VIEWS[view].open?.(wanted);
 }
 
@@ -56,7 +58,7 @@ function showNotices({ findings, assets, problem, is_starter: isStarter }) {
 async function loadLibrary() {
   const loaded = await ask("library");
   showNotices(loaded);
-  for (const part of [match, library, cases, run]) part.setLibrary(loaded);
+  for (const part of [match, library, cases, review, run]) part.setLibrary(loaded);
   const skills = loaded.assets.filter((asset) => asset.kind === "skill").length;
   const counts = `${counted(skills, "skill")}, ${counted(loaded.assets.length - skills, "agent")}`;
   summary = loaded.is_starter ? `Starter: ${counts}` : `Watching ${counts}`;
