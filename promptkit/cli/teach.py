@@ -119,6 +119,7 @@ def _write(teacher: Teacher, labels: Labels, most: int) -> None:
 
 def _print_figures(before: Labels, after: Labels, *, is_cold: bool) -> None:
     labelled, tests = after.to_grade(after.by_key.values()), after.to_grade(after.tests)
+    note("Working out the held-out figures.")
     for title, cases in (("the labelled requests", labelled), ("the project's tests", tests)):
         if not cases:
             continue

@@ -137,7 +137,8 @@ class Review:
         return labels
 
     def _ordered(self, labels: Labels) -> _Order:
-        stamps, requests = self._stamps(), Requests(self._logs)
+        # After a rotation, a log is missing until its next line.
+        stamps, requests = self._stamps(), Requests(filter(Path.exists, self._logs))
         waiting = labels.unlabelled(requests.by_key.values())
         by_key, queue = {each.key: each for each in waiting}, labels.queue(waiting)
         return _Order(requests, by_key, queue, stamps, _library(labels), len(labels.by_key))

@@ -77,9 +77,8 @@ def test_processes_share_a_file(tmp_path):
 
 def test_a_full_disk_leaves_no_half_row(tmp_path):
     LabelFile(path := tmp_path / "cases.jsonl").append([case("old")])
-    ran = subprocess.run(
-        [sys.executable, "-B", "-c", WRITER, "on a full disk"], capture_output=True
-    )
+    command = [sys.executable, "-B", "-c", WRITER, "on a full disk"]
+    ran = subprocess.run(command, capture_output=True)
     assert b"cannot be written" in ran.stderr
     assert read(path) == [case("old")]
 
