@@ -1,6 +1,8 @@
+import fcntl
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -73,6 +75,18 @@ def test_processes_share_a_file(tmp_path):
     assert [writer.wait() for writer in writers] == [0, 0]
     found = sorted(each.query.rstrip("x") for each in read(tmp_path / "cases.jsonl"))
     assert found == sorted(f"{name} {number} " for name in "ab" for number in range(0, 30, 2))
+
+
+def test_a_label_waits_while_another_writer_has_the_file(tmp_path):
+    path = write(tmp_path / "cases.jsonl", "")
+    writer = threading.Thread(target=LabelFile(path).append, args=([case("mine")],))
+    with path.open("rb") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        writer.start()
+        writer.join(0.2)
+        assert read(path) == []
+    writer.join()
+    assert read(path) == [case("mine")]
 
 
 def test_a_full_disk_leaves_no_half_row(tmp_path):
