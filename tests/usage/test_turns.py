@@ -1,7 +1,7 @@
 """What a usage record says about how matching fared on the user's turn."""
 
 import pytest
-from support import DOCKER, SQL, assistant, three_skills, tool_round, user
+from support import DOCKER, SQL, assistant, request_of, three_skills, tool_round, user
 
 from promptkit import Kit, Skill, pipeline
 
@@ -57,10 +57,11 @@ def test_each_turn_is_reported_by_its_own_words_however_often_it_is_sent(seen, p
     assert outcomes[::2] == outcomes[1::2] == expected
 
 
-def test_a_tool_loop_is_no_new_turn(seen):
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic", "gemini", "converse"])
+def test_a_tool_loop_is_no_new_turn(seen, api):
     kit = Kit.load(three_skills(), observers=[seen.append])
-    kit.prepare({"messages": [user(ZEPPELIN)]})
-    kit.prepare({"messages": [user(ZEPPELIN), *tool_round("chat", "rows")]})
+    kit.prepare(request_of(api, [user(ZEPPELIN)]), api)
+    kit.prepare(request_of(api, [user(ZEPPELIN), *tool_round(api, "rows")]), api)
     assert [(usage.is_new_turn, usage.unsure) for usage in seen] == [(True, True), (False, False)]
 
 
