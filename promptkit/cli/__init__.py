@@ -35,6 +35,7 @@ _COMMANDS = {
     "proxy": "serve",
     "mcp": "serve",
     "hook": "hook",
+    "warm": "warm",
     "migrate": "migrate",
 }
 

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from promptkit._base.files import FileProblem, Note, Withheld
 from promptkit.errors import ConfigError, Diagnostic
-from promptkit.model import Agent, Kind, Skill
+from promptkit.model import Agent, Kind, Skill, body_of
 from promptkit.sources.polled import Polled, cause_of
 from promptkit.sources.urls import redacted
 from promptkit.sources.walk import Walk
 from promptkit.syntax.parser import LOST_POLICY, says_always, stated_name
+from promptkit.syntax.templates import compile_template
 
 MAX_ITEMS = 100_000
 
@@ -25,6 +26,8 @@ class _Returned(NamedTuple):
     diagnostics: list[Diagnostic]
     # The assets by their keys, or in a list by their names.
     by_key: dict[str, Skill | Agent]
+    # Those of `assets` that only keep the name of a withheld text.
+    withheld: list[Skill | Agent]
 
 
 class Function(Polled[_Returned]):
@@ -58,7 +61,7 @@ class Function(Polled[_Returned]):
             wanted = self._kind.build.__name__
             raise ConfigError(f"it returned {type(given).__name__}, not a list of {wanted} values.")
         items = given.items() if isinstance(given, Mapping) else ((None, item) for item in given)
-        returned = _Returned([], [], {})
+        returned = _Returned([], [], {}, [])
         for number, (name, item) in enumerate(items, 1):
             if number > MAX_ITEMS:
                 raise ConfigError(f"it returned more than {MAX_ITEMS:,} items, which is the limit.")
@@ -71,7 +74,11 @@ class Function(Polled[_Returned]):
         try:
             asset, notes = self._read(item, name)
         except FileProblem as problem:
-            asset, notes = self._in_place_of(item, name, problem)
+            data = item if isinstance(item, bytes) else str(item).encode(errors="replace")
+            asset, notes = self._in_place_of(data, name, problem)
+            if isinstance(problem, Withheld) and (own := stated_name(data) or (name or "").strip()):
+                returned.withheld.append(self._kind.build(own, "Withheld."))
+                returned.assets.append(returned.withheld[-1])
         if asset:
             returned.assets.append(asset)
             returned.by_key.setdefault(name or asset.name, asset)
@@ -84,15 +91,22 @@ class Function(Polled[_Returned]):
         if not isinstance(item, str | bytes):
             wanted, got = self._kind.build.__name__, type(item).__name__
             raise FileProblem("bad-value", f"expected a {wanted} or a file's text, not {got}.")
-        return self._kind.parse(item, name)
+        asset, notes = self._kind.parse(item, name)
+        fault, last_good = _template_fault(asset), self._last_good(name or asset.name)
+        if fault and last_good and not _template_fault(last_good):
+            raise FileProblem("bad-template", f"the template cannot be rendered: {fault.message}")
+        return asset, notes
+
+    def _last_good(self, key: str) -> Skill | Agent | None:
+        before = self._state[0]
+        return before.by_key.get(key) if before else None
 
     def _in_place_of(
-        self, item: object, name: str | None, problem: FileProblem
+        self, data: bytes, name: str | None, problem: FileProblem
     ) -> tuple[Skill | Agent | None, list[Note]]:
         """A text that does not load is treated as a file is: its last good version stays."""
-        data = item if isinstance(item, bytes) else str(item).encode(errors="replace")
-        error, before = Note(problem.code, problem.line, str(problem), "error"), self._state[0]
-        last_good = before.by_key.get(name or stated_name(data)) if before else None
+        error = Note(problem.code, problem.line, str(problem), "error")
+        last_good = self._last_good(name or stated_name(data))
         if last_good and not isinstance(problem, Withheld):
             message = f"{problem} Its last good version stays in use."
             return last_good, [error._replace(message=message)]
@@ -101,7 +115,13 @@ class Function(Polled[_Returned]):
 
     def items(self, result: _Returned, walk: Walk) -> list[Skill | Agent]:
         walk.diagnostics += result.diagnostics
+        walk.withheld.update(map(id, result.withheld))
         return result.assets
+
+
+def _template_fault(asset: Skill | Agent) -> Note | None:
+    template = compile_template(body_of(asset)) if asset.template else None
+    return template if isinstance(template, Note) else None
 
 
 def import_function(reference: str) -> Callable[[], Any]:
