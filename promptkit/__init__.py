@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from promptkit.usage.log import UsageLog
     from promptkit.usage.record import Usage
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Agent",

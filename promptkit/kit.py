@@ -262,7 +262,8 @@ class Kit:
 
         Args:
             request: The keyword arguments or JSON body of the call. It is left unchanged.
-            api: The request's format: "chat", "responses", "anthropic", "gemini" or "converse".
+            api: The request's format: "chat", "responses", "anthropic", "gemini", "interactions"
+                or "converse".
             **options: `agent`, `top_k`, `budget`, `only`, `exclude`, `context`, `eagerness`,
                 `always` and `fallback` as for `build`; `placement="rewrite"` to choose afresh on
                 each turn, or `"user"` for a model with no system message; `conversation`, an id

@@ -40,6 +40,8 @@ def routing_findings(
     sources: Sequence[LintedFile[Skill]], matcher: Matcher
 ) -> Iterator[Diagnostic]:
     """`sources` are the files of the matcher's documents, in the same order."""
+    # These rules are about the files' own words, whatever the labelled requests make of them.
+    matcher = matcher.with_learned(None)
     yield from _triggers(sources, matcher)
     yield from _look_alikes(sources, matcher)
     for number, source in enumerate(sources):

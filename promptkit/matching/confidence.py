@@ -233,7 +233,7 @@ class Confidence:
             self._spreads[kind] = usual, model.spread["best_score"], model.spread["query_length"]
 
     def of_leaders(self, ranking: Ranking, best: int, at_least: float) -> dict[int, float]:
-        """The confidence of the best few documents, best first. Some are under `at_least`."""
+        """The confidence of the best few documents, best first, where it is over `at_least`."""
         odds = self.log_odds(ranking, best)
         fits = 1 / (1 + exp(-odds)) if odds > _HOPELESS_ODDS else 0.0
         if fits <= at_least:
@@ -248,14 +248,16 @@ class Confidence:
         leaders = ranking.best(MOST_RIVALS, max(top - WIDEST_GAP / sharpness, 0.0))
         if len(leaders) < 2:
             return {best: fits}
-        shares, total = {}, 0.0
+        weights, score = [], ranking.scores.item
         for number in leaders:
-            behind = top - ranking.scores.item(number)
-            shares[number] = weight = exp(-sharpness * behind) if behind > 0 else 1.0
-            total += weight
-        for number in leaders:
-            shares[number] *= fits / total
-        return shares
+            behind = top - score(number)
+            weights.append(exp(-sharpness * behind) if behind > 0 else 1.0)
+        scale, found = fits / sum(weights), {}
+        for number, weight in zip(leaders, weights, strict=False):
+            if scale * weight <= at_least:
+                break
+            found[number] = scale * weight
+        return found
 
     def log_odds(self, ranking: Ranking, best: int) -> float:
         """That the library has anything for the request, given its best document."""

@@ -257,15 +257,10 @@ class Matcher:
             return [
                 n for n, chance in lesson.confidences.items() if chance > self.needed(ranking, n)
             ]
+        leaders = self._confidence.of_leaders(ranking, best, self._least_needed).items()
         # This runs for every request, and most thresholds are known already.
-        known, found = self._needed, []
-        least = self._least_needed
-        for number, chance in self._confidence.of_leaders(ranking, best, least).items():
-            if chance <= least:
-                break
-            if chance > (known.get(number) or self.needed(ranking, number)):
-                found.append(number)
-        return found
+        known = self._needed.get
+        return [n for n, chance in leaders if chance > (known(n) or self.needed(ranking, n))]
 
     def is_sure(self, ranking: Ranking, safeguard: Safeguard) -> bool:
         by_words, with_more = _SURE[safeguard]

@@ -76,6 +76,8 @@ class Search(Generic[Asset]):
         self.kind, self.matcher = subset.collection.kind, subset.matcher
         # By number, those that a file in play matches, each with that file.
         self.reached = subset.collection.reached(paths) if paths else {}
+        # How many the matcher may select.
+        self.places = top_k + len(always)
         self._ranking: Ranking | None = None
 
     @property
@@ -83,11 +85,6 @@ class Search(Generic[Asset]):
         if self._ranking is None:
             self._ranking = self.matcher.rank(self.query, self._allowed())
         return self._ranking
-
-    @property
-    def places(self) -> int:
-        """How many the matcher may select."""
-        return self.top_k + len(self.always)
 
     @property
     def present_numbers(self) -> list[int]:
@@ -123,8 +120,6 @@ class Search(Generic[Asset]):
 
     def with_paths(self, chosen: list[Match[Asset]]) -> list[Match[Asset]]:
         """Add what the files in play bring. The words' best match keeps its place."""
-        if not self.reached:
-            return chosen
         reached: dict[str, Match[Asset]] = {match.name: match for match in self._on_paths()}
         unsent: list[Match[Asset]] = [m for m in reached.values() if m.name not in self.present]
         best: list[Match[Asset]] = chosen[:1] if self.top_k > 1 else []
@@ -177,11 +172,12 @@ class Search(Generic[Asset]):
         return allowed[: collection.matchable_count]
 
     def _matches(self, numbers: list[int]) -> list[Match[Asset]]:
-        ranking, matches = self.ranking, []
+        ranking, matcher, matches = self.ranking, self.matcher, []
+        numbered, score = self.subset.collection.numbered, ranking.scores.item
         for number in numbers:
-            asset = self.subset.collection.numbered(number)
-            explain = partial(standing, self.matcher, ranking, number)
-            matches.append(Match(asset.name, ranking.scores.item(number), asset, explain))
+            asset = numbered(number)
+            explain = partial(standing, matcher, ranking, number)
+            matches.append(Match(asset.name, score(number), asset, explain))
         return matches
 
     def _within_top_k(self, matches: list[Match[Asset]]) -> list[Match[Asset]]:

@@ -140,7 +140,7 @@ def best_matches(
     matches = search.by_words()
     if hearing:
         matches = hearing.review(search, matches, may_ask=is_new)
-    return search.with_paths(matches)
+    return search.with_paths(matches) if search.reached else matches
 
 
 def plain_search(scope: Scope, query: str) -> Search[Skill]:
