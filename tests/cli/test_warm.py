@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 from source_support import commit, skill_text, web_server, zipped
 from support import SQL, program, unavailable, write, write_skill
@@ -44,7 +45,7 @@ def test_the_model_and_the_vectors_need_no_hub(cli, cache, tmp_path, monkeypatch
         unavailable(str(error))
     write(tmp_path / "pyproject.toml", "[tool.promptkit]\nsemantic = true")
     assert cli("warm").status == 0
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "empty"))
     monkeypatch.setattr(onnx_model, "_download", None)
     assert "skipped" not in cli("match", SQL).err
     monkeypatch.setattr(onnx_model.OnnxModel, "_embed", None)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 
+import huggingface_hub  # noqa: F401 (a test names a model, so this file is heavy)
 import pytest
 from source_support import commit, skill_text, web_server, zipped
 from support import DOCKER, SQL, wait_for, write, write_skill
