@@ -7,7 +7,6 @@ import io
 import logging
 import os
 import sys
-from types import ModuleType
 from typing import NoReturn
 
 from promptkit.cli.terminal import PlainFormatter, note
@@ -15,8 +14,6 @@ from promptkit.errors import PromptkitError
 
 # The hook as most people install it. With no flag to parse, it need not wait for click to load.
 _PLAIN_HOOKS = (["hook"], ["hook", "--no-starter"])
-# These only attach help texts to NumPy's C objects, which is a twentieth of the hook's work.
-_NUMPY_DOCSTRINGS = ("numpy._core._add_newdocs", "numpy._core._add_newdocs_scalars")
 
 
 def start() -> NoReturn:
@@ -29,7 +26,7 @@ def start() -> NoReturn:
 
 
 def _main_in_a_hurry() -> NoReturn:
-    """The hook runs before every prompt and ends in a moment, so it skips what only pays later."""
+    """The hook runs before every prompt and ends in a moment, so freeing objects is all cost."""
     status = 1
 
     # It runs after the threads have ended, and after the exit functions that come later.
@@ -40,8 +37,6 @@ def _main_in_a_hurry() -> NoReturn:
         os._exit(status)
 
     gc.disable()
-    for name in _NUMPY_DOCSTRINGS:
-        sys.modules.setdefault(name, ModuleType(name))
     try:
         main()
     except SystemExit as stop:
