@@ -2,13 +2,11 @@
 
 import re
 
-import onnxruntime  # noqa: F401 (the model needs it, so this file is heavy)
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import unavailable
 
-from promptkit import Agent, ConfigError, Kit, Skill
+from promptkit import Agent, Kit, Skill
 
 POLICIES = {
     "sign-in": ("Trouble with logging in to the members' site.", "Send a password reset link."),
@@ -105,11 +103,3 @@ WORDS = sorted({word for texts in POLICIES.values() for word in " ".join(texts).
 def test_a_confidence_is_a_chance_and_every_selected_skill_has_one(query):
     assert all(0 <= match.confidence <= 1 for match in KIT.skills.rank(query))
     assert all(match.confidence > 0.04 for match in KIT.skills.select(query))
-
-
-def test_embeddings_read_each_sentence_of_a_short_body():
-    try:
-        kit = pool(semantic=True)
-    except ConfigError as error:
-        unavailable(str(error))
-    assert selected(kit, "strong bleach fumes are making us cough")[:1] == ["safety"]

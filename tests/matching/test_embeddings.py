@@ -94,3 +94,15 @@ def test_a_faulty_model_is_named(tmp_path, model):
         Kit.load(semantic=tmp_path)
     with pytest.raises(ConfigError, match="one vector"):
         Kit.load(semantic=lambda texts: [1.0])
+
+
+def test_each_sentence_of_a_short_body_is_read(model):
+    rules = "Thank the customer for telling us. Write down their name and the time. "
+    rules += "A smell of chlorine gas means that everyone must leave. Offer a free ticket."
+    skills = [
+        Skill("incidents", "What to do about reports.", rules),
+        Skill("lessons", "Book or move a swimming lesson.", "A lesson lasts half an hour."),
+        Skill("cleaning", "When the changing rooms are mopped.", "They are done at noon."),
+    ]
+    kit = Kit.load(skills, semantic=model)
+    assert "incidents" in names(kit.skills.select("toxic fumes are making us cough"))
