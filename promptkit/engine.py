@@ -121,7 +121,8 @@ def _learner(settings: Settings, cache: DiskCache | None, embedder: Embedder | N
     paths = [existing_path(path, "learn_from") for path in settings.learn_from]
     key = repr((settings.trigger_weight, settings.tag_weight, embedder and embedder.key))
     # A function with no key could give other vectors at the next start.
-    return Learner(paths, None if embedder and not embedder.key else cache, key, settings.progress)
+    cache = None if embedder and not embedder.key else cache
+    return Learner(paths, settings.options.kit_always, cache, key, settings.progress)
 
 
 def _store(settings: Settings, sources: Sequence[Source]) -> Store:

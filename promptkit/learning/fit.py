@@ -22,19 +22,19 @@ _USUAL_FITS, _FITS_PULL = np.array([0.0, 5.0, -6.0, 0.2, 0.1]), np.array([1, 0.5
 _LEAST_SHARES = 0.05
 # Calibration sees only a case's nearest rivals, which makes it a little too sure of the best.
 _SHARES_CAUTION = 0.76
-# A request gets nothing when that is likelier than not. With fewer cases it must be likelier still.
+# A request gets nothing at even odds that anything fits. With this few cases, it takes 1 to 2.
 _CASES_FOR_HALF_THE_BAR = 180
-# When this share of the cases are their document's only one, calibration has seen how a document
-# with none fares, and it needs no protection.
+# A document's only case, once held out, shows calibration how a document with no cases fares. When
+# this share of the cases are such, those documents need no other protection.
 _SHARE_OF_ONLY_CASES = 0.1
 _RIVALS = 20
 _NEWTON_STEPS = 12
-# Trust in every request starts and is full at these numbers of cases, and likewise for "nothing".
+# Trust in any request grows from none to full over these numbers of cases, and of "nothing" cases.
 _ENOUGH_CASES, _ENOUGH_OF_NOTHING = (40, 160), (0, 20)
 # It also needs about this many different labels, or half of all that there are.
 _ENOUGH_LABELS = 5
-# Otherwise a request must be more familiar than this share of the cases: more where they are few or
-# of few labels, since then their wording says little about their subject.
+# Short of that, a request is trusted only if its value beats those of this share of the cases. The
+# share is higher for few or narrow cases, whose wording says little about their subject.
 _NARROW_QUANTILE, _BROAD_QUANTILE, _LEAST_FAMILIAR = 0.25, 0.15, 0.45
 
 
@@ -69,7 +69,6 @@ def fit_matcher(
     breadth = _breadth(labels)
     usual = np.quantile(held_out.max(1), (_NARROW_QUANTILE, _BROAD_QUANTILE))
     familiar = (1 - breadth) * max(usual[0], _LEAST_FAMILIAR) + breadth * usual[1]
-    only_cases = (counts == 1).sum() / len(cases)
     no_rows = np.zeros((0, 0), np.float32)
     return Fit(
         hashes=found.hashes,
@@ -78,7 +77,8 @@ def fit_matcher(
         vectors=no_rows if vectors is None else vectors,
         coefficients=no_rows if vectors is None else found.coefficients,
         documents=documents,
-        novelty=~has_cases * np.interp(only_cases, (0, _SHARE_OF_ONLY_CASES), (1, 0)),
+        novelty=_novelty(counts, documents, len(cases)),
+        has_combinations=any(sum(case.needs.values()) > 1.5 for case in cases),
         fits=fits,
         shares=shares * _SHARES_CAUTION,
         enough_odds=len(cases) / (len(cases) + _CASES_FOR_HALF_THE_BAR),
@@ -95,6 +95,16 @@ def _own_texts(matcher: Matcher, numbers: list[int]) -> list[Labelled]:
         texts = summary_of(document), *document.examples[:_MOST_EXAMPLES]
         rows += [Labelled(text, {number: 1.0}) for text in texts]
     return rows
+
+
+def _novelty(counts: np.ndarray, documents: np.ndarray, case_count: int) -> Doubles:
+    """`counts` has each document's number of cases, and `documents` are those with an output."""
+    only_cases = (counts == 1).sum() / case_count
+    # The regression cannot speak for a document that has no output.
+    novelty = np.ones(len(counts))
+    novelty[documents] = np.interp(only_cases, (0, _SHARE_OF_ONLY_CASES), (1, 0))
+    novelty[counts > 0] = 0
+    return novelty
 
 
 def _breadth(counts: Floats) -> float:

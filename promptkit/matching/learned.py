@@ -28,17 +28,20 @@ Unit = str | tuple[str, str]
 _PIECE_SIZES, _UNSPACED_PIECE_SIZES = (2, 3, 4, 5), (1, 2, 3)
 _PIECE_WEIGHT, _WORD_WEIGHT, _PAIR_WEIGHT = 1.0, 2.0, 2.0
 _DIGITS = regex(r"\d+")
-_MAX_TEXT_CHARACTERS = 1000
+# Of a long text, this much of each end is read. What it asks for may be at either.
+_END_CHARACTERS = 500
 _MAX_REMEMBERED_BYTES = 8 * 1024 * 1024
 # With embeddings, this much of two requests' similarity is that of their vectors.
 SEMANTIC_SHARE, _SEMANTIC_SHARPNESS = 0.7, 1.5
 # The built-in score of a request that names its subject, which a value of 1 is worth.
 _FULL_SCORE = 2.5
 _MOST_ODDS = 6.0
-# How far above the value of a familiar request the trust is full.
+# Trust is full for a request whose value is this far above `Fit.familiar`.
 _TRUST_RAMP = 0.2
-# Under this share of that value there is no trust, and from twice as much the least.
+# Under this share of `Fit.familiar` there is no trust. At twice as much there is `least_trust`.
 _FAINT_SHARE = 0.17
+# Above this value, most of the similar cases have the label.
+_MAJORITY = 0.5
 
 
 class Fit(NamedTuple):
@@ -53,21 +56,26 @@ class Fit(NamedTuple):
     coefficients: Floats
     # The document of each output. The last output is "nothing", and has none.
     documents: NDArray[np.intp]
-    # By document, from 0 to 1, how far its lack of cases means that it is newer than they are.
+    # By document, from 0 to 1: how far the built-in matching must decide, since it has no cases.
     novelty: NDArray[np.float64]
+    # Whether any case needs several documents at once.
+    has_combinations: bool
     # The weights of `fit_signals`, and those of a value and a built-in score in a document's share.
     fits: NDArray[np.float64]
     shares: NDArray[np.float64]
     # The odds that anything fits under which a request gets nothing.
     enough_odds: float
-    # The trust in any request, and the value above which one earns more.
+    # From 0 to 1, how far the cases decide even an unfamiliar request.
     least_trust: float
+    # A request whose best value is above this resembles the cases, and they are trusted more on it.
     familiar: float
     unseen_rarity: float
 
 
 def units(folded: str) -> list[Unit]:
-    found = runs(_DIGITS.sub("0", folded[:_MAX_TEXT_CHARACTERS]))
+    if len(folded) > 2 * _END_CHARACTERS:
+        folded = f"{folded[:_END_CHARACTERS]} {folded[-_END_CHARACTERS:]}"
+    found = runs(_DIGITS.sub("0", folded))
     words_and_pairs: list[Unit] = [*found, *pairwise(["", *found, ""])]
     return list(dict.fromkeys(words_and_pairs)) if found else []
 
@@ -127,7 +135,10 @@ class Learned:
         learned_odds = sum(map(mul, signals, self._fits))
         blended = {number: (1 - trust) * chance for number, chance in confidences.items()}
         fits = 1 / (1 + exp(-learned_odds))
-        for number, share in _shares(logits, best).items():
+        shares = _shares(logits, best)
+        if self.fit.has_combinations:
+            shares |= _needed_together(values * (logits > 0), shares)
+        for number, share in shares.items():
             blended[number] = blended.get(number, 0.0) + trust * fits * share
         leaders = sorted(blended.items(), key=lambda item: (-item[1], item[0]))[:MOST_RIVALS]
         total = min(max((1 - trust) * sum(confidences.values()) + trust * fits, 1e-6), 1 - 1e-6)
@@ -193,3 +204,11 @@ def _shares(logits: Floats, best: int) -> dict[int, float]:
     near: list[int] = (logits > max(top - WIDEST_GAP, 0.0)).nonzero()[0].tolist()
     total = float(weights.sum())
     return {number: weights.item(number) / total for number in near}
+
+
+def _needed_together(values: Floats, shares: dict[int, float]) -> dict[int, float]:
+    """Documents that the similar cases need all at once are no rivals for a share."""
+    numbers: list[int] = (values > _MAJORITY).nonzero()[0].tolist()
+    if len(numbers) < 2:
+        return {}
+    return dict.fromkeys(numbers, sum(shares.get(number, 0.0) for number in numbers))

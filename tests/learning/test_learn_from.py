@@ -12,6 +12,7 @@ from support import names, wait_for, write, write_skill
 
 from promptkit import ConfigError, Kit
 from promptkit.catalog import learning
+from promptkit.hook.sources import HookKit
 from promptkit.testing import read_cases, run_case
 
 COURIER = "hi the courier never came today"
@@ -140,3 +141,69 @@ def test_a_comparison_cross_validates_with_one_fit_for_each_fold(project, cli, f
     report = json.loads(cli("eval", "--compare", "--no-semantic", "--json").out)
     assert max(row["passed"] for row in report["rows"]) < report["cases"]
     assert len(fits) == 1 + learning.FOLDS
+
+
+def test_eval_skips_the_traffic_of_a_removed_skill_but_not_a_test_of_one(project, cli, tmp_path):
+    write_cases(project, [*requests(14), ("my zorb is flat", "removed")])
+    ran = cli("eval", project, "--json")
+    assert (json.loads(ran.out)["cases"], '"removed" is not loaded' in ran.err) == (14, True)
+    test = write_cases(tmp_path / "test.jsonl", [("my zorb is flat", "removed")])
+    assert 'No skill is named "removed"' in cli("eval", test).err
+
+
+def test_a_file_that_breaks_just_after_a_warm_start_keeps_its_cases(project):
+    Kit.discover()
+    kit = Kit.discover()
+    write(project, "{torn")
+    kit.reload()
+    assert (chosen(kit), len(kit.diagnostics)) == (["delivery"], 1)
+
+
+def test_a_folder_that_has_gone_keeps_its_cases_until_it_is_back(project):
+    kit = Kit.discover()
+    project.parent.rename("elsewhere")
+    kit.reload()
+    assert (chosen(kit), [each.severity for each in kit.diagnostics]) == (["delivery"], ["error"])
+    write_cases(project.with_name("april.jsonl"), [("my zorb is flat", "repairs")])
+    kit.reload()
+    assert (chosen(kit), kit.diagnostics) == ([], ())
+
+
+def test_a_folder_that_gives_no_file_is_reported(project):
+    project.parent.joinpath("old").mkdir()
+    project.rename(project.parent / "old" / project.name)
+    assert [(d.code, d.path) for d in Kit.discover().diagnostics] == [
+        ("empty-root", project.parent)
+    ]
+
+
+def test_a_file_saved_during_the_load_leaves_no_wrong_fit(project, monkeypatch):
+    before, read = project.read_text(), learning.read_case_file
+    with monkeypatch.context() as patch:
+        patch.setattr(learning, "read_case_file", lambda file: read(write(file, "")))
+        kit = Kit.discover()
+    write(project, before)
+    kit.reload()
+    assert chosen(kit) == chosen(Kit.discover()) == ["delivery"]
+
+
+def test_neither_a_bad_file_nor_a_move_makes_a_warm_start_fit_again(project, fits):
+    write(project.with_name("april.jsonl"), "{torn")
+    Kit.discover()
+    moved = project.parent.rename("release-2")
+    assert (chosen(Kit.discover(learn_from=moved)), len(fits)) == (["delivery"], 1)
+
+
+def test_the_hook_uses_the_stored_fit_without_parsing_the_cases(project, monkeypatch):
+    HookKit.load(SKILLS, learn_from=project)
+    monkeypatch.delattr(learning, "read_case_file")
+    assert chosen(HookKit.load(SKILLS, learn_from=project)) == ["delivery"]
+
+
+def test_cases_may_name_either_of_two_plugins_that_ship_the_same_skill(tmp_path):
+    for plugin in ("one", "two"):
+        write(tmp_path / plugin / ".claude-plugin/plugin.json", json.dumps({"name": plugin}))
+        for name, description in DESCRIPTIONS.items():
+            write_skill(tmp_path / plugin / "skills", name, description)
+    cases = write_cases(tmp_path / "c.jsonl", [(t, n and f"two:{n}") for t, n in requests(210)])
+    assert chosen(Kit.load(["one", "two"], learn_from=cases)) == ["delivery"]

@@ -11,7 +11,7 @@ from shop_traffic import AGENTS, SKILLS, SLANG, as_case, requests, share_right, 
 from support import REPOSITORY, names, starter_kit
 
 from promptkit import Kit, Skill
-from promptkit.learning import regression
+from promptkit.learning import fit, regression
 from promptkit.testing import read_cases, run_case
 
 UNSEEN = requests(70, seed=1)
@@ -58,6 +58,40 @@ def test_a_case_can_need_several_skills(taught):
     both = [{"query": f"{t} moving house", "skills": ["delivery", "billing"]} for t in "abcdefghij"]
     kit = taught([*requests(280), *both])
     assert {*names(kit.skills.select("we are moving house"))} == {"delivery", "billing"}
+    # Two skills that are both needed are no doubt between two.
+    assert not kit.build("moving house", fallback="*").fallback
+
+
+@pytest.mark.parametrize("is_a_setting", [False, True])
+def test_naming_a_policy_in_the_cases_changes_nothing(taught, is_a_setting):
+    skills = [Skill("tone", "Sets the tone.", "Be kind.", always=not is_a_setting), *SKILLS]
+    settings = {"always": "tone"} if is_a_setting else {}
+    named = [{"query": t, "skills": ["tone", *filter(None, [name])]} for t, name in requests(280)]
+    kits = [taught(cases, skills, **settings) for cases in (named, requests(280))]
+    assert kits[0].skills.rank(COURIER) == kits[1].skills.rank(COURIER) != []
+
+
+def test_requests_for_a_manual_only_skill_bring_no_other(taught):
+    manual = Skill("delivery", "Tracks a parcel.", "Look.", disable_model_invocation=True)
+    assert not taught(skills=[manual, *SKILLS[1:]]).build(COURIER).skills
+
+
+def test_the_end_of_a_long_request_is_learned_too(taught):
+    form = "This was sent through the contact form on our site. " * 22
+    kit = taught([(form + text, label) for text, label in requests(140)])
+    assert share_right(kit, [(form + text, label) for text, label in UNSEEN]) > 0.9
+
+
+def test_in_a_large_library_a_skill_with_no_cases_is_still_found(taught, monkeypatch):
+    monkeypatch.setattr(fit, "_MOST_OUTPUTS", 60)
+    rng = random.Random(0)
+    vocabulary = ["".join(rng.choices("abdeiklmnoprstu", k=7)) for _ in range(200)]
+    words = [rng.sample(vocabulary, 6) for _ in range(160)]
+    skills = [Skill(f"s{n:03}", " ".join(own), "Do it.") for n, own in enumerate(words)]
+    asked = [(f"help me with {' '.join(own[:2])}", f"s{n:03}") for n, own in enumerate(words)]
+    idle = [(f"help me with {text}", None) for text, _ in requests(60)]
+    kit = taught([*asked[:120], *idle], skills)
+    assert share_right(kit, asked[120:]) == 1
 
 
 def test_a_case_that_only_forbids_a_skill_teaches_that(taught):
