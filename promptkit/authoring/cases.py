@@ -46,11 +46,16 @@ def read_unchecked(kit: Kit, *paths: PathLike) -> list[Case]:
     return [c for c in cases if not (c.is_model_labelled and key_of(c) in by_people)]
 
 
-def learned_cases(kit: Kit) -> list[Case]:
-    """The cases of `learn_from` whose labels the kit has, for a project with no others."""
-    paths = engine_of(kit).settings.learn_from
+def learned_cases(kit: Kit, *paths: PathLike) -> list[Case]:
+    """The cases of `learn_from`, or of these files of it, whose labels the kit has."""
+    paths = paths or engine_of(kit).settings.learn_from
     cases = read_unchecked(kit, *paths) if paths else []
     return [case for case in cases if not unknown_names(kit, case)]
+
+
+def learns_from(kit: Kit, file: Path) -> bool:
+    paths = {path.expanduser().resolve() for path in engine_of(kit).settings.learn_from}
+    return file.resolve() in paths or file.parent.resolve() in paths
 
 
 def case_files(kit: Kit) -> list[Path]:

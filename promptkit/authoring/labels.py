@@ -44,14 +44,14 @@ class Labels:
         if not self.kinds:
             raise ConfigError("No skills or agents found here. Name yours with --skills.")
         files = [*(catalog.lessons.files if catalog.lessons else ()), *filter(Path.exists, [file])]
-        self._lessons = Lessons(list(dict.fromkeys(files)), {}, None)
+        self._lessons = Lessons(list(dict.fromkeys(files)), engine_of(kit).options.kit_always)
+        for problem in self._lessons.problems:
+            if problem.severity == "error":
+                raise ConfigError(f"{problem.location}: {problem.message}")
         # Of several cases for one request, the one that is learned.
         self.by_key = {key_of(case): case for case in self._lessons.cases}
-        if self._lessons.problems:
-            problem = self._lessons.problems[0]
-            raise ConfigError(f"{problem.location}: {problem.message}")
         self.room = MAX_LEARNED_CASES - len(self._lessons.cases)
-        # The project's tests need no second label, and stay fair if they are not learned.
+        # The project's tests are not labelled again, since learning them would spoil them as tests.
         self.tests = [case for case in read_unchecked(self._kit) if case.tests_routing]
         self._scope = Scope(catalog, engine_of(kit).options)
 
@@ -86,7 +86,7 @@ class Labels:
         return Search(subset, query, max(self._scope.top_k, 1), always=self._scope.always)
 
     def case_for(self, request: Request, chosen: Mapping[str, Sequence[str]], by: str = "") -> Case:
-        """`chosen` has the names by "skill" and "agent". The case is silent on a missing kind."""
+        """`chosen` has the names under "skill" and "agent". A kind may be left out."""
         context = self._context_of(request)
         for kind, names in chosen.items():
             collection = self.catalog.skills if kind == "skill" else self.catalog.agents
@@ -131,8 +131,3 @@ def usual_label_file(kit: Kit) -> Path:
         if file.suffix.lower() == ".jsonl":
             return file.expanduser().absolute()
     return USUAL_FILE.absolute()
-
-
-def learns_from(kit: Kit, file: Path) -> bool:
-    paths = {path.expanduser().resolve() for path in engine_of(kit).settings.learn_from}
-    return file.resolve() in paths or file.parent.resolve() in paths

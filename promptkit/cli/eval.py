@@ -10,7 +10,7 @@ import click
 from attrs import asdict, evolve
 
 from promptkit.authoring.baseline import compare, save_baseline
-from promptkit.authoring.cases import case_files, learned_cases, read_cases
+from promptkit.authoring.cases import case_files, learned_cases, learns_from, read_cases
 from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.authoring.held_out import learning_report
@@ -77,7 +77,9 @@ def eval_command(
     kit = load_kit(flags, starter=False)
     if not cases:
         boundary_of(flags).check(case_files(kit))
-    listed = read_cases(kit, *cases)
+    # Traffic outlives skills. The load has warned of those that its cases name and the kit lacks.
+    is_traffic = cases and all(learns_from(kit, Path(each)) for each in cases)
+    listed = learned_cases(kit, *cases) if is_traffic else read_cases(kit, *cases)
     if not (cases or any(case.tests_routing for case in listed)):
         listed += learned_cases(kit)
     if not listed:

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import click
 
+from promptkit.authoring.cases import learns_from
 from promptkit.authoring.cold_start import CASES_FOR_EACH, orders_for, writing_tasks
 from promptkit.authoring.evaluation import summarise
-from promptkit.authoring.labels import Labels, held_out, learns_from
+from promptkit.authoring.labels import Labels, held_out
 from promptkit.authoring.requests import Request, Requests
 from promptkit.authoring.teaching import Teacher, label_requests, logged_cases
 from promptkit.cli.flags import SELECTION, SOURCES, Flags, command_with
-from promptkit.cli.learning import label_file_for, note_unread, out_option, print_figures
+from promptkit.cli.learning import label_file_for, out_option, print_figures
 from promptkit.cli.loading import load_kit
 from promptkit.cli.models import make_model_judge
 from promptkit.cli.terminal import note, progress_bar, say
@@ -87,7 +88,8 @@ def teach_command(
 
 def _read(sources: Sequence[Path]) -> list[Request]:
     requests = Requests(sources)
-    note_unread(requests)
+    for problem in requests.problems:
+        note(problem)
     if not requests.by_key:
         raise ConfigError("There is no request to label in those files.")
     return list(requests.by_key.values())
