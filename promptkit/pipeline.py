@@ -320,14 +320,15 @@ def with_turn(usage: Usage, message: Selection) -> Usage:
     topic = tuple(name for name in search.present if name not in search.always)
     if has_subject(message):
         taken = {*matched, *topic, *message.needed}
-        rejected = next((m for m in search.nearest(len(taken) + 1) if m.name not in taken), None)
+        nearest = (match.name for match in search.nearest(len(taken) + 1))
+        rejected = next((name for name in nearest if name not in taken), None)
     return evolve(
         usage,
         is_new_turn=True,
         matched=matched,
         unsure=is_unsure(message, topic),
-        rejected=rejected.name if rejected else None,
-        rejected_confidence=round(rejected.confidence, 4) if rejected else 0.0,
+        rejected=rejected,
+        rejected_confidence=round(search.confidence_of(rejected), 4) if rejected else 0.0,
     )
 
 

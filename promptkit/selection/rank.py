@@ -79,6 +79,7 @@ class Search(Generic[Asset]):
         # How many the matcher may select.
         self.places = top_k + len(always)
         self._ranking: Ranking | None = None
+        self._subject_rankings: list[Ranking] | None = None
 
     @property
     def ranking(self) -> Ranking:
@@ -96,7 +97,11 @@ class Search(Generic[Asset]):
     def by_words(self) -> list[Match[Asset]]:
         """The few that the matcher selects."""
         present = self.present_numbers if self.present else ()
-        matches = self._matches(self.matcher.select(self.ranking, self.places, present))
+        grounds = Grounds()
+        matches = self._matches(self.matcher.select(self.ranking, self.places, present, grounds))
+        if max(len(grounds.subjects), 1) < self.places:
+            # It had a place to spare, so `_subjects` need not select again.
+            self._subject_rankings = [subject.ranking for subject in grounds.subjects]
         return self._within_top_k(matches) if self.always else matches
 
     def is_sure(self, safeguard: Safeguard, topic: Container[str] = ()) -> bool:
@@ -104,10 +109,7 @@ class Search(Generic[Asset]):
 
         A subject is also sure when its best match is in `topic`, which an earlier turn settled.
         """
-        grounds, names = Grounds(), self.subset.collection.names
-        # With a place to spare, a subject that top K leaves out is found too.
-        self.matcher.select(self.ranking, self.places + 1, grounds=grounds)
-        subjects = [subject.ranking for subject in grounds.subjects]
+        subjects, names = self._subjects(), self.subset.collection.names
         if len(subjects) < 2:
             subjects = [self.ranking]
         if len(subjects) > self.places:
@@ -117,6 +119,19 @@ class Search(Generic[Asset]):
             or any(names[n] in topic for n in ranking.best(1))
             for ranking in subjects
         )
+
+    def confidence_of(self, name: str) -> float:
+        """As `Match.confidence`, without the cost of the evidence."""
+        number, rankings = self.subset.collection.numbers[name], (self.ranking, *self._subjects())
+        return max(self.matcher.confidences(each).get(number, 0.0) for each in rankings)
+
+    def _subjects(self) -> list[Ranking]:
+        if self._subject_rankings is None:
+            grounds = Grounds()
+            # With a place to spare, a subject that top K leaves out is found too.
+            self.matcher.select(self.ranking, self.places + 1, grounds=grounds)
+            self._subject_rankings = [subject.ranking for subject in grounds.subjects]
+        return self._subject_rankings
 
     def with_paths(self, chosen: list[Match[Asset]]) -> list[Match[Asset]]:
         """Add what the files in play bring. The words' best match keeps its place."""

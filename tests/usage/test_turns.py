@@ -4,6 +4,7 @@ import pytest
 from support import DOCKER, SQL, assistant, request_of, three_skills, tool_round, user
 
 from promptkit import Kit, Skill, pipeline
+from promptkit.matching.matcher import Matcher
 
 ZEPPELIN = "my zeppelin leaks"
 BILLS = [
@@ -16,6 +17,13 @@ BILLS = [
 @pytest.fixture
 def seen():
     return []
+
+
+def test_an_observer_costs_no_second_selection(seen, monkeypatch):
+    calls, select = [], Matcher.select
+    monkeypatch.setattr(Matcher, "select", lambda *a, **k: calls.append(1) or select(*a, **k))
+    Kit.load(BILLS, top_k=2, observers=[seen.append]).build("refund my order", eagerness=0)
+    assert seen[0].rejected and len(calls) == 1
 
 
 def test_the_best_rejected_skill_comes_with_its_confidence(seen):
