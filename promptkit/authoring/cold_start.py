@@ -46,7 +46,7 @@ class Order(NamedTuple):
 
 
 def orders_for(labels: Labels, most: int) -> list[Order]:
-    """What each still lacks. If that is over `most`, those with the fewest cases come first."""
+    """The cases that each label still lacks. Past `most`, the labels with the fewest come first."""
     cases, places = _cases_by_label(labels), []
     for kind in labels.kinds:
         names = _names(labels, kind)
@@ -76,7 +76,7 @@ def writing_tasks(teacher: Teacher, labels: Labels, orders: list[Order]) -> Iter
         else:
             body = as_document(labels.collection(kind)[name]).body[:_BODY_CHARACTERS]
             question = _FOR_ONE.format(count=size, kind=kind, name=name, body=body)
-        # A person's case has a customer's words, which no model need have seen yet.
+        # Only a model's own cases are sent back to it, since a person's hold customers' words.
         if earlier := [case.query for case in by_label[kind, name] if case.is_model_labelled]:
             listed = json.dumps(earlier[-_MOST_AVOIDED:], ensure_ascii=False)
             question += f"\n\nDo not repeat these: {listed}"

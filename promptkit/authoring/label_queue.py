@@ -13,15 +13,15 @@ from promptkit.selection.rank import Search
 # Each is matched and compared with the others, so only the most frequent and recent are considered.
 MOST_CONSIDERED = 10_000
 _MOST_COMPARED, _CHUNK = 5_000, 500
-# What a label is worth where matching is sure, beside 1 where it has no idea. Sure can be wrong,
-# and a fit that has seen only hard cases misjudges the easy ones.
+# A label is worth 1 where matching has no idea, and this much where it is sure. It may be sure and
+# wrong, and a fit that has seen only hard cases misjudges the easy ones.
 _WORTH_WHEN_SURE = 0.5
 # A request is wholly in doubt when its likeliest outcome has no more than this chance.
 _LEAST_CHANCE = 1 / 3
 
 
 class LabelQueue:
-    """Whatever leaves it makes the requests that resemble it less urgent.
+    """Once a request is removed, those that resemble it move further back.
 
     Args:
         requests: Those with no label yet, the newest last.

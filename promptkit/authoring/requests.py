@@ -49,8 +49,7 @@ class Requests:
 
     def __init__(self, paths: Iterable[Path] = ()) -> None:
         self.by_key: dict[str, Request] = {}
-        self.skipped_lines = 0
-        # A message for each file that gave none.
+        # A message for each log that has no queries, or has lines that cannot be read.
         self.problems: list[str] = []
         for file in request_files(paths):
             try:
@@ -77,9 +76,12 @@ class Requests:
             for line in reader:
                 has_records = True
                 has_queries |= bool(line.query)
-                if _stands_alone(line):
+                if _needs_a_label(line):
                     yield Request(line.query, 1, line.context, _verdicts(line))
-        self.skipped_lines += reader.skipped_lines
+        if count := reader.skipped_lines:
+            self.problems.append(
+                f"{short_path(file)}: lines skipped as torn or unknown: {count:,}."
+            )
         if has_records and not has_queries:
             self.problems.append(f"{short_path(file)}: {HOW_TO_LOG_QUERIES}")
 
@@ -103,11 +105,11 @@ def storable(text: str) -> str:
     return text
 
 
-def _stands_alone(line: LogLine) -> bool:
-    """A follow-up such as "how long does that take?" means nothing without its conversation."""
-    if line.is_inferred:
-        return line.is_new_turn
-    return line.is_new_turn and bool(line.matched or line.is_miss or line.judged)
+def _needs_a_label(line: LogLine) -> bool:
+    if not line.is_new_turn or any(line.query.startswith(f"/{name}") for name in line.matched):
+        return False
+    # A follow-up such as "how long does that take?" means nothing without its conversation.
+    return bool(line.matched or line.is_miss or line.judged or line.is_inferred)
 
 
 def _verdicts(line: LogLine) -> dict[str, tuple[str, ...]]:

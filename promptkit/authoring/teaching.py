@@ -16,8 +16,8 @@ from promptkit.selection.model_judge import ModelJudge
 
 # The log does not say which model the app's judge was.
 LOGGED_JUDGE = "model:judge"
-# No user waits, and a skill left off the list would make a wrong label. A library of this size is
-# shown whole, which a provider can cache.
+# The model is shown this many skills, far more than an app's judge is: no user is waiting, and a
+# skill that is left off the list would make a wrong label.
 MOST_SHOWN = 200
 # Between rounds the kit learns, and so becomes unsure of other requests.
 _ROUNDS, _SMALLEST_ROUND = 3, 50

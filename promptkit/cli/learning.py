@@ -10,10 +10,10 @@ import click
 from promptkit.authoring.cases import case_files
 from promptkit.authoring.label_file import LabelFile
 from promptkit.authoring.labels import usual_label_file
-from promptkit.authoring.requests import Requests, request_files
+from promptkit.authoring.requests import request_files
 from promptkit.cli.flags import Flags
 from promptkit.cli.loading import boundary_of
-from promptkit.cli.terminal import note, one_line, print_table, say
+from promptkit.cli.terminal import one_line, print_table, say
 from promptkit.errors import ConfigError, short_path
 from promptkit.kit import Kit
 from promptkit.matching.explain import percent
@@ -39,13 +39,6 @@ def label_file_for(flags: Flags, kit: Kit, out: str | None, requests: Sequence[P
     if path.exists() and any(map(path.samefile, request_files(requests))):
         raise ConfigError(f"{short_path(path)} holds the requests. Name another file with --out.")
     return LabelFile(path)
-
-
-def note_unread(requests: Requests) -> None:
-    for problem in requests.problems:
-        note(problem)
-    if requests.skipped_lines:
-        note(f"Lines skipped as torn or unknown: {requests.skipped_lines:,}.")
 
 
 def print_figures(summaries: dict[str, dict[str, Any]]) -> None:

@@ -23,7 +23,7 @@ from promptkit.cli.flags import (
     command_with,
     flag,
 )
-from promptkit.cli.learning import label_file_for, note_unread, out_option
+from promptkit.cli.learning import label_file_for, out_option
 from promptkit.cli.loading import boundary_of, load_in_context, load_kit
 from promptkit.cli.models import make_runtime
 from promptkit.cli.terminal import note
@@ -77,7 +77,8 @@ def playground_command(
     if logs:
         paths = [existing_path(each, "log") for each in logs]
         review = Review(kit, paths, label_file_for(flags, kit, out, paths), flags.context)
-        note_unread(review.requests)
+        for problem in review.requests.problems:
+            note(problem)
     if flags.model:
         from promptkit.subagents import Limits
 

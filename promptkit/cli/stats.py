@@ -19,7 +19,7 @@ from promptkit.usage.stats import Stats, read_stats
 _SHOWN_MISSES, _SHOWN_SMALL_TALK = 50, 3
 _LEGEND = """\
 Fired     The times that it was added to a conversation.
-In turns  The turns whose prompt had it, which go on after it has fired.
+In turns  The turns whose prompt had it. Once it has fired, it stays in the conversation.
 Reduced   The turns in which the budget shortened or dropped it.
 Rejected  The turns that got nothing or were unsure, where it was the best skill left out.
 """
@@ -81,8 +81,8 @@ def _show_stats(kit: Kit, stats: Stats, as_json: bool) -> None:
     }
     if stats.older_lines:
         note(
-            f"Lines of an earlier release: {stats.older_lines:,}. Among them, a tool loop's calls "
-            "count as turns unless they have a query and a conversation's id."
+            f"Lines of an earlier release: {stats.older_lines:,}. If one lacks the query or the "
+            "conversation's id, it counts as a turn even inside a tool loop."
         )
     if as_json:
         counts = asdict(stats, recurse=False, filter=lambda field, _: field.name != "names")

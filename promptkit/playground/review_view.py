@@ -1,20 +1,20 @@
 """What the playground's Review view shows and saves: one request at a time, for a person."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from promptkit.authoring.cases import learns_from
 from promptkit.authoring.evaluation import summarise
 from promptkit.authoring.label_file import LabelFile
 from promptkit.authoring.label_queue import LabelQueue
-from promptkit.authoring.labels import Labels, held_out, learns_from
-from promptkit.authoring.requests import Request, Requests, request_files, storable
+from promptkit.authoring.labels import Labels, held_out
+from promptkit.authoring.requests import Request, Requests, storable
 from promptkit.authoring.similarity import groups_of, shared_words
 from promptkit.cases import Case, key_of
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
-from promptkit.sources.walk import stamp_of
 from promptkit.syntax.context import Context
 from promptkit.syntax.values import without_examples
 
@@ -34,10 +34,7 @@ class _Order(NamedTuple):
     """The log as it was read, in the order that the labels of that time gave it."""
 
     requests: Requests
-    waiting: dict[str, Request]
     queue: LabelQueue
-    # What it was made from.
-    logs: object
     library: object
     label_count: int
 
@@ -51,10 +48,8 @@ class Review:
         self._steps: list[_Step] = []
         # What undo has brought back, and so comes next.
         self._undone: list[Request] = []
-        # The requests whose label by a model the other cases disagree with.
-        self._disputed: set[str] = set()
-        self._labels = Labels(kit, file.path, context)
-        self._order = self._ordered(self._labels)
+        labels = Labels(kit, file.path, context)
+        self._use(labels, self._ordered(labels), disputed=())
 
     @property
     def requests(self) -> Requests:
@@ -63,17 +58,21 @@ class Review:
     def current(self, checks_model: bool) -> dict[str, Any]:
         """With `checks_model`, it goes through the model's labels and not the queue."""
         with self._lock:
-            labels, done = self._labels, {step.request.key for step in self._steps}
-            by_model = [r for r in self._model_labelled() if r.key not in done]
-            request = next(iter(by_model), None) if checks_model else self._order.queue.first()
-            request = self._undone[-1] if self._undone else request
-            waiting = self._order.waiting.keys() | {each.key for each in self._undone}
+            done = {step.request.key for step in self._steps}
+            by_model = {key: each for key, each in self._by_model.items() if key not in done}
+            if self._undone:
+                request: Request | None = self._undone[-1]
+            elif checks_model:
+                request = next(iter(by_model.values()), None)
+            else:
+                request = self._order.queue.first()
+            waiting = self._waiting.keys() | {each.key for each in self._undone}
             last = self._steps[-1] if self._steps else None
             return {
-                "kind": labels.kinds[0],
+                "kind": self._labels.kinds[0],
                 "file": self._file.name,
                 "request": request and self._about(request),
-                "waiting": len(waiting - done - {each.key for each in by_model}),
+                "waiting": len(waiting - done - by_model.keys()),
                 "by_model": len(by_model),
                 "labelled": sum(step.case is not None for step in self._steps),
                 "last": last and {"text": last.request.text, "names": self._names(last.case)},
@@ -84,9 +83,9 @@ class Review:
         """`names` is a list, empty for "nothing", or None to skip the request."""
         with self._lock:
             labels, request = self._labels, self._open_request(text)
-            case, kind = None, labels.kinds[0]
+            case = None
             if names is not None:
-                case = labels.case_for(request, self._chosen(request, kind, names))
+                case = labels.case_for(request, _chosen(labels.kinds[0], names))
                 if labels.room <= 0:
                     raise ConfigError("learn_from has as many cases as it can take.")
                 self._file.append([case])
@@ -107,10 +106,13 @@ class Review:
     def progress(self, rereads_log: bool) -> dict[str, Any]:
         """Learn from the labels as they are now, and say what that gives."""
         with self._learning:
-            labels = self._learn(rereads_log)
+            labels, order = Labels(self._kit, self._file.path, self._context), self._order
             cases = labels.to_grade(labels.by_key.values())
             results = held_out(labels.taught, cases)
-            self._disputed = {key_of(result.case) for result in results if not result.passed}
+            has_many_more = abs(len(labels.by_key) - order.label_count) >= _LABELS_BETWEEN_ORDERS
+            if rereads_log or has_many_more or order.library != _library(labels):
+                order = self._ordered(labels)
+            self._use(labels, order, {key_of(each.case) for each in results if not each.passed})
             return {
                 "with": summarise(labels.taught, results),
                 "without": summarise(labels.untaught, held_out(labels.untaught, cases)),
@@ -118,64 +120,36 @@ class Review:
                 "is_learned": learns_from(self._kit, self._file.path),
             }
 
-    def _learn(self, rereads_log: bool) -> Labels:
-        labels, order = Labels(self._kit, self._file.path, self._context), self._order
-        # The fit is made here, and not under the lock that a key press needs.
-        labels.collection(labels.kinds[0])
-        if (
-            abs(len(labels.by_key) - order.label_count) >= _LABELS_BETWEEN_ORDERS
-            or order.library != _library(labels)
-            or (rereads_log and order.logs != self._stamps())
-        ):
-            order = self._ordered(labels)
-        unlabelled = {each.key: each for each in labels.unlabelled(order.waiting.values())}
-        with self._lock:
-            # Labels may have come meanwhile, from this page or from `teach`.
-            for key in [*order.waiting.keys() - unlabelled, *(s.request.key for s in self._steps)]:
-                order.queue.remove(key)
-            self._labels, self._order = labels, order._replace(waiting=unlabelled)
-        return labels
-
     def _ordered(self, labels: Labels) -> _Order:
         # After a rotation, a log is missing until its next line.
-        stamps, requests = self._stamps(), Requests(filter(Path.exists, self._logs))
-        waiting = labels.unlabelled(requests.by_key.values())
-        by_key, queue = {each.key: each for each in waiting}, labels.queue(waiting)
-        return _Order(requests, by_key, queue, stamps, _library(labels), len(labels.by_key))
+        requests = Requests(filter(Path.exists, self._logs))
+        queue = labels.queue(labels.unlabelled(requests.by_key.values()))
+        return _Order(requests, queue, _library(labels), len(labels.by_key))
 
-    def _stamps(self) -> object:
-        return [(file, stamp_of(str(file))) for file in request_files(self._logs)]
-
-    def _model_labelled(self) -> list[Request]:
-        """The disputed ones first."""
-        logged, found = self._order.requests.by_key, []
-        for key, case in self._labels.by_key.items():
+    def _use(self, labels: Labels, order: _Order, disputed: Container[str]) -> None:
+        """Of a model's labels, those that the other cases have `disputed` are checked first."""
+        logged, by_model = order.requests.by_key, {}
+        waiting = {each.key: each for each in labels.unlabelled(logged.values())}
+        for key in sorted(labels.by_key, key=lambda key: key not in disputed):
+            case = labels.by_key[key]
             if case.is_model_labelled and len(case.messages) == 1:
-                found.append(
-                    (key, logged.get(key) or Request(storable(case.query), 0, case.context))
-                )
-        return [request for _, request in sorted(found, key=lambda f: f[0] not in self._disputed)]
+                request = logged.get(key) or Request(storable(case.query), 0, case.context)
+                by_model[request.key] = request
+        with self._lock:
+            # Labels may have come since the order was made, from this page or from `teach`.
+            for key in [*logged.keys() - waiting, *(step.request.key for step in self._steps)]:
+                order.queue.remove(key)
+            self._labels, self._order = labels, order
+            self._waiting, self._by_model = waiting, by_model
 
     def _open_request(self, text: str) -> Request:
         key = Request(text).key
         if any(step.request.key == key for step in self._steps):
             raise ConfigError("That request has just been dealt with, perhaps in another tab.")
-        for request in (*self._undone, self._order.waiting.get(key), *self._model_labelled()):
+        for request in (*self._undone, self._waiting.get(key), self._by_model.get(key)):
             if request and request.key == key:
                 return request
         raise ConfigError("That request is not waiting for a label any more.")
-
-    def _chosen(self, request: Request, kind: str, names: object) -> dict[str, Sequence[str]]:
-        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
-            raise ConfigError('"names" must be a list of names, or null.')
-        if kind == "agent" and len(names) > 1:
-            raise ConfigError("A request can have only one agent.")
-        chosen: dict[str, Sequence[str]] = {kind: list(dict.fromkeys(names))}
-        # A person's case replaces the model's whole, so it keeps what that said of the agent.
-        earlier = self._labels.by_key.get(request.key)
-        if earlier and earlier.agent and earlier.agent in self._labels.catalog.agents:
-            chosen.setdefault("agent", [earlier.agent])
-        return chosen
 
     def _about(self, request: Request) -> dict[str, Any]:
         labels = self._labels
@@ -214,7 +188,7 @@ class Review:
             case = labels.by_key.get(key)
             if case and (case.nothing if labels.kinds[0] == "skill" else case.agent == ""):
                 confirmed[key] = request
-        unmatched = [request for request in order.queue.unmatched if request.key in order.waiting]
+        unmatched = [request for request in order.queue.unmatched if request.key in self._waiting]
         groups = groups_of([*confirmed.values(), *unmatched][:_MOST_GROUPED], _SHOWN_GROUPS)
         return [
             {
@@ -226,6 +200,14 @@ class Review:
             }
             for group in groups
         ]
+
+
+def _chosen(kind: str, names: object) -> dict[str, list[str]]:
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        raise ConfigError('"names" must be a list of names, or null.')
+    if kind == "agent" and len(names) > 1:
+        raise ConfigError("A request can have only one agent.")
+    return {kind: list(dict.fromkeys(names))}
 
 
 def _library(labels: Labels) -> object:

@@ -47,7 +47,7 @@ class LogLine(Usage):
 
     @property
     def verdict(self) -> tuple[str, ...] | None:
-        """The skills that the judge chose, if it was asked and the line shows them all."""
+        """The skills that the judge chose. None if it was not asked, or the line cannot tell."""
         # An old line does not say whether the judge chose a skill that was there already.
         is_whole = not self.is_inferred or self.scores.keys() <= {*self.added}
         return self.matched if "skill" in self.judged and is_whole else None
@@ -80,7 +80,7 @@ class LogReader:
         return evolve(line, matched=matched, unsure=unsure)
 
     def _repeats_its_query(self, line: LogLine) -> bool:
-        """That is all that tells a tool loop in an old log."""
+        """In an old log, a repeated query is the only sign of a tool loop."""
         if line.conversation is None or not line.query:
             return False
         last = self._last_queries.pop(line.conversation, None)

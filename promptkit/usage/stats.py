@@ -51,7 +51,7 @@ class Stats:
             self.turns += 1
             self.without_skills += not line.skills
             self.got_nothing += line.got_nothing
-            self.unsure += line.is_miss and not line.got_nothing
+            self.unsure += line.unsure and not line.got_nothing
         if line.is_miss and line.rejected:
             self.rejected[line.rejected] += 1
 

@@ -95,13 +95,14 @@ def test_what_has_a_label_anywhere_or_needs_none_is_not_asked(teach, provider, t
     assert "1 of the project's tests" in ran.out
 
 
-def test_a_logs_verdicts_cost_nothing_and_its_follow_ups_are_left_out(teach, provider):
+def test_a_logs_verdicts_cost_nothing_and_its_follow_ups_and_calls_are_left_out(teach, provider):
     log = UsageLog("log", include_query=True)
     judged = Kit.discover(observers=[log], judge=lambda query, _: "sql" * ("ledger" in query) or [])
     for query in ("my ledger broke", "a picnic"):
         judged.prepare({"messages": [user(SQL), assistant(), user(query)]})
     plain = Kit.discover(observers=[log])
     plain.prepare({"messages": [user("my whale")]})
+    plain.prepare({"messages": [user("/sql called by name")]})
     plain.prepare({"messages": [user("in a loop"), *tool_round("chat", "rows")]})
     plain.prepare({"messages": [user(SQL), assistant(), user("how long does that take?")]})
     teach("log")
