@@ -7,6 +7,7 @@ from functools import partial
 from promptkit._base.delimiters import enclose, for_a_prompt, join, merged
 from promptkit.errors import ConfigError, TemplateError
 from promptkit.model import Agent, Skill
+from promptkit.options import EVERY_SKILL
 from promptkit.rendering.arguments import fill_folders, filled_instructions
 from promptkit.rendering.budget import Block, Reduction, Renderer
 from promptkit.rendering.menu import menu_text
@@ -92,7 +93,7 @@ def _fitted(
     if not spare:
         return block
     if not block.reductions:
-        whole = renderer.whole_within(picks, spare_room, scope.tools)
+        whole = _with_all_spare(renderer, scope, picks, spare_room)
         block = whole or _with_spare(renderer, scope, block, spare, spare_room)
     sent = {pick.skill.name for pick in block.picks}
     dropped = tuple(
@@ -101,6 +102,23 @@ def _fitted(
         if pick.skill.name not in sent
     )
     return block._replace(reductions=block.reductions + dropped)
+
+
+def _with_all_spare(renderer: Renderer, scope: Scope, picks: list[Pick], room: int) -> Block | None:
+    """The whole library has one text for every query, so that a provider's cache can serve it.
+
+    That text has the policies first and then the others by name. `Block.picks` stays best first.
+    """
+    if EVERY_SKILL not in scope.options.fallback:
+        return renderer.whole_within(picks, room, scope.tools)
+    by_name = {pick.skill.name: pick for pick in picks}
+    order = sorted(by_name, key=lambda name: (not by_name[name].is_policy, name))
+    order = [name for name in with_needs(scope, order) if name in by_name]
+    block = renderer.whole_within([by_name[name] for name in order], room, scope.tools)
+    if block is None:
+        return None
+    shown = dict(zip(order, block.shown, strict=True))
+    return block._replace(picks=tuple(picks), shown=tuple(shown[name] for name in by_name))
 
 
 def _with_spare(

@@ -22,7 +22,8 @@ class Prompt:
     Attributes:
         text: The whole system prompt: the app's own, then the agent's, then the skills.
         agent: The agent whose prompt is in the text, if any.
-        skills: The skills in the text, in order, whole or shortened.
+        skills: The skills in the text, whole or shortened. They are in the text's order, except
+            that a whole library from the fallback stands there by name, and here best first.
         tokens: What the block costs. The app's and the agent's prompts are not counted.
         budget: The most that the block was allowed to cost.
         block: The skills alone, with the two delimiter lines, or "" when there are none.

@@ -34,6 +34,22 @@ def test_a_skill_with_a_score_goes_before_shorter_ones_with_none():
     assert kit_with(valves, top_k=0).build(VAGUE).fallback[0] == "valves"
 
 
+def test_the_whole_library_has_one_text_whatever_the_query():
+    more = (
+        Skill("valves", "Boilers.", "V zeppelin"),
+        Skill("awls", "Tools.", "A gondola", prerequisites=["sql"]),
+    )
+    kit, queries = kit_with(*more, top_k=0), (VAGUE, "the gondola wobbles")
+    one, other = map(kit.build, queries)
+    assert one.text == other.text == kit.inject("", always="*")
+    assert (names(one.skills)[0], names(other.skills)[:2]) == ("valves", ["sql", "awls"])
+    assert one.hashes == other.hashes == kit.build("", always="*").hashes
+    for query in queries:
+        assert kit.prepare({"messages": [user(query)]})["messages"][0]["content"] == one.text
+    with_policy = kit.inject(VAGUE, always="git")
+    assert with_policy.index("GIT-BODY") < with_policy.index("SQL-BODY")
+
+
 def test_several_subjects_are_sure_only_if_each_is():
     asked = []
     twin = Skill("podman", "Write a Dockerfile and shrink a Docker image.", "PODMAN-BODY")
