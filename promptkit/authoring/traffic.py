@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+from promptkit.authoring.evaluation import unseen_by
 from promptkit.authoring.pricing import CACHE_SECONDS, Conversation, Request
 from promptkit.authoring.routing import route
 from promptkit.cases import Case
@@ -28,18 +29,20 @@ class _Step(NamedTuple):
     """What is known of one request."""
 
     agent: str | None
-    skills: tuple[Hashable, ...]
+    skills: tuple[str, ...]
     skill_tokens: int
     message_tokens: int
+    # Whether the fallback brought skills, and all of them fitted.
+    has_whole_fallback: bool
     time: float = 0.0
 
 
 class _Library(NamedTuple):
-    """What a context may see of it."""
+    """The whole library, as far as one context may see it."""
 
     tokens: int
     policy_tokens: int
-    identity: Hashable
+    digest: str
 
 
 class Traffic:
@@ -47,36 +50,37 @@ class Traffic:
 
     def __init__(self, kit: Kit, system_tokens: int = 0, least_turns: int = 1) -> None:
         self.selected, self.everything = list[Conversation](), list[Conversation]()
+        self.system_tokens, self.least_turns = system_tokens, least_turns
         self.library_tokens = self.skipped_lines = 0
-        self._kit, self._system_tokens, self._least_turns = kit, system_tokens, least_turns
-        self._count = engine_of(kit).renderer.remembered_count
+        self.logged_starts: list[float] = []
+        self._kit, self._count = kit, engine_of(kit).renderer.remembered_count
         self._libraries: dict[str, _Library] = {}
-        self._starts: list[float] = []
 
     @property
     def per_hour(self) -> float | None:
         """How often the logged conversations start. The median gap passes over quiet nights."""
-        if len(self._starts) < _FEWEST_FOR_A_RATE:
+        if len(self.logged_starts) < _FEWEST_FOR_A_RATE:
             return None
-        gap = median(later - earlier for earlier, later in pairwise(sorted(self._starts)))
+        gap = median(later - earlier for earlier, later in pairwise(sorted(self.logged_starts)))
+        # Between random arrivals, the median gap is ln 2 of the mean one.
         return 3600 * log(2) / max(gap, 0.001)
 
     def add_case(self, case: Case) -> None:
         try:
-            turns = route(self._kit, case.messages, context=case.context).turns
+            turns = route(unseen_by(self._kit, case), case.messages, context=case.context).turns
         except TemplateError as error:
             raise ConfigError(f"{case.place}: {error}") from error
         sizes = [self._count(text) for _, text in case.messages]
         steps = []
         for turn in turns:
             # A template's text differs with the context.
-            skills = [
-                (name, _text_of(case.context)) if self._kit.skills[name].template else name
+            skills = tuple(
+                f"{name} {_text_of(case.context)}" if self._kit.skills[name].template else name
                 for name in turn.skills
-            ]
-            steps.append(
-                _Step(turn.agent, tuple(skills), turn.tokens, sum(sizes[: turn.index + 1]))
             )
+            spare, said = {*turn.selection.spare}, sum(sizes[: turn.index + 1])
+            is_whole = bool(spare) and spare.issubset(turn.skills)
+            steps.append(_Step(turn.agent, skills, turn.tokens, said, is_whole))
         self._add(steps, case.context)
 
     def add_log(self, path: Path, context: Context) -> None:
@@ -84,40 +88,37 @@ class Traffic:
         steps, contexts = defaultdict[object, list[_Step]](list), dict[object, Context]()
         with path.open("rb") as file:
             reader = LogReader(file)
-            for number, line in enumerate(reader):
+            for number, line in enumerate(sorted(reader, key=lambda line: line.time)):
                 key: object = number if line.conversation is None else line.conversation
                 contexts.setdefault(key, {**context, **line.context})
                 skills = tuple(f"{name} {line.hashes.get(name)}" for name in line.skills)
-                steps[key].append(_Step(line.agent, skills, line.tokens, 0, line.time))
+                said = MESSAGE_TOKENS + len(steps[key]) * EXCHANGE_TOKENS
+                is_whole = bool(line.fallback) and not line.reductions
+                steps[key].append(_Step(line.agent, skills, line.tokens, said, is_whole, line.time))
         self.skipped_lines += reader.skipped_lines
         for key, logged in steps.items():
-            logged.sort(key=lambda step: step.time)
-            self._starts.append(logged[0].time)
-            sized = [
-                step._replace(message_tokens=MESSAGE_TOKENS + number * EXCHANGE_TOKENS)
-                for number, step in enumerate(logged)
-            ]
-            self._add(sized, contexts[key])
+            self.logged_starts.append(logged[0].time)
+            self._add(logged, contexts[key])
 
     def _add(self, steps: list[_Step], context: Context) -> None:
-        while len(steps) < self._least_turns:
-            steps.append(
-                steps[-1]._replace(message_tokens=steps[-1].message_tokens + EXCHANGE_TOKENS)
-            )
+        while len(steps) < self.least_turns:
+            said = steps[-1].message_tokens + EXCHANGE_TOKENS
+            steps.append(steps[-1]._replace(message_tokens=said))
         library = self._library(context)
         # A log's requests may have had a context, or skills, that this library lacks.
         tokens = max(library.tokens, *(step.skill_tokens for step in steps))
-        whole = [step._replace(skills=(library.identity,), skill_tokens=tokens) for step in steps]
+        whole = [step._replace(skills=(library.digest,), skill_tokens=tokens) for step in steps]
         self.selected.append(list(self._requests(steps, library)))
         self.everything.append(list(self._requests(whole, library)))
         self.library_tokens = max(self.library_tokens, library.tokens)
 
     def _requests(self, steps: Sequence[_Step], library: _Library) -> Iterator[Request]:
-        opening, app = steps[0], self._system_tokens
-        for before, step in zip([None, *steps], steps, strict=False):
-            # Skills are only added at the end, unless the app has them forgotten or rewritten.
-            only_adds = before is not None and step.skills[: len(before.skills)] == before.skills
-            opening = opening if only_adds else step
+        # The system prompt is that of the `opening` request. Later skills come with the messages.
+        opening, app = steps[0], self.system_tokens
+        for before, step in pairwise([steps[0], *steps]):
+            if step.skills[: len(before.skills)] != before.skills:
+                # The app has had skills forgotten or rewritten, which makes a new system prompt.
+                opening = step
             # An agent's prompt comes before the skills, so with one the policies are not common.
             policies = 0 if opening.agent else min(library.policy_tokens, opening.skill_tokens)
             yield Request(
@@ -125,9 +126,15 @@ class Traffic:
                 policies=app + policies,
                 system_prompt=app + self._agent_tokens(opening) + opening.skill_tokens,
                 total=app + self._agent_tokens(step) + step.skill_tokens + step.message_tokens,
-                identity=(opening.agent, opening.skills),
-                continues=bool(only_adds and before and step.time - before.time < CACHE_SECONDS),
+                identity=self._identity(opening),
+                continues=step is not opening and step.time - before.time < CACHE_SECONDS,
             )
+
+    def _identity(self, step: _Step) -> Hashable:
+        """The whole library is laid out in one order, whichever of its skills ranks first."""
+        if step.has_whole_fallback and EVERY_SKILL in engine_of(self._kit).options.fallback:
+            return step.agent, tuple(sorted(step.skills))
+        return step.agent, step.skills
 
     def _agent_tokens(self, step: _Step) -> int:
         agent = self._kit.agents.get(step.agent) if step.agent else None
@@ -139,11 +146,11 @@ class Traffic:
             kit = trial_of(self._kit, with_judge=False)
             options: dict[str, Any] = {"agent": False, "context": context, "budget": _NO_LIMIT}
             try:
-                whole, policies = (
-                    kit.build("", always=EVERY_SKILL, **options),
-                    kit.build("", **options),
+                whole = kit.build("", always=EVERY_SKILL, **options)
+                policies = kit.build("", **options)
+                self._libraries[key] = _Library(
+                    whole.tokens, policies.tokens, str(hash(whole.text))
                 )
-                self._libraries[key] = _Library(whole.tokens, policies.tokens, hash(whole.text))
             except TemplateError:
                 # Without its values, a template's own text is the best measure.
                 tokens = sum(self._count(skill.instructions) for skill in kit.skills.values())

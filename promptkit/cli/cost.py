@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import click
@@ -73,10 +74,10 @@ def cost_command(
     prices = PROVIDERS[provider]._replace(**given)
     kit = load_kit(flags, starter=False)
     traffic = Traffic(kit, system_tokens, turns)
-    has_log = _fill(traffic, kit, flags, paths)
+    _fill(traffic, kit, flags, paths)
     rate = (traffic.per_hour or _USUAL_PER_HOUR) if per_hour is None else per_hour
     report = _report(traffic, prices, rate, engine_of(kit).options.budget)
-    report["assumptions"] = _assumptions(traffic, prices, rate, system_tokens, has_log, turns)
+    report["assumptions"] = _assumptions(traffic, prices, rate)
     report["provider"] = provider
     if as_json:
         print_json(report)
@@ -84,8 +85,7 @@ def cost_command(
         _print(report)
 
 
-def _fill(traffic: Traffic, kit: Kit, flags: Flags, paths: Sequence[str]) -> bool:
-    """Whether any of the paths is a log."""
+def _fill(traffic: Traffic, kit: Kit, flags: Flags, paths: Sequence[str]) -> None:
     if not kit.skills:
         raise ConfigError("No skills found here. Name yours with --skills.")
     if not paths:
@@ -94,7 +94,9 @@ def _fill(traffic: Traffic, kit: Kit, flags: Flags, paths: Sequence[str]) -> boo
     logs = [path for path in named if is_usage_log(path)]
     others = [path for path in named if path not in logs]
     cases = read_cases(kit, *others) if others or not logs else []
-    for case in cases if cases or paths else learned_cases(kit):
+    if not (cases or paths):
+        cases = learned_cases(kit)
+    for case in cases:
         traffic.add_case(evolve(case, context={**flags.context, **case.context}))
     for log in logs:
         traffic.add_log(log, flags.context)
@@ -104,23 +106,15 @@ def _fill(traffic: Traffic, kit: Kit, flags: Flags, paths: Sequence[str]) -> boo
         raise ConfigError(
             "No requests found. Name cases or a usage log, or write evals/routing.yaml."
         )
-    return bool(logs)
 
 
 def _report(traffic: Traffic, prices: Prices, rate: float, budget: int) -> dict[str, Any]:
-    def change_at(each: Prices) -> float:
-        everything = mean_cost(traffic.everything, each, rate)
-        return round(100 * (mean_cost(traffic.selected, each, rate) / max(everything, 1e-9) - 1), 1)
-
-    def figures(conversations: Sequence[Conversation]) -> dict[str, int]:
-        tokens = sum(request.total for requests in conversations for request in requests)
-        cost = mean_cost(conversations, prices, rate)
-        return {"tokens": round(tokens / len(conversations)), "cost": round(cost)}
-
-    change = change_at(prices)
-    cheaper = (
-        "neither" if abs(change) < _CLEAR_CHANGE else "everything" if change > 0 else "selected"
-    )
+    selected = mean_cost(traffic.selected, prices, rate)
+    everything = mean_cost(traffic.everything, prices, rate)
+    change = round(100 * (selected / max(everything, 1e-9) - 1), 1)
+    cheaper = "everything" if change > 0 else "selected"
+    if abs(change) < _CLEAR_CHANGE:
+        cheaper = "neither"
     settings = ["[tool.promptkit]", 'always = "*"']
     if traffic.library_tokens > budget:
         settings.append(f"budget = {1000 * math.ceil(1.1 * traffic.library_tokens / 1000)}")
@@ -130,18 +124,19 @@ def _report(traffic: Traffic, prices: Prices, rate: float, budget: int) -> dict[
         "requests": sum(map(len, traffic.selected)),
         "prices": prices._asdict(),
         "per_hour": round(rate, 1),
-        "selected": figures(traffic.selected),
-        "everything": figures(traffic.everything),
+        "selected": {"tokens": _mean_tokens(traffic.selected), "cost": round(selected)},
+        "everything": {"tokens": _mean_tokens(traffic.everything), "cost": round(everything)},
         "change_percent": change,
         "cheaper": cheaper,
         "settings": "" if cheaper == "selected" else "\n".join(settings),
-        "by_provider": {name: change_at(each) for name, each in PROVIDERS.items()},
     }
 
 
-def _assumptions(
-    traffic: Traffic, prices: Prices, rate: float, system_tokens: int, has_log: bool, turns: int
-) -> list[str]:
+def _mean_tokens(conversations: Sequence[Conversation]) -> int:
+    return round(fmean(sum(request.total for request in each) for each in conversations))
+
+
+def _assumptions(traffic: Traffic, prices: Prices, rate: float) -> list[str]:
     count, requests = len(traffic.selected), sum(map(len, traffic.selected))
     said = [
         f"A cached token costs {prices.cached_price:g} of the input price, and writing one costs "
@@ -149,17 +144,19 @@ def _assumptions(
         f"{rate:,.6g} conversations start in an hour (--per-hour), and the cache lasts "
         f"{CACHE_SECONDS // 60} minutes.",
         f"A conversation has {requests / count:.1f} requests (--turns), and your own prompt has "
-        f"{system_tokens:,} tokens (--system-tokens).",
+        f"{traffic.system_tokens:,} tokens (--system-tokens).",
         "Tokens are estimated, and neither output nor a judge is counted.",
     ]
     if prices.needs_markers:
         said.append("Your app marks the end of the system prompt and of the request for caching.")
-    if has_log or turns > 1:
+    if traffic.logged_starts or traffic.least_turns > 1:
         said.append(
             f"Where the text is not known, a first message has {MESSAGE_TOKENS} tokens and each "
             f"exchange adds {EXCHANGE_TOKENS}."
         )
-    if has_log:
+    if traffic.least_turns > 1:
+        said.append("The requests that --turns adds bring no new skill.")
+    if traffic.logged_starts:
         said.append("A logged request with no conversation id is a conversation of its own.")
     if count < _FEW_CONVERSATIONS:
         said.append(
@@ -182,8 +179,6 @@ def _print(report: dict[str, Any]) -> None:
     say(f"\n{verdicts[report['cheaper']]}")
     if report["settings"]:
         say(f"To send everything, put this in pyproject.toml:\n\n{report['settings']}")
-    others = ", ".join(f"{name} {each:+.0f}%" for name, each in report["by_provider"].items())
-    say(f"\nSelected skills against everything, by --provider: {others}.")
     say(f"\nAssumed, for {report['provider']}:")
     for assumption in report["assumptions"]:
         say(f"- {assumption}")

@@ -149,3 +149,23 @@ def test_eval_claims_no_saving(cli, library):
     library(others=3)
     [line] = [line for line in cli("eval").out.splitlines() if line.startswith("tokens")]
     assert "may cost less" in line and "promptkit cost" in line
+
+
+def test_the_whole_library_from_the_fallback_is_cached_like_everything(cost, library, tmp_path):
+    library(others=3)
+    write(tmp_path / "pyproject.toml", '[tool.promptkit]\nfallback = "*"\ntop_k = 0')
+    kit = Kit.discover(observers=[UsageLog("usage.jsonl")])
+    queries = ["my zeppelin image", "my zeppelin branch", "my zeppelin index"]
+    assert len({kit.build(query).fallback for query in queries}) == 3
+    write(tmp_path / "c.json", json.dumps([{"query": each, "skills": "sql"} for each in queries]))
+    for report in (cost("c.json"), cost("usage.jsonl")):
+        assert report["selected"] == report["everything"]
+
+
+def test_a_case_is_priced_by_a_fit_that_never_saw_it(cli, cost, library, tmp_path):
+    library(others=0)
+    rows = [{"query": "my zeppelin leaks", "skills": "git"}, {"query": SQL, "skills": "sql"}]
+    learned = write(tmp_path / "learned.json", json.dumps(rows))
+    asked = write(tmp_path / "asked.json", json.dumps(rows[:1]))
+    assert "Do it" in cli("render", rows[0]["query"], "--learn-from", learned).out
+    assert cost(asked, "--learn-from", learned)["selected"] == cost(asked)["selected"]
