@@ -21,8 +21,16 @@ from promptkit.syntax.yaml import Parsed, YamlSyntaxError, parse_yaml
 CASE_VERSION = 1
 MAX_CASE_FILE_BYTES = 64 * 1024 * 1024
 # YAML would take the "#42" of a query for a comment, and test the rest without a word.
-_PROSE_KEYS = r"query|user|(?:(?:not[-_ ]?)?contains|rubric)(?!: +\[)"
-_UNQUOTED_PROSE = re.compile(rf"^([ -]*+(?:{_PROSE_KEYS}): ++)((?![\"'|>]).* #\S.*)$", re.M | re.I)
+_ANSWER_KEY = r"(?:(?:not[-_ ]?)?contains|matches|rubric):"
+_UNQUOTED = r"((?![\"'|>]).* #\S.*)$"
+_PROSE_KEY = rf"(?:query:|user:|{_ANSWER_KEY}(?! +\[))"
+_PROSE_VALUE = re.compile(rf"^([ -]*+{_PROSE_KEY} ++){_UNQUOTED}", re.M | re.I)
+_PROSE_LIST = re.compile(rf"^( *+){_ANSWER_KEY} *+\n(?:\1 *+- .*+\n?)++", re.M | re.I)
+_PROSE_ITEM = re.compile(rf"^( *+- ++){_UNQUOTED}", re.M)
+# It would also make two texts of an unquoted 1,299 in a list.
+_SPLIT_NUMBER = re.compile(
+    rf"""(?:^|[{{,]) *+{_ANSWER_KEY} *+\[(?:"[^"]*+"|'[^']*+'|[^]["'])*?\d,\d""", re.M | re.I
+)
 _SHEETS = (".csv", ".tsv")
 _DATA_SUFFIXES = (".jsonl", ".json", *_SHEETS)
 CASE_SUFFIXES = (".yaml", ".yml", *_DATA_SUFFIXES)
@@ -212,13 +220,22 @@ def _with_answer(row: dict[str, str], line: int) -> dict[str, Any]:
     answer, others = dict[str, Any](), dict[str, Any]()
     for column, cell in row.items():
         if key := _answer_key(column):
-            texts = [text for text in cell.split("\n") if text.strip()]
-            answer[key] = _json(cell, line) if cell.startswith('["') else texts
+            answer[key] = _texts_in(cell, key, line)
         elif _known_key(column) == "answer" and cell.startswith("{"):
             answer |= _json(cell, line)
         else:
             others[column] = cell
     return others | {"answer": answer} if answer else others
+
+
+def _texts_in(cell: str, key: str, line: int) -> Any:
+    if cell.startswith('["'):
+        return _json(cell, line)
+    # Taken for one text, a list would be found in no answer, and so pass every one.
+    if key == "not_contains" and (";" in cell or cell.startswith("['")):
+        message = 'give each text of "not_contains" its own line in the cell, or write ["a", "b"].'
+        raise FileProblem("bad-case", message, line)
+    return [text for text in cell.split("\n") if text.strip()]
 
 
 @lru_cache(maxsize=1024)
@@ -242,15 +259,19 @@ def _version_problem(version: object) -> str | None:
 
 
 def _yaml(text: str) -> Parsed:
+    if found := _SPLIT_NUMBER.search(text):
+        message = 'a comma between digits would part a number. Put each text in quotes: ["1,299"].'
+        raise FileProblem("bad-case", message, text.count("\n", 0, found.end()) + 1)
+    text = _PROSE_LIST.sub(lambda items: _PROSE_ITEM.sub(_quoted, items[0]), text)
     try:
-        return parse_yaml(_UNQUOTED_PROSE.sub(lambda line: line[1] + _quoted(line[2]), text))
+        return parse_yaml(_PROSE_VALUE.sub(_quoted, text))
     except YamlSyntaxError as error:
         message = f'not valid YAML: {error}. Indent with spaces, and quote text that has ": ".'
         raise FileProblem(error.code, message, error.line) from error
 
 
-def _quoted(text: str) -> str:
-    return json.dumps(text.strip(), ensure_ascii=False)
+def _quoted(line: re.Match[str]) -> str:
+    return line[1] + json.dumps(line[2].strip(), ensure_ascii=False)
 
 
 def _json(text: str, first_line: int) -> Any:
