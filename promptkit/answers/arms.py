@@ -1,10 +1,11 @@
 """The ways to prompt a case that can be compared, and the request that each one makes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 from promptkit._base.delimiters import join
+from promptkit.authoring.evaluation import unseen_by
 from promptkit.authoring.routing import Messages, Routing, route
 from promptkit.cases import Case
 from promptkit.errors import ConfigError
@@ -13,7 +14,6 @@ from promptkit.kit import Kit
 from promptkit.options import EVERY_SKILL
 
 NO_SKILLS, SELECTED, EVERYTHING, AGAINST = "none", "selected", "all", "against"
-WHOLE_LIBRARY: Mapping[str, Any] = {"always": EVERY_SKILL, "budget": 10**9}
 
 
 class Request(NamedTuple):
@@ -23,6 +23,8 @@ class Request(NamedTuple):
     turns: tuple[tuple[str, str], ...]
     # None if no kit had a part in it.
     routing: Routing | None = None
+    # Why the request could not be made.
+    error: str = ""
 
     @property
     def text(self) -> str:
@@ -42,7 +44,7 @@ def no_skills(kit: Kit, system: str = "") -> Arm:
 
 
 def everything(kit: Kit, system: str = "") -> Arm:
-    return partial(_through_the_kit, kit, system, **WHOLE_LIBRARY)
+    return partial(_through_the_kit, kit, system, always=EVERY_SKILL, budget=10**9)
 
 
 def plain_prompt(prompt: str, system: str = "") -> Arm:
@@ -51,7 +53,7 @@ def plain_prompt(prompt: str, system: str = "") -> Arm:
 
 def _through_the_kit(kit: Kit, system: str, case: Case, **options: Any) -> Request:
     messages = (("system", system), *case.messages) if system else case.messages
-    routing = route(kit, messages, context=case.context, **options)
+    routing = route(unseen_by(kit, case), messages, context=case.context, **options)
     if routing.prepared:
         sent = [(each["role"], each["content"]) for each in routing.prepared.request["messages"]]
     else:

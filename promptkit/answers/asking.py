@@ -6,19 +6,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from promptkit._base.disk_cache import DiskCache, default_folder
 from promptkit.answers.arms import Request
+from promptkit.answers.grading import without_thoughts
 from promptkit.formats.base import Message
 from promptkit.kit import Kit, engine_of
 
 if TYPE_CHECKING:
     from promptkit.subagents import Model
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _LONGEST_ERROR = 300
 _UNFINISHED = ("output_limit", "context_window", "paused")
 
@@ -41,7 +42,8 @@ class Question(NamedTuple):
 
     @property
     def key(self) -> str:
-        asked = [_identity(self.model) or id(self.model), *self.request[:2], self.repeat]
+        model = _identity(self.model) or id(self.model)
+        asked = [model, self.request.system, self.request.turns, self.repeat]
         return f"reply {_CACHE_VERSION} {sha256(json.dumps(asked).encode()).hexdigest()}"
 
 
@@ -54,7 +56,7 @@ class Asker:
 
     def known(self, question: Question) -> Said | None:
         """The reply that an earlier run has paid for."""
-        stored = cache.read(question.key) if (cache := self._cache_for(question)) else None
+        stored = self._cache.read(question.key) if self._cache else None
         return Said(*json.loads(stored["reply"].tobytes())) if stored else None
 
     async def ask(self, question: Question, is_usable: Callable[[str], bool] = bool) -> Said:
@@ -63,25 +65,22 @@ class Asker:
             self._asked[key] = asyncio.create_task(self._known_or_new(question, is_usable))
         return await self._asked[key]
 
-    def _cache_for(self, question: Question) -> DiskCache | None:
-        return self._cache if _identity(question.model) else None
-
     async def _known_or_new(self, question: Question, is_usable: Callable[[str], bool]) -> Said:
         if said := self.known(question):
             return said
         async with self._places:
             self.calls += 1
             said = await self._call(question)
-        if (cache := self._cache_for(question)) and not said.error and is_usable(said.text):
+        if self._cache and _identity(question.model) and not said.error and is_usable(said.text):
             stored = np.frombuffer(json.dumps(said).encode(), np.uint8)
-            cache.write(question.key, {"reply": stored})
+            self._cache.write(question.key, {"reply": stored})
         return said
 
     async def _call(self, question: Question) -> Said:
         # Imported late, since routing tests must run without the extra that these need.
         from promptkit.subagents.replies import Reply, ending_of, estimate, stop_reason_of
 
-        system, turns, _ = question.request
+        system, turns = question.request.system, question.request.turns
         history = [Message("user" if role == "user" else "assistant", text) for role, text in turns]
         try:
             async with asyncio.timeout(self._timeout):
@@ -97,17 +96,20 @@ class Asker:
         # A refusal is an answer too, and may be the right one.
         if ending in _UNFINISHED or (ending == "failed" and reason != "refusal"):
             return said._replace(error=f"the reply was cut off ({reason or ending}).")
-        return said if reply.text.strip() else said._replace(error="the reply has no text.")
+        return (
+            said if without_thoughts(reply.text) else said._replace(error="the reply has no text.")
+        )
 
 
 def _identity(model: "Model") -> str | None:
     """What decides a reply, beside the request. None for an app's own model, which may change."""
-    server = getattr(getattr(model, "client", None), "base_url", None)
-    parameters = getattr(model, "_parameters", None)
-    if server is None or parameters is None:
+    from promptkit.subagents import AnthropicModel, OpenAIModel, OpenAIResponsesModel
+
+    if type(model) not in (AnthropicModel, OpenAIModel, OpenAIResponsesModel):
         return None
-    name = getattr(model, "name", "")
-    return repr([type(model).__name__, str(server), name, sorted(parameters.items())])
+    sdk: Any = model
+    parameters = sorted(sdk._parameters.items())
+    return repr([type(model).__name__, str(sdk.client.base_url), sdk.name, parameters])
 
 
 def _reply_cache(kit: Kit) -> DiskCache | None:

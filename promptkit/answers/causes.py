@@ -1,6 +1,6 @@
 """Say why an answer failed: its skill was missed, shortened, or present and not followed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Literal
 
@@ -14,52 +14,44 @@ Cause = Literal["missed", "shortened", "not followed"]
 Test = Callable[[str], bool]
 
 
-def cause_of(case: Case, request: Request, routing: Routing, answer: str) -> tuple[Cause, str]:
-    """The cause, and a sentence that names the skill."""
-    lacking = [(text, test) for text, test in _wanted(case) if not test(answer)]
-    unsent = [(text, test) for text, test in lacking if not test(request.text)]
-    sent = routing.last.skills
-    for name in missing_skills(case, sent):
-        return _missed(routing, name)
-    suspects = [name for name in case.skills + case.relevant if name in sent]
+def cause_of(case: Case, request: Request, answer: str) -> tuple[Cause, str]:
+    """The cause, and a sentence that names the skill. The request is one that a kit has made."""
+    routing = request.routing
+    assert routing is not None and case.answer is not None
+    tests: dict[str, Test] = {text: partial(has_text, wanted=text) for text in case.answer.contains}
+    tests |= {text: partial(has_match, pattern=text) for text in case.answer.matches}
+    lacking = {text: test for text, test in tests.items() if not test(answer)}
+    sent, library = routing.last.skills, routing.last.selection.scope.skills
+
+    # First come the skills that the case names, and then those with a text that the answer lacks.
+    suspects = missing_skills(case, sent) + [n for n in case.skills + case.relevant if n in sent]
     remark = ""
-    if not suspects:
-        suspects = _holding(routing, [test for _, test in unsent or lacking], are_sent=not unsent)
+    for text, test in lacking.items():
+        was_sent = test(request.text)
+        holder = _holder(routing, test, sent if was_sent else library)
+        suspects += holder
+        if not (holder or was_sent):
+            remark = f' No skill has "{text}", so check the skill\'s text and the case.'
     if not suspects:
         suspects = _best_fit(routing)
-        remark = ' To be sure of the skill, name it under "skills".'
-    for name in suspects:
-        if name not in sent:
-            return "missed", _missed(routing, name)[1] + remark
-        if routing.bringing(name).added.get(name, "whole") != "whole":
-            return "shortened", f"The skill {name} was shortened to fit the budget.{remark}"
-    for text, test in unsent:
-        if elsewhere := _holding(routing, [test], are_sent=False):
-            return _missed(routing, elsewhere[0])
-        remark = f' No skill has "{text}", so check the skill\'s text and the case.'
+        remark = remark or ' To be sure of the skill, name it under "skills".'
     if not suspects:
         return "missed", f"No skill was selected, so the one that it needs was missed.{remark}"
+
+    for name in suspects:
+        if name not in sent:
+            return "missed", f"The skill {name} was missed. {routing.why(name)}{remark}"
+        if routing.bringing(name).added.get(name, "whole") != "whole":
+            return "shortened", f"The skill {name} was shortened to fit the budget.{remark}"
     return "not followed", f"The skill {suspects[0]} was present and not followed.{remark}"
 
 
-def _missed(routing: Routing, name: str) -> tuple[Cause, str]:
-    return "missed", f"The skill {name} was missed. {routing.why(name)}"
-
-
-def _wanted(case: Case) -> Iterator[tuple[str, Test]]:
-    for text in case.answer.contains if case.answer else ():
-        yield text, partial(has_text, wanted=text)
-    for pattern in case.answer.matches if case.answer else ():
-        yield pattern, partial(has_match, pattern=pattern)
-
-
-def _holding(routing: Routing, tests: list[Test], *, are_sent: bool) -> list[str]:
-    """The skill that has the wanted text, and of several the one that fits the request best."""
+def _holder(routing: Routing, test: Test, among: Collection[str]) -> list[str]:
+    """The skill that has the text, if any does, and of several the one that fits best."""
     skills = routing.last.selection.scope.skills
-    among = [name for name in routing.last.skills if name in skills] if are_sent else skills
-    holders = [name for name in among if any(test(skills[name].instructions) for test in tests)]
     ranked = [match.name for match in routing.topic.selection.search.ranked(len(skills))]
-    return [*(name for name in ranked if name in holders), *holders][:1]
+    names = (name for name in [*ranked, *skills] if name in among)
+    return [name for name in names if test(skills[name].instructions)][:1]
 
 
 def _best_fit(routing: Routing) -> list[str]:

@@ -14,8 +14,9 @@ from promptkit.syntax.expected_answer import Answer
 
 _PATTERN_SECONDS = 2
 _PLAIN_MARKS = str.maketrans("‘’“”‐‑–", "''\"\"---")
-# A reasoning model on a local server sends its thoughts in the text.
-_THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.S)
+# A reasoning model on a local server sends its thoughts in the text. Its chat template may
+# have opened them already, and it may never close them.
+_THOUGHTS = re.compile(r"\A\s*+(?:<think>.*?(?:</think>|\Z)|(?:(?!<think>).)*?</think>)", re.S)
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.S)
 # It shows no sample of a verdict, since a weak model would copy that, and so pass every answer.
 _GRADER_PROMPT = """You grade an assistant's answer. The next message is a JSON object with the \
@@ -39,10 +40,13 @@ def without_thoughts(text: str) -> str:
 
 
 def has_text(text: str, wanted: str) -> bool:
-    """A price of 49 is not found in 449, in 1,049 or in 49.50."""
+    """A price of 49 is not found in 449, in 1,049 or in 49.50, and 9.9 is found in 9.90."""
     wanted = _folded(wanted)
     before = r"(?<!\d)(?<!\d[.,])" if wanted[0].isdigit() else ""
-    after = r"(?!\d|,\d{3}|\.0*[1-9])" if wanted[-1].isdigit() else ""
+    after = r"(?!\d|[.,]\d{3}|[.,]0*[1-9])" if wanted[-1].isdigit() else ""
+    if re.search(r"\d[.,]\d\Z", wanted):
+        # JSON and spreadsheets save 9.90 as 9.9.
+        after = "0?" + after
     pattern, text = re.compile(before + re.escape(wanted) + after), _folded(text)
     # Models put parts of a phrase in bold.
     return bool(pattern.search(text) or pattern.search(text.replace("**", "")))

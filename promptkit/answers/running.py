@@ -1,14 +1,15 @@
 """Run answer cases: make each request, ask the model, and check what it says."""
 
-import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from asyncio import gather
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, product
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from attrs import evolve, frozen
 
 from promptkit._base.threads import call_within
 from promptkit.answers.arms import SELECTED, Arm, Request, selected
-from promptkit.answers.asking import Asker, Question, Said
+from promptkit.answers.asking import Asker, Question
 from promptkit.answers.causes import Cause, cause_of
 from promptkit.answers.grading import grader_request, read_verdict, text_failures, without_thoughts
 from promptkit.cases import Case
@@ -86,61 +87,65 @@ class Run:
         repeat: int = 1,
     ) -> None:
         self._asker, self._model, self._grader = asker, model, grader or model
-        self._cases, self._repeats = cases, range(repeat)
-        self._requests = {name: [_made(arm, case) for case in cases] for name, arm in arms.items()}
+        self._repeats = range(repeat)
+        self._requests = {
+            name: [(case, _request(arm, case)) for case in cases] for name, arm in arms.items()
+        }
         self.size = len(arms) * len(cases) * repeat
 
     def calls(self) -> Calls:
-        answers, grades, cached = set[str](), set[object](), set[str]()
-        for case, question in self._questions():
-            if not (said := self._asker.known(question)):
-                answers.add(question.key)
-                grades.update((question.key, criterion) for criterion in _rubric(case))
+        answers, grades, cached = set[str](), set[str](), set[str]()
+        for (case, request), repeat in product(chain(*self._requests.values()), self._repeats):
+            if request.error:
                 continue
-            cached.add(question.key)
+            question = Question(self._model, request, repeat)
+            said = self._asker.known(question)
+            (cached if said else answers).add(question.key)
+            # An answer that is still to come is like no other, so its key stands in for it.
+            answer = without_thoughts(said.text) if said else question.key
             for criterion in _rubric(case):
-                grade = self._grade_question(case, without_thoughts(said.text), criterion)
+                grade = Question(self._grader, grader_request(case, answer, criterion))
                 (cached if self._asker.known(grade) else grades).add(grade.key)
         return Calls(len(answers), len(grades), len(cached))
 
-    def _questions(self) -> Iterator[tuple[Case, Question]]:
-        for requests in self._requests.values():
-            for case, request in zip(self._cases, requests, strict=True):
-                if isinstance(request, Request):
-                    yield from ((case, Question(self._model, request, n)) for n in self._repeats)
-
     async def results(self, advance: Callable[[], None] = lambda: None) -> Results:
-        async def one(name: str, case: Case, request: Request | str, repeat: int) -> AnswerResult:
+        async def run(arm: str, case: Case, request: Request, repeat: int) -> AnswerResult:
             result = await self._result(case, request, repeat)
             advance()
-            return _explained(result, request) if name == SELECTED else result
+            if arm != SELECTED or result.passed or result.cause:
+                return result
+            cause, explanation = cause_of(case, request, result.text)
+            return evolve(result, cause=cause, explanation=explanation)
 
         # Arm by arm, so that requests which begin alike follow each other into a provider's cache.
-        async with asyncio.TaskGroup() as group:
-            tasks = {
-                name: [
-                    [group.create_task(one(name, case, request, n)) for n in self._repeats]
-                    for case, request in zip(self._cases, requests, strict=True)
-                ]
-                for name, requests in self._requests.items()
-            }
-        return {name: [[t.result() for t in runs] for runs in arm] for name, arm in tasks.items()}
+        results: Results = {}
+        for arm, requests in self._requests.items():
+            cases = (gather(*(run(arm, *each, n) for n in self._repeats)) for each in requests)
+            results[arm] = await gather(*cases)
+        return results
 
-    async def _result(self, case: Case, request: Request | str, repeat: int) -> AnswerResult:
-        if isinstance(request, str):
-            return AnswerResult(case, failures=(request,), cause="error")
+    async def _result(self, case: Case, request: Request, repeat: int) -> AnswerResult:
+        if request.error:
+            return AnswerResult(case, failures=(request.error,), cause="error")
         said = await self._asker.ask(Question(self._model, request, repeat))
-        result = _ungraded(case, request, said)
+        result = AnswerResult(
+            case,
+            without_thoughts(said.text),
+            request.routing.last.skills if request.routing else (),
+            input_tokens=said.input_tokens,
+            output_tokens=said.output_tokens,
+            is_estimate=said.is_estimate,
+        )
         if said.error or case.answer is None:
             return evolve(result, failures=(f"The model failed: {said.error}",), cause="error")
-        grades = await asyncio.gather(*(self._grade(case, result.text, c) for c in _rubric(case)))
-        failures = *text_failures(case.answer, result.text), *(said for said, _ in grades if said)
-        has_error = any(is_error for _, is_error in grades)
-        return evolve(result, failures=failures, cause="error" if has_error else None)
+        grades = await gather(*(self._grade(case, result.text, each) for each in _rubric(case)))
+        unmet = [failure for failure, _ in grades if failure]
+        result = evolve(result, failures=(*text_failures(case.answer, result.text), *unmet))
+        return evolve(result, cause="error") if any(is_error for _, is_error in grades) else result
 
     async def _grade(self, case: Case, answer: str, criterion: str) -> tuple[str, bool]:
         """The failure, if there is one, and whether it is the grader's own."""
-        question = self._grade_question(case, answer, criterion)
+        question = Question(self._grader, grader_request(case, answer, criterion))
         said = await self._asker.ask(question, lambda text: bool(read_verdict(text, answer)))
         if said.error:
             return f'The grader failed on "{criterion}": {said.error}', True
@@ -149,9 +154,6 @@ class Run:
         failure = f'Not met: "{criterion}". {verdict.reason}'.strip()
         return ("" if verdict.passed else failure), False
 
-    def _grade_question(self, case: Case, answer: str, criterion: str) -> Question:
-        return Question(self._grader, grader_request(case, answer, criterion))
-
 
 def run_answer_case(
     kit: Kit, case: Case, model: "Model", *, grader: "Model | None" = None, system: str = ""
@@ -159,6 +161,7 @@ def run_answer_case(
     """Send a case through the kit to a model, and check the answer.
 
     The replies of promptkit's own model classes are cached by request, unless the kit has no cache.
+    A case that the kit has learned from is routed by a fit that never saw it.
 
     Args:
         kit: The kit to test.
@@ -183,31 +186,12 @@ def run_answer_case(
     return results[SELECTED][0][0]
 
 
-def _made(arm: Arm, case: Case) -> Request | str:
-    """The request, or why this case has none."""
+def _request(arm: Arm, case: Case) -> Request:
     try:
         return arm(case)
     except PromptkitError as error:
-        return str(error)
+        return Request("", (), error=str(error))
 
 
 def _rubric(case: Case) -> tuple[str, ...]:
     return case.answer.rubric if case.answer else ()
-
-
-def _ungraded(case: Case, request: Request, said: Said) -> AnswerResult:
-    return AnswerResult(
-        case,
-        without_thoughts(said.text),
-        request.routing.last.skills if request.routing else (),
-        input_tokens=said.input_tokens,
-        output_tokens=said.output_tokens,
-        is_estimate=said.is_estimate,
-    )
-
-
-def _explained(result: AnswerResult, request: Request | str) -> AnswerResult:
-    if result.passed or result.cause or isinstance(request, str) or request.routing is None:
-        return result
-    cause, explanation = cause_of(result.case, request, request.routing, result.text)
-    return evolve(result, cause=cause, explanation=explanation)

@@ -73,28 +73,29 @@ def _judged(runs: Runs) -> Tally:
 
 def _difference(ours: Sequence[Runs], theirs: Sequence[Runs]) -> dict[str, Any]:
     """How the selected skills do against another arm."""
-    rows = [(a[0].case, _judged(a), _judged(b)) for a, b in zip(ours, theirs, strict=True)]
-    # A case whose runs all came out alike cannot tell the arms apart.
-    mixed = [(c, a, b) for c, a, b in rows if a.runs and b.runs]
-    mixed = [(c, a, b) for c, a, b in mixed if 0 < a.passed + b.passed < a.runs + b.runs]
-    chance = p_value([(a, b) for _, a, b in mixed])
-    gain = sum((_share(a) - _share(b)) * a.runs * b.runs / (a.runs + b.runs) for _, a, b in mixed)
-    flipped = [
-        {
-            "place": case.place,
-            "query": str(case),
-            "change": "gained" if _share(a) > _share(b) else "lost",
-            "selected": a._asdict(),
-            "other": b._asdict(),
-            # Among many cases one will look clear by chance, so each needs a smaller chance.
-            "is_clear": p_value([(a, b)]) < SIGNIFICANCE / len(mixed),
-        }
-        for case, a, b in mixed
-        if abs(_share(a) - _share(b)) > 0.5
-    ]
+    mixed = []
+    for our_runs, their_runs in zip(ours, theirs, strict=True):
+        one, other = _judged(our_runs), _judged(their_runs)
+        # A case whose runs all came out alike cannot tell the arms apart.
+        if one.runs and other.runs and 0 < one.passed + other.passed < one.runs + other.runs:
+            mixed.append((our_runs[0].case, one, other))
+    chance = p_value([(one, other) for _, one, other in mixed])
+    gain, flipped = 0.0, []
+    for case, one, other in mixed:
+        # Our passes beyond those to expect, if the two arms were alike.
+        gain += one.passed - one.runs * (one.passed + other.passed) / (one.runs + other.runs)
+        change = one.passed / one.runs - other.passed / other.runs
+        if abs(change) > 0.5:
+            flipped.append(
+                {
+                    "place": case.place,
+                    "query": str(case),
+                    "change": "gained" if change > 0 else "lost",
+                    "selected": one._asdict(),
+                    "other": other._asdict(),
+                    # Among many cases one will look clear by chance, so each needs a smaller one.
+                    "is_clear": p_value([(one, other)]) < SIGNIFICANCE / len(mixed),
+                }
+            )
     verdict = "unclear" if chance >= SIGNIFICANCE else "better" if gain > 0 else "worse"
     return {"verdict": verdict, "p_value": round(chance, 4), "flipped": flipped}
-
-
-def _share(tally: Tally) -> float:
-    return tally.passed / tally.runs

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -75,40 +75,29 @@ def _of_ref(ref: str, flags: Flags, scratch: Path) -> Kit:
     # The mark ends the search for the project's files where the repository's own would.
     for folder in (copy / ".git", here):
         folder.mkdir(parents=True, exist_ok=True)
-    skills, agents = (_moved(each, top, copy) for each in (flags.skills, flags.agents))
+    skills = [_moved(source, top, copy) for source in flags.skills]
+    agents = [_moved(source, top, copy) for source in flags.agents]
     with chdir(here):
         return load_kit(evolve(flags, skills=skills, agents=agents), starter=False)
 
 
-def _moved(sources: Sequence[str], top: Path, copy: Path) -> list[str]:
-    """Each path into the repository, as the same path into its copy."""
-    moved = []
-    for source in sources:
-        path = Path(source).expanduser().resolve()
-        if path.exists() and path.is_relative_to(top):
-            path = copy / path.relative_to(top)
-        elif path.exists():
-            note(f"{source} is outside the repository, so both sides have it as it is now.")
-        else:
-            moved.append(source)
-            continue
-        moved.append(str(path))
-    return moved
+def _moved(source: str, top: Path, copy: Path) -> str:
+    """A path into the repository, as the same path into its copy. A URL stays as it is."""
+    path = Path(source).expanduser().resolve()
+    if not path.exists():
+        return source
+    if path.is_relative_to(top):
+        return str(copy / path.relative_to(top))
+    note(f"{source} is outside the repository, so both sides have it as it is now.")
+    return str(path)
 
 
 def _git(*arguments: str, **variables: str) -> str:
     # Large files are not fetched, and the repository's hooks do not run.
     environment = os.environ | variables | {"GIT_LFS_SKIP_SMUDGE": "1"}
-    command = [
-        "git",
-        "-c",
-        "core.fsmonitor=false",
-        "-c",
-        f"core.hooksPath={os.devnull}",
-        *arguments,
-    ]
+    git = ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
     try:
-        ran = subprocess.run(command, capture_output=True, env=environment, check=False)
+        ran = subprocess.run([*git, *arguments], capture_output=True, env=environment, check=False)
     except FileNotFoundError as error:
         raise ConfigError("git is not installed.") from error
     if ran.returncode:

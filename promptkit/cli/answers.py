@@ -90,10 +90,8 @@ def _models(flags: Flags, own: AnswerFlags) -> tuple["Model", "Model"]:
     if not flags.model:
         raise click.UsageError("--answers needs --model MODEL.")
     model = make_model(flags.model, flags.api, flags.base_url, own.model_parameters())
-    api = own.grader_api or flags.api
-    is_alike = (api == "anthropic") == (flags.api == "anthropic")
-    server = own.grader_base_url or (flags.base_url if is_alike else None)
-    return model, make_model(own.grader or flags.model, api, server, {}, "--grader-base-url")
+    server = own.grader_base_url or flags.base_url
+    return model, make_model(own.grader or flags.model, flags.api, server, {}, "--grader-base-url")
 
 
 def _cases(flags: Flags, kit: Kit, paths: Sequence[str]) -> AnswerCases:
@@ -130,26 +128,18 @@ def _print_failures(summary: Summary) -> None:
 
 
 def _print_arms(summary: Summary) -> None:
-    rows = [
-        [
-            label_of(summary, name),
-            f"{arm['passed']} of {arm['runs']} ({arm['pass_rate']:.0f}%)",
-            "{:.0f} to {:.0f}%".format(*arm["interval"]),
-            str(arm["errors"]),
-            *(
-                f"{'~' * arm['is_estimate']}{arm[key]:,}"
-                for key in ("input_tokens", "output_tokens")
-            ),
-        ]
-        for name, arm in summary["arms"].items()
-    ]
+    rows = []
+    for name, arm in summary["arms"].items():
+        passed = f"{arm['passed']} of {arm['runs']} ({arm['pass_rate']:.0f}%)"
+        interval = "{:.0f} to {:.0f}%".format(*arm["interval"])
+        about = "~" if arm["is_estimate"] else ""
+        tokens = f"{about}{arm['input_tokens']:,}", f"{about}{arm['output_tokens']:,}"
+        rows.append([label_of(summary, name), passed, interval, str(arm["errors"]), *tokens])
     print_table(["Prompt", "Passed", "95% interval", "Errors", "Tokens in", "Tokens out"], rows)
     for name, difference in summary["differences"].items():
         say(f"\n{one_line(verdict_on(summary, name))}")
-        for flip in difference["flipped"][:_SHOWN]:
+        for flip in difference["flipped"]:
             say(f"  {about_flip(flip)} {flip['place']}: {one_line(flip['query'], 100)}")
-        if len(difference["flipped"]) > _SHOWN:
-            say(f"  and {len(difference['flipped']) - _SHOWN} more; --json has them all.")
     left_out = len(summary["skipped"]) + len(summary["problems"])
     not_run = f" Not run: {left_out}." if left_out else ""
     say(f"\nCases: {summary['cases']}. Failed: {summary['failed']}.{not_run}")

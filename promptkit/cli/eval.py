@@ -15,7 +15,7 @@ from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.authoring.held_out import learning_report
 from promptkit.cases import Case
-from promptkit.cli.answer_flags import AnswerFlags, answer_options
+from promptkit.cli.answer_flags import ANSWER_OPTIONS, AnswerFlags
 from promptkit.cli.flags import MODEL, SELECTION, SOURCES, Flags, command_with, json_option
 from promptkit.cli.learning import print_learning
 from promptkit.cli.loading import boundary_of, load_kit
@@ -45,7 +45,6 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @json_option
 @click.option("--answers", is_flag=True, help="Test the answers of --model, and not the routing.")
-@answer_options
 def eval_command(
     flags: Flags,
     cases: tuple[str, ...],
@@ -122,6 +121,9 @@ def eval_command(
     if baseline:
         return int(bool(regressed) or not all(result.passed for result in new))
     return int(bool(failures) and fail_under is None and not save_to)
+
+
+eval_command.params += ANSWER_OPTIONS
 
 
 def _progress(total: int, done: int) -> None:
