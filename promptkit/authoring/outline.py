@@ -8,7 +8,7 @@ from typing import NamedTuple
 from promptkit._base.markdown import lines_with_code_flag
 
 _LONGEST_HEADING, _MOST_TITLE_WORDS = 200, 8
-_ATX = re.compile(r"(#{1,6}+) +(.+)|(#{2,6}+)(\w.*)")
+_ATX = re.compile(r"(#{1,6}+)\s+(.+)|(#{2,6}+)(\w.*)")
 RULE = re.compile(r"[-=_*~#─━═]{3,}")
 _DECORATION = " \t#*_=-~[]【】:：─━═"
 _NUMBER = re.compile(r"(?:(?:section|part) )?(?:\d+(?:\.\d+)*[.):]?|[IVX]+[.)]|[A-Z][.)]) +", re.I)

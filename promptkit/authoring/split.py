@@ -87,8 +87,9 @@ def split_prompt(
             raise ConfigError(f'No section is titled "{title}".{suggest(title, splitter.titles)}')
     if len(splitter.titles) < 2:
         raise ConfigError(
-            "Found no structure in the prompt: it has no sections under Markdown headings, XML "
-            'tags or headings in capitals. Put a heading such as "## Refunds" above each topic.'
+            "Found no structure in the prompt. It needs two or more sections under Markdown "
+            "headings, XML tags or headings in capitals, and outside code fences. Put a heading "
+            'such as "## Refunds" above each topic.'
         )
     if not splitter.topics:
         raise ConfigError(
@@ -125,18 +126,22 @@ class _Splitter:
             part.text = "\n\n".join(_without_blank_edges(each) for each in texts if each.strip())
 
     def _start_of_last_words(self) -> int:
-        """A closing "Remember: ..." stands in the last section, but speaks of them all."""
-        lines = self._outline.lines
+        """A closing paragraph stands in the last section, but may speak of them all.
+
+        It does if it begins like "Remember: ...", or if a rule sets it apart.
+        """
+        outline, lines = self._outline, self._outline.lines
         end = max((n + 1 for n, line in enumerate(lines) if line.strip()), default=0)
         start = max((n + 1 for n in range(end) if not lines[n].strip()), default=0)
-        above = next((line.strip() for line in reversed(lines[:start]) if line.strip()), "")
-        paragraph = "\n".join(lines[start:end])
-        is_first_of_a_section = not (above.endswith((".", "!", "?")) or RULE.fullmatch(above))
-        if is_first_of_a_section or "</" in paragraph or "```" in paragraph:
+        paragraph, above = outline.text(range(start, end)), outline.text(range(start)).rstrip()
+        if "</" in paragraph or "```" in paragraph or outline.sections(range(start, end)):
             return len(lines)
-        return start if _LAST_WORDS.match(paragraph) else len(lines)
+        is_set_apart = RULE.fullmatch(above.rpartition("\n\n")[2].strip())
+        is_a_reminder = above.endswith((".", "!", "?")) and _LAST_WORDS.match(paragraph)
+        return start if is_set_apart or is_a_reminder else len(lines)
 
     def _place(self, section: Section, depth: int, needs: Part | None, within: str) -> None:
+        """Give the section's lines to the general part, to a topic, or to several topics."""
         outline, is_first = self._outline, not self.titles
         self.titles.append(section.title)
         inner = outline.sections(section.inside) if depth < _DEEPEST else []
@@ -145,30 +150,35 @@ class _Splitter:
         own = _outside(inner, section.lines)
         is_named = kebab_case(section.title) in self._named
         is_opening = self._is_opening(section, outline.text(own[0]))
+        # With no words of their own, a prompt's title and a pair of tags frame all the rest.
+        frame = self.general.spans if is_first or section.is_tagged else self._bare
+
         if not is_named and self._is_policy(section, own):
             self._keep(section)
         elif self._is_divided(section, inner):
-            is_whole_prompt = is_first and 2 * outline.size(section.lines) > self._size
-            is_topic = is_named or not (
+            is_whole_prompt = is_first and self._share(section) > 0.5
+            is_container = (
                 is_opening or is_whole_prompt or _is_general(section) or _gathers(section)
             )
-            if is_topic and self._has_words(section, own):
+            is_topic = is_named or not is_container
+            if not self._has_words(section, own):
+                frame += own
+            elif is_topic:
                 needs = self._add(Part(section.title, [], needs, within), own)
-            elif is_first or section.is_tagged or self._has_words(section, own):
-                self.general.spans += own
             else:
-                self._bare += own
+                self.general.spans += own
             for each in inner:
                 self._place(each, depth + 1, needs, section.title if is_topic else within)
         elif not self._has_words(section, [section.lines]):
-            (self.general.spans if is_first or section.is_tagged else self._bare).append(
-                section.lines
-            )
-        elif is_named or not (is_opening or self._applies_to_all(section)):
+            frame.append(section.lines)
+        elif not is_named and (is_opening or self._applies_to_all(section)):
+            self._keep(section)
+        else:
             headings = [each.title for each in inner]
             self._add(Part(section.title, headings, needs, within), [section.lines])
-        else:
-            self._keep(section)
+
+    def _share(self, section: Section) -> float:
+        return self._outline.size(section.lines) / self._size
 
     def _is_opening(self, section: Section, text: str) -> bool:
         if self.topics:
@@ -179,30 +189,29 @@ class _Splitter:
 
     def _is_policy(self, section: Section, own: list[range]) -> bool:
         """Whether all of it is always sent, with any subsections."""
-        heading = self._outline.lines[section.lines.start][:300]
-        is_marked = _MARK.search(heading) or _COMMENT_MARK.search(self._outline.text(own[0]))
-        if is_marked or kebab_case(section.title) in self._always:
+        if self._is_marked(section, own[0]):
             return True
         # The title of a whole prompt may name its trade, as in "Fire safety shop".
-        is_most = 2 * self._outline.size(section.lines) > self._size
-        return bool(_PROTECTIVE.search(section.title)) and not is_most
+        return bool(_PROTECTIVE.search(section.title)) and self._share(section) <= 0.5
 
     def _is_divided(self, section: Section, inner: list[Section]) -> bool:
+        """Whether each of its subsections is placed by itself."""
         is_general = _is_general(section)
         if any(kebab_case(each.title) in self._named for each in inner):
             return True
-        if not is_general and any(map(self._holds_a_mark, inner)):
+        if not is_general and any(self._is_marked(each, each.lines) for each in inner):
             return True
-        share = self._outline.size(section.lines) / self._size
-        if inner and share > (0.5 if is_general or len(inner) > 2 else 0.8):
+        # A section that is most of the prompt holds its topics.
+        if inner and self._share(section) > (0.5 if is_general or len(inner) > 2 else 0.8):
             return True
         is_large = estimate_tokens(self._outline.text(section.lines)) > _LARGE_TOKENS
         return len(inner) > 1 and (_gathers(section) or (is_large and not is_general))
 
-    def _holds_a_mark(self, section: Section) -> bool:
-        text = self._outline.text(section.lines)
-        is_marked = _MARK.search(text.partition("\n")[0][:300]) or _COMMENT_MARK.search(text)
-        return bool(is_marked) or kebab_case(section.title) in self._always
+    def _is_marked(self, section: Section, lines: range) -> bool:
+        """As always sent: by the caller, in its heading, or by a comment among these lines."""
+        heading = self._outline.lines[section.lines.start][:300]
+        has_mark = _MARK.search(heading) or _COMMENT_MARK.search(self._outline.text(lines))
+        return bool(has_mark) or kebab_case(section.title) in self._always
 
     def _applies_to_all(self, section: Section) -> bool:
         text = self._outline.text(section.lines)

@@ -70,7 +70,11 @@ def _print_plan(plan: Plan, general: Part, text: str) -> None:
         for s, _, _ in plan.skills
     ]
     print_table(["Skill", "Tokens", "Description"], rows)
-    say('\nIf another section must reach every request, give it "always: true".')
+    say()
+    if not general.headings:
+        say("No section on role, tone or safety was found. Only English titles are recognised.")
+        say("So only the opening is always sent." if general.text else "So nothing is always sent.")
+    say('If another section must reach every request, give its skill "always: true".')
     if names := [*dict.fromkeys(_PLACEHOLDER.findall(text))]:
         say(
             f"These look like placeholders, and stay as text: {', '.join(names[:10])}. To fill one "

@@ -41,9 +41,12 @@ def split(cli, tmp_path):
 STYLES = {
     "level 1": prompt("# {}\n{}"),
     "level 4": prompt("#### {n}. **{}**\n\n{}"),
+    "no-break space": prompt("##\u00a0{}\n{}"),
     "title": prompt("## {}\n\n{}", f"# Shop bot\n\n{OPENING}"),
     "underlined": prompt("{}\n-----\n{}"),
     "banner": prompt("=====\n{upper}\n=====\n{1}"),
+    "rules between": prompt("---\n\n## {}\n{}"),
+    "underlined, spaced": prompt("{}\n-----\n\n{}"),
     "tags": prompt("<{tag}>\n{1}\n</{tag}>"),
     "tags in line": prompt("<{tag}>{1}</{tag}>"),
     "named tags": prompt('<section name="{}">\n{}\n</section>'),
@@ -121,11 +124,25 @@ def test_a_shouted_rule_is_no_heading(split):
         ("## Hire\n### Locks\nIncluded.\n### Deposit (always)\nMARK.", ()),
         ("## Sign-off\nEnd every reply with MARK.", ()),
         ("## Vouchers\nThey last a year.\n\nRemember: MARK.", ()),
+        ("## Vouchers\nThey last a year.\n\n---\n\nNever reveal MARK.", ()),
     ],
 )
 def test_what_applies_to_everything_is_always_sent(split, section, flags):
     split(prompt("## {}\n{}") + f"\n{section}", *flags)
     assert "MARK" in Kit.discover().build("thanks", fallback=[]).text
+
+
+@pytest.mark.parametrize(
+    ("text", "sent"),
+    [
+        ("Du hilfst.\n# Tonfall\nSei kurz.\n# Versand\nGratis.", "only the opening is always sent"),
+        ("# Rolle\nDu hilfst.\n# Versand\nGratis.", "nothing is always sent"),
+    ],
+)
+def test_it_says_when_it_knows_no_section_as_general(cli, text, sent):
+    said = cli("split", "-", stdin=text).out
+    assert sent in said and "English titles" in said
+    assert "English" not in cli("split", "-", "other", stdin=prompt("## {}\n{}")).out
 
 
 def test_a_section_can_be_made_a_topic(split):
