@@ -33,14 +33,9 @@ _ITEM = re.compile(r"^\s*+(?:[-*•]|\d+[.)]) ")
 _FIGURE = re.compile(r"[$£€¥]?(?<![A-Za-z\d])\d(?:[\d.,:]*\d)?%?(?![A-Za-z\d])")
 
 
-class NewSkill(NamedTuple):
-    skill: Skill
-    path: Path
-    text: str
-
-
 class Plan(NamedTuple):
-    skills: list[NewSkill]
+    skills: list[Skill]
+    folder: Path
     # The tokens of a prompt with all of the project's skills, and the budget for them.
     tokens: int
     budget: int
@@ -58,31 +53,22 @@ def plan_files(general: Part, topics: Sequence[Part], project: Path, trust: Trus
     if "skills" in table and not configured:
         raise ConfigError('The project\'s "skills" setting names no folder to write to. Add one.')
     folder = configured[0] if configured else project.absolute() / "skills"
-    new = [
-        NewSkill(skill, folder / skill.name / "SKILL.md", _file_text(skill))
-        for skill in _skills(general, topics)
-    ]
-    trust.boundary.check(each.path for each in new)
-    taken = [
-        each.skill.name
-        for each in new
-        if (each.skill.name in present or each.path.parent.exists()) and not _is_written(each)
-    ]
+    new = _skills(general, topics)
+    trust.boundary.check(folder / skill.name / "SKILL.md" for skill in new)
+    taken = [skill.name for skill in new if skill.name in present or (folder / skill.name).exists()]
     if taken:
         raise ConfigError(
             f"The project already has {', '.join(taken)}, so nothing was written. "
             "Move those skills away, or name another folder as PROJECT."
         )
-    library = {**present, **{each.skill.name: each.skill for each in new}}
-    return _with_settings(new, list(library.values()), table)
+    return _with_settings(new, folder, [*present.values(), *new], table)
 
 
 def write_skills(plan: Plan) -> None:
-    for each in plan.skills:
-        if not _is_written(each):
-            each.path.parent.mkdir(parents=True)
-            with each.path.open("x", encoding="utf-8", newline="\n") as file:
-                file.write(each.text)
+    for skill in plan.skills:
+        folder = plan.folder / skill.name
+        folder.mkdir(parents=True)
+        (folder / "SKILL.md").write_text(_file_text(skill), encoding="utf-8", newline="\n")
 
 
 def add_settings(project: Path, lines: Sequence[str]) -> bool:
@@ -104,11 +90,9 @@ def add_settings(project: Path, lines: Sequence[str]) -> bool:
     return True
 
 
-def _is_written(new: NewSkill) -> bool:
-    return new.path.is_file() and new.path.read_bytes() == new.text.encode()
-
-
-def _with_settings(new: list[NewSkill], library: list[Skill], table: dict[str, Any]) -> Plan:
+def _with_settings(
+    new: list[Skill], folder: Path, library: list[Skill], table: dict[str, Any]
+) -> Plan:
     # A template would need a context, and its text is a fair measure of its size.
     plain = [Skill(s.name, s.description, s.instructions, always=s.always) for s in library]
     kit = Kit.load(plain, cache=False)
@@ -118,7 +102,7 @@ def _with_settings(new: list[NewSkill], library: list[Skill], table: dict[str, A
         return kit.build("", always=always, budget=_NO_LIMIT).tokens
 
     # Each section was whole in the prompt, so each must still fit beside the general part.
-    topics = [each.skill for each in new if not each.skill.always]
+    topics = [skill for skill in new if not skill.always]
     largest = max(topics, key=lambda skill: len(skill.instructions))
     settings = []
     if (needed := tokens([largest.name, *largest.prerequisites])) > budget:
@@ -126,7 +110,7 @@ def _with_settings(new: list[NewSkill], library: list[Skill], table: dict[str, A
         settings.append(f"budget = {budget}")
     if tokens("*") <= budget and "fallback" not in table:
         settings.append('fallback = "*"')
-    return Plan(new, tokens("*"), budget, settings)
+    return Plan(new, folder, tokens("*"), budget, settings)
 
 
 def _skills(general: Part, topics: Sequence[Part]) -> list[Skill]:

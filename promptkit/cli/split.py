@@ -50,7 +50,7 @@ def split_command(
     write_skills(plan)
     has_set = bool(plan.settings) and add_settings(project, plan.settings)
     _print_plan(plan, general, text)
-    say(f"\nWrote {len(plan.skills)} skills to {short_path(plan.skills[0].path.parent.parent)}.")
+    say(f"\nWrote {len(plan.skills)} skills to {short_path(plan.folder)}.")
     if has_set:
         say(f"Set {' and '.join(plan.settings)} in {project / 'pyproject.toml'}.")
     elif plan.settings:
@@ -67,7 +67,7 @@ def _print_plan(plan: Plan, general: Part, text: str) -> None:
     always_sent = f"Always sent: {', '.join(['the opening', *general.headings])}"
     rows = [
         (s.name, f"{estimate_tokens(s.instructions):,}", always_sent if s.always else s.description)
-        for s, _, _ in plan.skills
+        for s in plan.skills
     ]
     print_table(["Skill", "Tokens", "Description"], rows)
     say()

@@ -238,12 +238,11 @@ def test_a_prompt_that_cannot_be_split_says_why(cli, tmp_path, text, flags, mess
     assert (ran.status, message in ran.err, [*tmp_path.iterdir()]) == (1, True, [])
 
 
-def test_the_example_splits_into_a_new_folder_and_again(cli):
+def test_the_example_splits_into_a_new_folder_once(cli):
     example = REPOSITORY / "examples/long_prompt/prompt.md"
     assert (cli("split", example, "bot", "--dry-run").status, Path("bot").exists()) == (0, False)
-    for _ in range(2):
-        ran = cli("split", example, "bot")
-        assert ran.status == 0
+    ran = cli("split", example, "bot")
+    assert (ran.status, cli("split", example, "bot").status) == (0, 1)
     for step in ("embeddings", "promptkit teach", "promptkit eval", "promptkit cost"):
         assert step in ran.out
     assert len(Kit.discover("bot").skills) == 12
