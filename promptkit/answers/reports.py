@@ -6,33 +6,11 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from promptkit.answers.arms import AGAINST, EVERYTHING, NO_SKILLS, SELECTED
+from promptkit.answers.arms import SELECTED
 
 Summary = Mapping[str, Any]
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_LABELS = {NO_SKILLS: "no skills", SELECTED: "selected skills", EVERYTHING: "whole library"}
-_VERDICTS = {
-    "better": "the selected skills do better",
-    "worse": "the selected skills do worse",
-    "unclear": "no clear difference",
-}
-
-
-def label_of(summary: Summary, arm: str) -> str:
-    return str(summary["against"]) if arm == AGAINST else _LABELS[arm]
-
-
-def verdict_on(summary: Summary, arm: str) -> str:
-    difference = summary["differences"][arm]
-    chance = difference["p_value"]
-    odds = "p < 0.001" if chance < 0.001 else f"p = {chance:.2g}"
-    return f"Against {label_of(summary, arm)}: {_VERDICTS[difference['verdict']]} ({odds})."
-
-
-def about_flip(flip: Summary) -> str:
-    before, after = (f"{flip[arm]['passed']}/{flip[arm]['runs']}" for arm in ("other", "selected"))
-    return f"{flip['change']} ({before} → {after}{'' if flip['is_clear'] else ', may be noise'})"
 
 
 def first_failure(row: Summary) -> Summary | None:
@@ -71,5 +49,4 @@ def html_page(summary: Summary) -> str:
 
     source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    helpers = {"label_of": label_of, "verdict_on": verdict_on, "about_flip": about_flip}
-    return environment.from_string(source).render(summary=summary, **helpers)
+    return environment.from_string(source).render(summary=summary)

@@ -5,19 +5,25 @@ from typing import Any
 
 from attrs import asdict
 
-from promptkit.answers.arms import SELECTED
+from promptkit.answers.arms import EVERYTHING, NO_SKILLS, SELECTED
 from promptkit.answers.cases import AnswerCases
 from promptkit.answers.running import AnswerResult, Results
 from promptkit.answers.statistics import SIGNIFICANCE, Tally, interval, p_value
 
 REPORT_VERSION = 1
 Runs = Sequence[AnswerResult]
+_LABELS = {NO_SKILLS: "no skills", SELECTED: "selected skills", EVERYTHING: "whole library"}
+_VERDICTS = {
+    "better": "the selected skills do better",
+    "worse": "the selected skills do worse",
+    "unclear": "no clear difference",
+}
 
 
-def summarise(found: AnswerCases, results: Results) -> dict[str, Any]:
+def summarise(found: AnswerCases, results: Results, against: str | None) -> dict[str, Any]:
     """A case passes when every run of it does, with the selected skills."""
     ours = results[SELECTED]
-    arms = {name: _arm(cases) for name, cases in results.items()}
+    arms = {n: {"label": _LABELS.get(n, against), **_arm(cases)} for n, cases in results.items()}
     return {
         "version": REPORT_VERSION,
         "cases": len(ours),
@@ -86,16 +92,12 @@ def _difference(ours: Sequence[Runs], theirs: Sequence[Runs]) -> dict[str, Any]:
         gain += one.passed - one.runs * (one.passed + other.passed) / (one.runs + other.runs)
         change = one.passed / one.runs - other.passed / other.runs
         if abs(change) > 0.5:
-            flipped.append(
-                {
-                    "place": case.place,
-                    "query": str(case),
-                    "change": "gained" if change > 0 else "lost",
-                    "selected": one._asdict(),
-                    "other": other._asdict(),
-                    # Among many cases one will look clear by chance, so each needs a smaller one.
-                    "is_clear": p_value([(one, other)]) < SIGNIFICANCE / len(mixed),
-                }
-            )
+            # Among many cases one will look clear by chance, so each needs a smaller chance.
+            doubt = "" if p_value([(one, other)]) < SIGNIFICANCE / len(mixed) else ", may be noise"
+            counts = f"{other.passed}/{other.runs} → {one.passed}/{one.runs}{doubt}"
+            flip = {"change": "gained" if change > 0 else "lost", "counts": counts}
+            flipped.append({"place": case.place, "query": str(case), **flip})
     verdict = "unclear" if chance >= SIGNIFICANCE else "better" if gain > 0 else "worse"
-    return {"verdict": verdict, "p_value": round(chance, 4), "flipped": flipped}
+    odds = "p < 0.001" if chance < 0.001 else f"p = {chance:.2g}"
+    text = f"{_VERDICTS[verdict]} ({odds})"
+    return {"verdict": verdict, "p_value": round(chance, 4), "text": text, "flipped": flipped}

@@ -32,7 +32,8 @@ def arm_against(other: str, flags: Flags, kit: Kit, system: str) -> Iterator[Arm
         except FileProblem as problem:
             raise ConfigError(f"{other}: {problem}") from problem
         yield plain_prompt(prompt.strip(), system)
-    elif path.is_dir():
+    # An empty name, as from a variable that is not set, would be this very folder.
+    elif other and path.is_dir():
         yield selected(_with_skills(_of_folder(path, flags, kit), other), system)
     else:
         with TemporaryDirectory(prefix="promptkit-") as scratch:

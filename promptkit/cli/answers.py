@@ -11,15 +11,7 @@ from attrs import evolve
 from promptkit.answers import arms
 from promptkit.answers.asking import Asker
 from promptkit.answers.cases import AnswerCases, find_answer_cases, skill_evals
-from promptkit.answers.reports import (
-    Summary,
-    about_flip,
-    first_failure,
-    html_page,
-    junit_xml,
-    label_of,
-    verdict_on,
-)
+from promptkit.answers.reports import Summary, first_failure, html_page, junit_xml
 from promptkit.answers.running import Run
 from promptkit.answers.summary import summarise
 from promptkit.authoring.cases import case_files
@@ -34,8 +26,6 @@ from promptkit.kit import Kit
 
 if TYPE_CHECKING:
     from promptkit.subagents import Model
-
-_SHOWN = 50
 
 
 def run_answers(
@@ -70,8 +60,8 @@ def run_answers(
     note(f"Model calls: {calls.answers:,} for answers{grades}. Cached replies: {calls.cached:,}.")
     with progress_bar("Answers", run.size) as advance:
         results = asyncio.run(run.results(advance))
-    about = {"model": flags.model, "grader": own.grader or flags.model, "against": own.against}
-    summary: Summary = summarise(found, results) | about | {"calls": asker.calls}
+    about = {"model": flags.model, "grader": own.grader or flags.model, "calls": asker.calls}
+    summary: Summary = summarise(found, results, own.against) | about
     for report, write in ((own.junit, junit_xml), (own.html, html_page)):
         if report:
             report.write_text(write(summary), encoding="utf-8", errors="replace")
@@ -112,8 +102,9 @@ def _cases(flags: Flags, kit: Kit, paths: Sequence[str]) -> AnswerCases:
 
 
 def _print_failures(summary: Summary) -> None:
-    failed = [(row, run) for row in summary["results"] if (run := first_failure(row))]
-    for row, run in failed[:_SHOWN]:
+    for row in summary["results"]:
+        if not (run := first_failure(row)):
+            continue
         runs = row["arms"][arms.SELECTED]
         passed = sum(each["passed"] for each in runs)
         tally = f" (passed {passed} of {len(runs)} runs)" if len(runs) > 1 else ""
@@ -123,23 +114,22 @@ def _print_failures(summary: Summary) -> None:
         for line in filter(None, [*run["failures"], run["explanation"], answer]):
             say(f"  {one_line(line)}")
         say()
-    if len(failed) > _SHOWN:
-        say(f"{len(failed) - _SHOWN} more failures; --json has them all.\n")
 
 
 def _print_arms(summary: Summary) -> None:
     rows = []
-    for name, arm in summary["arms"].items():
+    for arm in summary["arms"].values():
         passed = f"{arm['passed']} of {arm['runs']} ({arm['pass_rate']:.0f}%)"
         interval = "{:.0f} to {:.0f}%".format(*arm["interval"])
         about = "~" if arm["is_estimate"] else ""
         tokens = f"{about}{arm['input_tokens']:,}", f"{about}{arm['output_tokens']:,}"
-        rows.append([label_of(summary, name), passed, interval, str(arm["errors"]), *tokens])
+        rows.append([arm["label"], passed, interval, str(arm["errors"]), *tokens])
     print_table(["Prompt", "Passed", "95% interval", "Errors", "Tokens in", "Tokens out"], rows)
     for name, difference in summary["differences"].items():
-        say(f"\n{one_line(verdict_on(summary, name))}")
+        say(f"\nAgainst {one_line(summary['arms'][name]['label'])}: {difference['text']}.")
         for flip in difference["flipped"]:
-            say(f"  {about_flip(flip)} {flip['place']}: {one_line(flip['query'], 100)}")
+            case = f"{flip['place']}: {one_line(flip['query'], 100)}"
+            say(f"  {flip['change']} ({flip['counts']}) {case}")
     left_out = len(summary["skipped"]) + len(summary["problems"])
     not_run = f" Not run: {left_out}." if left_out else ""
     say(f"\nCases: {summary['cases']}. Failed: {summary['failed']}.{not_run}")

@@ -178,7 +178,7 @@ def _print(report: dict[str, Any]) -> None:
     }
     say(f"\n{verdicts[report['cheaper']]}")
     if report["settings"]:
-        say(f"To send everything, put this in pyproject.toml:\n\n{report['settings']}")
+        say(f"To send everything, add to this table of pyproject.toml:\n\n{report['settings']}")
     say(f"\nAssumed, for {report['provider']}:")
     for assumption in report["assumptions"]:
         say(f"- {assumption}")

@@ -60,7 +60,7 @@ def test_against_a_git_ref(report, shop, tmp_path, monkeypatch, flags):
     assert passed(summary) == {"selected": 5, "against": 10}
     difference = summary["differences"]["against"]
     [flip] = difference["flipped"]
-    assert (difference["verdict"], flip["change"], flip["is_clear"]) == ("worse", "lost", True)
+    assert (difference["verdict"], flip["change"], flip["counts"]) == ("worse", "lost", "5/5 → 0/5")
     # The request that did not change is asked once for both sides.
     assert (len(shop.requests), git("status", "--porcelain")) == (15, before)
 
@@ -78,7 +78,7 @@ def test_against_the_original_prompt(report, shop, tmp_path):
     assert "It costs £449." in [request["messages"][0]["content"] for request in shop.requests]
 
 
-@pytest.mark.parametrize("other", ["nowhere", "--output=x", "evals"])
+@pytest.mark.parametrize("other", ["nowhere", "--output=x", "evals", ""])
 def test_a_wrong_name_to_compare_with_costs_no_call(answers, shop, other):
     git("init", "-q")
     ran = answers(f"--against={other}")
@@ -98,7 +98,12 @@ def test_an_outage_is_no_difference(report, shop):
     shop.answer = lambda request: shop.parrot(request) if "SKILLS" in str(request) else 400
     summary = report("--compare", "--repeat", 5)
     assert summary["arms"]["none"]["errors"] == 10
-    assert summary["differences"]["none"] == {"verdict": "unclear", "p_value": 1, "flipped": []}
+    difference = summary["differences"]["none"]
+    assert (difference["verdict"], difference["p_value"], difference["flipped"]) == (
+        "unclear",
+        1,
+        [],
+    )
 
 
 def test_the_statistics_agree_with_the_textbook():
