@@ -7,8 +7,8 @@
 5. `advance` it: for each new turn, make a `Selection` and add its `Block` to the record.
 6. `write` the record into a copy of the request, and tell the observers.
 
-Its callers run stage 1, and `prepare` runs the others. `build` has no conversation, so it makes a
-scope, one selection and one block. docs/architecture.md explains the terms.
+`Kit`, `wrap` and the proxy call `resolve`, and then `prepare` for stages 2 to 6. `build` has no
+conversation, so it makes a scope, one selection and one block. docs/architecture.md has the terms.
 """
 
 import time
@@ -67,10 +67,11 @@ class Prepared(NamedTuple):
     request: Request
     form: Format
     record: Record = Record()
-    # Of the last turn that was new to the record.
+    # The selection for the last turn that stage 5 added, if it added any.
     selection: Selection | None = None
-    # These two wait for the response: if the server will hold the exchange, and for observers.
+    # Saves the record under the response's id, if the server will hold the history.
     link: Link | None = None
+    # The observers' `Usage`, if it waits for the response's id.
     report: Report | None = None
 
     @property
@@ -78,7 +79,7 @@ class Prepared(NamedTuple):
         return bool(self.link or self.report)
 
     def tell_observers(self, response_id: str | None = None) -> None:
-        """Only the first call counts. A request that has failed needs this and no `finish`."""
+        """Call this in place of `finish` if the request fails. Only the first call counts."""
         if self.report:
             self.report.send(response_id)
 
@@ -101,8 +102,8 @@ def prepare(
     """A copy of the request, with the agent and skills that its conversation needs.
 
     With `only_counts` the request is for a count of tokens. It gets the same text, but the
-    observers are not told, and no later request can continue it. For a caller that
-    `sees_response`, the observers wait until it calls `Prepared.finish`.
+    observers are not told, and no later request can continue it. With `sees_response`, the
+    observers are told only when the caller calls `Prepared.finish`.
     """
     started = time.perf_counter()
     if not options.enabled or is_judging.get() or not form.is_for_a_model(request):
@@ -171,8 +172,9 @@ def resolve(
 ) -> tuple[Engine, Options]:
     """Stage 1. `given` holds the checked keywords of a client or a call.
 
-    A client `takes_any_kit` that `overrides(kit=...)` names in place of its own. A method of a kit
-    takes only a view of that same kit. Either way, the limits of every view on the way hold.
+    With `takes_any_kit`, as for a wrapped client, `overrides(kit=...)` can swap in any kit.
+    Without it, only a view of the same kit is accepted. The limits of every view hold either way.
+    With `takes_only_limits`, as for `build`, `overrides` can set only the options in `_LIMITS`.
     """
     overrides, options = active_overrides.get(), engine.options
     for other, _ in overrides:
@@ -192,7 +194,7 @@ def resolve(
 
 
 def read(request: Mapping[str, Any], form: Format, options: Options) -> Transcript:
-    """Stage 2."""
+    """Stage 2. The options decide where blocks may go, and which words are matched."""
     transcript = form.read(request)
     if options.placement == "user":
         transcript.takes_system = False
@@ -258,7 +260,7 @@ def rewrite(replay: Replay, turns: Turns) -> tuple[Record, Selection | None] | N
 def write(
     request: Mapping[str, Any], form: Format, record: Record, transcript: Transcript, scope: Scope
 ) -> Request:
-    """Stage 6."""
+    """Stage 6. It also applies the agent's model and its limits on tools."""
     options = scope.options
     has_place = transcript.takes_system or transcript.turns or transcript.is_held
     if not has_place and (scope.always or record.persona):
@@ -314,7 +316,7 @@ def usage_of(
 
 
 def with_turn(usage: Usage, message: Selection) -> Usage:
-    """The record of a request that ends in a user's new message, with how matching fared on it."""
+    """`usage`, with what matching made of the user's new message."""
     matched = *message.commanded, *(match.name for match in message.matches)
     search, rejected = message.search, None
     topic = tuple(name for name in search.present if name not in search.always)
@@ -334,7 +336,8 @@ def with_turn(usage: Usage, message: Selection) -> Usage:
 def _of_latest_turn(turns: Turns, record: Record, selection: Selection | None) -> Selection:
     """The selection for the user's new message, which stage 5 has not always made.
 
-    Another user may have opened with the same words, or a rewrite may be about an earlier turn.
+    It makes none if another user opened with the same words, since it reuses that record. And
+    `rewrite` may have selected for an earlier turn.
     """
     query = turns.transcript.latest_words
     if selection and (selection.of_reply or selection).query == query:
