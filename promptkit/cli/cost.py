@@ -153,7 +153,7 @@ def _assumptions(
         "Tokens are estimated, and neither output nor a judge is counted.",
     ]
     if prices.needs_markers:
-        said.append("Your app marks the end of the system prompt and of the request for caching.")
+        said.append("Your app adds cache markers after the system prompt and the last message.")
     if has_log or turns > 1:
         said.append(
             f"Where the text is not known, a first message has {MESSAGE_TOKENS} tokens and each "
@@ -183,7 +183,7 @@ def _print(report: dict[str, Any]) -> None:
     if report["settings"]:
         say(f"To send everything, put this in pyproject.toml:\n\n{report['settings']}")
     others = ", ".join(f"{name} {each:+.0f}%" for name, each in report["by_provider"].items())
-    say(f"\nSelected skills against everything, by --provider: {others}.")
+    say(f"\nWhat selecting does to the cost, by --provider: {others}.")
     say(f"\nAssumed, for {report['provider']}:")
     for assumption in report["assumptions"]:
         say(f"- {assumption}")

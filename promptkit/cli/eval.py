@@ -186,7 +186,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
     for key, label in _FIGURES.items():
         if summary[key] is not None:
             say(f"{label:<10} {summary[key]:.1f}%")
-    caveat = "a cached whole library may cost less: see promptkit cost"
+    caveat = "with caching, sending every skill may cost less: see promptkit cost"
     say(f"{'tokens':<10} {summary['mean_tokens']:,} a request ({caveat})")
     if summary["fallback"]:
         say(f"{'fallback':<10} added skills in {summary['fallback']} cases")

@@ -71,6 +71,8 @@ def _print_plan(plan: Plan, general: Part, text: str) -> None:
     ]
     print_table(["Skill", "Tokens", "Description"], rows)
     say('\nIf another section must reach every request, give it "always: true".')
+    if any("…" in skill.description for skill, _, _ in plan.skills):
+        say('Descriptions have "…" for figures, which could go stale. The bodies are complete.')
     if names := [*dict.fromkeys(_PLACEHOLDER.findall(text))]:
         say(
             f"These look like placeholders, and stay as text: {', '.join(names[:10])}. To fill one "

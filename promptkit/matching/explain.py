@@ -146,8 +146,10 @@ def _word_evidence(index: Index, scored: Scored, number: int, document: Document
 def summarise(parts: tuple[Evidence, ...], limit: int = 4) -> str:
     """The strongest parts of a score and any that lowered it, such as: name "sql", body "slow"."""
     raised = [str(part) for part in parts if part.score > 0][:limit]
-    against = [f'but it rules out "{part.text}"' for part in parts if part.score < 0 and part.text]
-    return ", ".join(raised + against)
+    if against := [f'"{part.text}"' for part in parts if part.score < 0 and part.text]:
+        verb = "counts" if len(against) == 1 else "count"
+        raised.append(f"but {' and '.join(against)} {verb} against it")
+    return ", ".join(raised)
 
 
 def quoted(text: str) -> str:
@@ -212,7 +214,7 @@ def _lost(
 
 
 def _likelihood(matcher: Matcher, ranking: Ranking, number: int) -> str:
-    """Such as "62% likely, and 30% is enough"."""
+    """Such as "62% likely to be needed, and 30% is enough"."""
     confidence, needed = (
         matcher.confidences(ranking).get(number, 0.0),
         matcher.needed(ranking, number),
@@ -221,8 +223,8 @@ def _likelihood(matcher: Matcher, ranking: Ranking, number: int) -> str:
     digits = next((n for n in (0, 1, 2) if percent(confidence, n) != percent(needed, n)), 3)
     has, needs = percent(confidence, digits), percent(needed, digits)
     if confidence > needed:
-        return f"{has} likely, and {needs} is enough"
-    return f"{has} likely, and it needs {needs}"
+        return f"{has} likely to be needed, and {needs} is enough"
+    return f"{has} likely to be needed, and {needs} is required"
 
 
 def percent(confidence: float, digits: int = 0) -> str:

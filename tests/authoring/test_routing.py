@@ -59,9 +59,9 @@ def conversation(*texts):
         (SQL, {}, "rust", "path", "left out: it waits for a file"),
         ("once in a blue moon", {}, "tea", "trigger", 'its trigger "blue moon".'),
         (f"{DOCKER}. Then {GIT}", {}, "git", "subject", "for the part "),
-        (SQL, {}, "sql", "likely", "% likely, and 5% is enough."),
+        (SQL, {}, "sql", "likely", "% likely to be needed, and 5% is enough."),
         (SQL, {}, "queries", "likely", "selected: it is "),
-        (f"{GIT} slow", {}, "sql", "unlikely", "under 1% likely, and it needs 5%."),
+        (f"{GIT} slow", {}, "sql", "unlikely", "under 1% likely to be needed, and 5% is required."),
         (SQL, {}, "git", "no-match", "left out: it shares no word"),
         (SQL, {"top_k": 1}, "queries", "top-k", "top K is 1."),
         (SQL, {"top_k": 0}, "sql", "top-k", "top K is 0."),
@@ -95,7 +95,7 @@ def test_an_agent_is_explained_too():
     def why(name, query, **options):
         return route(library(), [("user", query)], **options).why_agent(name).clause
 
-    assert why("dba", SQL) == "it is over 99% likely, and 20% is enough"
+    assert why("dba", SQL) == "it is over 99% likely to be needed, and 20% is enough"
     assert why("potter", SQL) == "it shares no word with the request"
     assert why("dba", SQL, agent="potter") == "the call asks for the agent potter"
     assert why("dba", SQL, agent=False) == "the call asks for no agent"
@@ -158,7 +158,7 @@ def test_a_reasons_numbers_agree_with_it(pieces):
     for name in skills:
         sentence = skills.why(query, name).splitlines()[0]
         assert (" is selected: " in sentence) == (name in selected)
-        if numbers := re.search(r"is ([\d.]+)% likely, and (?:it needs )?([\d.]+)%", sentence):
+        if numbers := re.search(r"is ([\d.]+)% likely to be needed, and ([\d.]+)%", sentence):
             assert (float(numbers[1]) > float(numbers[2])) == (name in selected)
 
 
