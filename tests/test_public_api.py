@@ -13,10 +13,11 @@ from pathlib import Path
 
 import attrs
 import click
+import langchain  # noqa: F401 (the adapters need the frameworks, so this file is heavy)
 from support import REPOSITORY
 
 import promptkit
-from promptkit.cli import cli
+from promptkit.cli.commands import cli
 from promptkit.options import RequestOptions
 from promptkit.settings import SettingKeywords as Options
 from promptkit.subagents import Event
