@@ -52,7 +52,7 @@ def test_matching_as_you_type(tab, playground, project):
     expect(tab.locator("#selected")).to_contain_text("indexes")
     expect(tab.locator("#prompt")).to_contain_text(MARKUP)
     expect(tab.locator("#budget-used")).to_contain_text("Skills alone")
-    expect(tab.locator("#chosen-agent")).to_contain_text(re.compile("None.*dba.*it needs"))
+    expect(tab.locator("#chosen-agent")).to_contain_text(re.compile("None.*dba.*is required"))
     details = tab.locator("#below").get_by_text("sql ranks first")
     expect(details).to_be_hidden()
     tab.locator("#below summary").press("Enter")
