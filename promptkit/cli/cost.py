@@ -148,7 +148,7 @@ def _assumptions(traffic: Traffic, prices: Prices, rate: float) -> list[str]:
         "Tokens are estimated, and neither output nor a judge is counted.",
     ]
     if prices.needs_markers:
-        said.append("Your app marks the end of the system prompt and of the request for caching.")
+        said.append("Your app adds cache markers after the system prompt and the last message.")
     if traffic.logged_starts or traffic.least_turns > 1:
         said.append(
             f"Where the text is not known, a first message has {MESSAGE_TOKENS} tokens and each "

@@ -75,6 +75,8 @@ def _print_plan(plan: Plan, general: Part, text: str) -> None:
         say("No section on role, tone or safety was found. Only English titles are recognised.")
         say("So only the opening is always sent." if general.text else "So nothing is always sent.")
     say('If another section must reach every request, give its skill "always: true".')
+    if any("…" in skill.description for skill in plan.skills):
+        say('Descriptions have "…" for figures, which could go stale. The bodies are complete.')
     if names := [*dict.fromkeys(_PLACEHOLDER.findall(text))]:
         say(
             f"These look like placeholders, and stay as text: {', '.join(names[:10])}. To fill one "
