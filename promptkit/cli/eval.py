@@ -32,7 +32,7 @@ _FIGURES = {"pass_rate": "passed", "hit_at_1": "hit@1"} | {
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@command_with("eval", MODEL, SOURCES, SELECTION)
+@command_with("eval", SOURCES, SELECTION, MODEL)
 @click.argument("cases", nargs=-1)
 @click.option("--fail-under", type=click.FloatRange(0, 100), help="The percentage that must pass.")
 @click.option("--baseline", type=_FILE, help="List changes since this file; fail on regressions.")
