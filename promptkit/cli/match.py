@@ -56,7 +56,9 @@ def match_command(
             (
                 "✓" if m.name in selected else "",
                 m.name,
-                percent(m.confidence),
+                "always"
+                if m.name in routing.last.selection.scope.always
+                else percent(m.confidence),
                 summarise(m.evidence),
             )
             for m in ranked

@@ -21,6 +21,8 @@ _MOST_SHARED = 0.9
 # The log odds that a clause needs: less beside a subject that fits, and more where it stands
 # alone, since among many clauses one will pass by chance.
 _ODDS_BESIDE, _ODDS_ALONE = -4.0, 3.0
+# By its embedding, almost any clause is somewhat like a document.
+_SEMANTIC_ODDS_BESIDE = -2.0
 _FEWEST_WORDS_TO_BURY = 20
 _MAX_CUTS, _MAX_LETTER_CLAUSES = 48, 200
 # The more documents there are, the likelier a few stray words are to fit one. So the rarity that
@@ -65,10 +67,11 @@ class Subjects:
         sides = self._sides(whole)
         if not sides or sides[0].best == sides[1].best:
             return []
+        enough = _SEMANTIC_ODDS_BESIDE if whole.semantic else _ODDS_BESIDE
         found = [
             side
             for side, other in (sides, sides[::-1])
-            if side.odds > _ODDS_BESIDE and side.share_of(other.best) < _MOST_SHARED
+            if side.odds > enough and side.share_of(other.best) < _MOST_SHARED
         ]
         if len(found) < 2:
             is_new = found and found[0].share_of(best) < _MOST_SHARED

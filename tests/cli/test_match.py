@@ -77,3 +77,8 @@ def test_a_mistake_is_one_line(cli, arguments, message):
     [line] = [line for line in ran.err.splitlines() if "starter library" not in line]
     assert (ran.status != 0, ran.out) == (True, "")
     assert message in line
+
+
+def test_match_gives_no_likelihood_for_a_skill_that_is_always_sent(cli):
+    row = cli("match", SQL, "--always", "database-migrations").out.splitlines()[3]
+    assert row.split()[:3] == ["✓", "database-migrations", "always"]

@@ -96,13 +96,17 @@ def test_a_faulty_model_is_named(tmp_path, model):
         Kit.load(semantic=lambda texts: [1.0])
 
 
-def test_each_sentence_of_a_short_body_is_read(model):
-    rules = "Thank the customer for telling us. Write down their name and the time. "
-    rules += "A smell of chlorine gas means that everyone must leave. Offer a free ticket."
-    skills = [
-        Skill("incidents", "What to do about reports.", rules),
-        Skill("lessons", "Book or move a swimming lesson.", "A lesson lasts half an hour."),
-        Skill("cleaning", "When the changing rooms are mopped.", "They are done at noon."),
-    ]
-    kit = Kit.load(skills, semantic=model)
-    assert "incidents" in names(kit.skills.select("toxic fumes are making us cough"))
+def test_each_sentence_of_a_short_body_is_compared_with_the_request(model):
+    rule, request = "A smell of chlorine means that everyone must leave.", "zork"
+
+    def knows_the_rule(texts):
+        return model([rule if text == request else text for text in texts])
+
+    def meaning_with(body):
+        skills = [Skill("incidents", "What to do about reports.", body), *three_skills()]
+        ranked = Kit.load(skills, semantic=knows_the_rule).skills.rank(request)
+        return next(match.score for match in ranked if match.name == "incidents")
+
+    # The same words as one sentence, so that only the whole can be compared.
+    body = f"Thank the customer for telling us. Write down their name and the time. {rule}"
+    assert meaning_with(body) > 1.1 * meaning_with(body.replace(". ", ", "))
