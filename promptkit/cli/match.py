@@ -52,17 +52,11 @@ def match_command(
         })  # fmt: skip
         return
     if ranked:
-        rows = [
-            (
-                "✓" if m.name in selected else "",
-                m.name,
-                "always"
-                if m.name in routing.last.selection.scope.always
-                else percent(m.confidence),
-                summarise(m.evidence),
-            )
-            for m in ranked
-        ]
+        always, rows = routing.last.selection.scope.always, []
+        for match in ranked:
+            likely = "always" if match.name in always else percent(match.confidence)
+            tick = "✓" if match.name in selected else ""
+            rows.append((tick, match.name, likely, summarise(match.evidence)))
         print_table(["", "Skill", "Likely", "Matches on"], rows)
         say()
     say(f"Selected: {', '.join(selected) or 'nothing'}")

@@ -21,8 +21,8 @@ _MOST_SHARED = 0.9
 # The log odds that a clause needs: less beside a subject that fits, and more where it stands
 # alone, since among many clauses one will pass by chance.
 _ODDS_BESIDE, _ODDS_ALONE = -4.0, 3.0
-# By its embedding, almost any clause is somewhat like a document.
-_SEMANTIC_ODDS_BESIDE = -2.0
+# By its embedding, almost any clause is like one document of a large library, so it needs more.
+_MORE_ODDS_BY_EMBEDDING = 2.0
 _FEWEST_WORDS_TO_BURY = 20
 _MAX_CUTS, _MAX_LETTER_CLAUSES = 48, 200
 # The more documents there are, the likelier a few stray words are to fit one. So the rarity that
@@ -67,7 +67,9 @@ class Subjects:
         sides = self._sides(whole)
         if not sides or sides[0].best == sides[1].best:
             return []
-        enough = _SEMANTIC_ODDS_BESIDE if whole.semantic else _ODDS_BESIDE
+        enough = _ODDS_BESIDE
+        if whole.semantic:
+            enough += _MORE_ODDS_BY_EMBEDDING * (1 - self._index.small_share)
         found = [
             side
             for side, other in (sides, sides[::-1])

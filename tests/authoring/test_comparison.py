@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,6 +37,7 @@ def test_each_row_is_what_a_kit_with_those_settings_gets():
 
 def test_the_command_names_the_least_change_that_passes_the_most(cli):
     cli("init")
+    write(Path("evals/routing.yaml"), "- {query: my container is huge, skills: [dockerfile]}")
     ran = cli("eval", "--compare", "--no-semantic", "--eagerness", 0)
     assert (ran.status, ran.out.count("\noff "), ran.out.count("\non ")) == (0, 5, 0)
     assert "1 fixed" in ran.out and "may be chance" in ran.out
