@@ -5,19 +5,25 @@ from typing import Any
 
 from attrs import asdict
 
-from promptkit.answers.arms import SELECTED
+from promptkit.answers.arms import EVERYTHING, NO_SKILLS, SELECTED
 from promptkit.answers.cases import AnswerCases
 from promptkit.answers.running import AnswerResult, Results
 from promptkit.answers.statistics import SIGNIFICANCE, Tally, interval, p_value
 
 REPORT_VERSION = 1
 Runs = Sequence[AnswerResult]
+_LABELS = {NO_SKILLS: "no skills", SELECTED: "selected skills", EVERYTHING: "whole library"}
+_VERDICTS = {
+    "better": "the selected skills do better",
+    "worse": "the selected skills do worse",
+    "unclear": "no clear difference",
+}
 
 
-def summarise(found: AnswerCases, results: Results) -> dict[str, Any]:
+def summarise(found: AnswerCases, results: Results, against: str | None) -> dict[str, Any]:
     """A case passes when every run of it does, with the selected skills."""
     ours = results[SELECTED]
-    arms = {name: _arm(cases) for name, cases in results.items()}
+    arms = {n: {"label": _LABELS.get(n, against), **_arm(cases)} for n, cases in results.items()}
     return {
         "version": REPORT_VERSION,
         "cases": len(ours),
@@ -73,28 +79,25 @@ def _judged(runs: Runs) -> Tally:
 
 def _difference(ours: Sequence[Runs], theirs: Sequence[Runs]) -> dict[str, Any]:
     """How the selected skills do against another arm."""
-    rows = [(a[0].case, _judged(a), _judged(b)) for a, b in zip(ours, theirs, strict=True)]
-    # A case whose runs all came out alike cannot tell the arms apart.
-    mixed = [(c, a, b) for c, a, b in rows if a.runs and b.runs]
-    mixed = [(c, a, b) for c, a, b in mixed if 0 < a.passed + b.passed < a.runs + b.runs]
-    chance = p_value([(a, b) for _, a, b in mixed])
-    gain = sum((_share(a) - _share(b)) * a.runs * b.runs / (a.runs + b.runs) for _, a, b in mixed)
-    flipped = [
-        {
-            "place": case.place,
-            "query": str(case),
-            "change": "gained" if _share(a) > _share(b) else "lost",
-            "selected": a._asdict(),
-            "other": b._asdict(),
+    mixed = []
+    for our_runs, their_runs in zip(ours, theirs, strict=True):
+        one, other = _judged(our_runs), _judged(their_runs)
+        # A case whose runs all came out alike cannot tell the arms apart.
+        if one.runs and other.runs and 0 < one.passed + other.passed < one.runs + other.runs:
+            mixed.append((our_runs[0].case, one, other))
+    chance = p_value([(one, other) for _, one, other in mixed])
+    gain, flipped = 0.0, []
+    for case, one, other in mixed:
+        # Our passes beyond those to expect, if the two arms were alike.
+        gain += one.passed - one.runs * (one.passed + other.passed) / (one.runs + other.runs)
+        change = one.passed / one.runs - other.passed / other.runs
+        if abs(change) > 0.5:
             # Among many cases one will look clear by chance, so each needs a smaller chance.
-            "is_clear": p_value([(a, b)]) < SIGNIFICANCE / len(mixed),
-        }
-        for case, a, b in mixed
-        if abs(_share(a) - _share(b)) > 0.5
-    ]
+            doubt = "" if p_value([(one, other)]) < SIGNIFICANCE / len(mixed) else ", may be noise"
+            counts = f"{other.passed}/{other.runs} → {one.passed}/{one.runs}{doubt}"
+            flip = {"change": "gained" if change > 0 else "lost", "counts": counts}
+            flipped.append({"place": case.place, "query": str(case), **flip})
     verdict = "unclear" if chance >= SIGNIFICANCE else "better" if gain > 0 else "worse"
-    return {"verdict": verdict, "p_value": round(chance, 4), "flipped": flipped}
-
-
-def _share(tally: Tally) -> float:
-    return tally.passed / tally.runs
+    odds = "p < 0.001" if chance < 0.001 else f"p = {chance:.2g}"
+    text = f"{_VERDICTS[verdict]} ({odds})"
+    return {"verdict": verdict, "p_value": round(chance, 4), "text": text, "flipped": flipped}

@@ -15,7 +15,7 @@ from promptkit.authoring.comparison import Embeddings, Row, compare_settings
 from promptkit.authoring.evaluation import Result, run_case, summarise
 from promptkit.authoring.held_out import learning_report
 from promptkit.cases import Case
-from promptkit.cli.answer_flags import AnswerFlags, answer_options
+from promptkit.cli.answer_flags import ANSWER_OPTIONS, AnswerFlags
 from promptkit.cli.flags import MODEL, SELECTION, SOURCES, Flags, command_with, json_option
 from promptkit.cli.learning import print_learning
 from promptkit.cli.loading import boundary_of, load_kit
@@ -32,7 +32,7 @@ _FIGURES = {"pass_rate": "passed", "hit_at_1": "hit@1"} | {
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@command_with("eval", MODEL, SOURCES, SELECTION)
+@command_with("eval", SOURCES, SELECTION, MODEL)
 @click.argument("cases", nargs=-1)
 @click.option("--fail-under", type=click.FloatRange(0, 100), help="The percentage that must pass.")
 @click.option("--baseline", type=_FILE, help="List changes since this file; fail on regressions.")
@@ -45,7 +45,6 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @json_option
 @click.option("--answers", is_flag=True, help="Test the answers of --model, and not the routing.")
-@answer_options
 def eval_command(
     flags: Flags,
     cases: tuple[str, ...],
@@ -126,6 +125,9 @@ def eval_command(
     return int(bool(failures) and fail_under is None and not save_to)
 
 
+eval_command.params += ANSWER_OPTIONS
+
+
 def _progress(total: int, done: int) -> None:
     if total > _PROGRESS_EVERY and (done % _PROGRESS_EVERY == 0 or done == total):
         show_progress("Cases", done, total)
@@ -188,7 +190,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
     for key, label in _FIGURES.items():
         if summary[key] is not None:
             say(f"{label:<10} {summary[key]:.1f}%")
-    caveat = "a cached whole library may cost less: see promptkit cost"
+    caveat = "with caching, sending every skill may cost less: see promptkit cost"
     say(f"{'tokens':<10} {summary['mean_tokens']:,} a request ({caveat})")
     if summary["fallback"]:
         say(f"{'fallback':<10} added skills in {summary['fallback']} cases")

@@ -50,7 +50,7 @@ def split_command(
     write_skills(plan)
     has_set = bool(plan.settings) and add_settings(project, plan.settings)
     _print_plan(plan, general, text)
-    say(f"\nWrote {len(plan.skills)} skills to {short_path(plan.skills[0].path.parent.parent)}.")
+    say(f"\nWrote {len(plan.skills)} skills to {short_path(plan.folder)}.")
     if has_set:
         say(f"Set {' and '.join(plan.settings)} in {project / 'pyproject.toml'}.")
     elif plan.settings:
@@ -67,10 +67,16 @@ def _print_plan(plan: Plan, general: Part, text: str) -> None:
     always_sent = f"Always sent: {', '.join(['the opening', *general.headings])}"
     rows = [
         (s.name, f"{estimate_tokens(s.instructions):,}", always_sent if s.always else s.description)
-        for s, _, _ in plan.skills
+        for s in plan.skills
     ]
     print_table(["Skill", "Tokens", "Description"], rows)
-    say('\nIf another section must reach every request, give it "always: true".')
+    say()
+    if not general.headings:
+        say("No section on role, tone or safety was found. Only English titles are recognised.")
+        say("So only the opening is always sent." if general.text else "So nothing is always sent.")
+    say('If another section must reach every request, give its skill "always: true".')
+    if any("…" in skill.description for skill in plan.skills):
+        say('Descriptions have "…" for figures, which could go stale. The bodies are complete.')
     if names := [*dict.fromkeys(_PLACEHOLDER.findall(text))]:
         say(
             f"These look like placeholders, and stay as text: {', '.join(names[:10])}. To fill one "
