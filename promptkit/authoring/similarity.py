@@ -1,6 +1,5 @@
 """Tell which requests are worded alike, and group them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -15,7 +14,6 @@ _WIDTH, _BUCKETS = 512, 2**20
 _MOST_WORDS = 200
 # Above this cosine, two requests are mostly on one subject.
 _ALIKE = 0.35
-_TITLE_WORDS = 3
 
 
 def vectors_of(texts: Sequence[str]) -> Floats:
@@ -51,19 +49,9 @@ def groups_of(requests: Sequence[Request], most: int) -> list[list[Request]]:
     return sorted(groups, key=lambda group: -sum(request.times for request in group))
 
 
-def shared_words(group: Sequence[Request]) -> list[str]:
-    """What a group is about: the words that most of its requests have, as its first says them."""
-    counts = Counter(w for request in group for w in dict.fromkeys(_subject_words(request.text)))
-    usual = [word for word, count in counts.most_common(_TITLE_WORDS) if 2 * count > len(group)]
-    return [word for word in dict.fromkeys(_subject_words(group[0].text)) if word in usual]
-
-
-def _subject_words(text: str) -> list[str]:
-    return [word for word in read_query(text).words[:_MOST_WORDS] if _of_word(word)]
-
-
 def _hashes(text: str) -> np.ndarray:
-    found = {each for word in _subject_words(text) for each in _of_word(word)}
+    words = read_query(text).words[:_MOST_WORDS]
+    found = {each for word in words for each in _of_word(word)}
     return np.array(sorted(found), np.int64)
 
 

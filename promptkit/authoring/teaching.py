@@ -22,8 +22,6 @@ MOST_SHOWN = 200
 # Between rounds the kit learns, and so becomes unsure of other requests.
 _ROUNDS, _SMALLEST_ROUND = 3, 50
 _MOST_FAILURES_IN_A_ROW = 12
-# A wrong key, or a model or a server that is not there, fails every call.
-_HOPELESS_STATUSES = (401, 403, 404)
 _LONGEST_ERROR = 300
 Task = Callable[[], Awaitable[Sequence[Case]]]
 Answer = TypeVar("Answer")
@@ -56,8 +54,7 @@ class Teacher:
             self.failed += 1
             self._failed_in_a_row += 1
             self.last_error = f"{type(error).__name__}: {error}"[:_LONGEST_ERROR]
-            is_hopeless = getattr(error, "status_code", None) in _HOPELESS_STATUSES
-            self.has_given_up |= is_hopeless or self._failed_in_a_row >= _MOST_FAILURES_IN_A_ROW
+            self.has_given_up |= self._failed_in_a_row >= _MOST_FAILURES_IN_A_ROW
             return ()
         self._failed_in_a_row = 0
         return cases

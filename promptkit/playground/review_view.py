@@ -11,7 +11,7 @@ from promptkit.authoring.label_file import LabelFile
 from promptkit.authoring.label_queue import LabelQueue
 from promptkit.authoring.labels import Labels, held_out
 from promptkit.authoring.requests import Request, Requests, storable
-from promptkit.authoring.similarity import groups_of, shared_words
+from promptkit.authoring.similarity import groups_of
 from promptkit.cases import Case, key_of
 from promptkit.errors import ConfigError
 from promptkit.kit import Kit
@@ -183,19 +183,17 @@ class Review:
 
     def _uncovered(self, labels: Labels) -> list[dict[str, Any]]:
         """Groups of the logged requests that are labelled "nothing", or that got it unlabelled."""
-        order, confirmed = self._order, dict[str, Request]()
+        order, labelled = self._order, []
         for key, request in order.requests.by_key.items():
             case = labels.by_key.get(key)
             if case and (case.nothing if labels.kinds[0] == "skill" else case.agent == ""):
-                confirmed[key] = request
+                labelled.append(request)
         unmatched = [request for request in order.queue.unmatched if request.key in self._waiting]
-        groups = groups_of([*confirmed.values(), *unmatched][:_MOST_GROUPED], _SHOWN_GROUPS)
+        groups = groups_of([*labelled, *unmatched][:_MOST_GROUPED], _SHOWN_GROUPS)
         return [
             {
-                "words": shared_words(group),
                 "times": sum(request.times for request in group),
                 "size": len(group),
-                "confirmed": sum(request.key in confirmed for request in group),
                 "requests": [request.text for request in group[:_SHOWN_IN_A_GROUP]],
             }
             for group in groups

@@ -169,7 +169,7 @@ def test_failures_are_tried_again_and_never_become_labels(teach, provider):
     assert (teach(requests=list(scripts)).status, len(rows())) == (0, 3)
 
 
-@pytest.mark.parametrize(("answer", "most_calls"), [(401, 4), ("Hm.", 30)])
+@pytest.mark.parametrize(("answer", "most_calls"), [(401, 15), ("Hm.", 30)])
 def test_a_model_that_always_fails_stops_the_run(teach, provider, answer, most_calls):
     provider.answer = lambda request: answer
     ran = teach(requests=TRAFFIC)

@@ -133,7 +133,7 @@ def test_requests_that_no_skill_covers_are_grouped_by_subject(review):
     vouchers = ["gift voucher expired", "buy a gift voucher", "is my gift voucher valid"]
     tab = review(SQL, "parking permit lost", *vouchers, vouchers[0], "renew parking permit")
     groups = tab.locator("#review-groups summary")
-    expect(groups.locator(".name")).to_have_text(["gift voucher", "parking permit"])
+    expect(groups.locator(".name")).to_contain_text(["gift voucher", "parking permit"])
     expect(groups.locator(".score")).to_have_text(["4 turns", "2 turns"])
     groups.first.click()
     tab.get_by_role("link", name=vouchers[1]).click()

@@ -1,6 +1,6 @@
 // Beside Review: what the labels have taught so far, and the requests that nothing covers.
 import { address } from "./address.js";
-import { $, ask, badge, causeOf, counted, el, keyed, link, redraw, say } from "./dom.js";
+import { $, ask, causeOf, counted, el, keyed, link, redraw, say } from "./dom.js";
 
 const FEW_CASES = 50;
 let file = "";
@@ -47,11 +47,10 @@ function showMove(points) {
   $("review-move").className = `badge ${points > 0 ? "good" : "warning"}`;
 }
 
-function group({ words, times, size, confirmed, requests }) {
-  const title = el("span", "name", words.join(" ") || requests[0]);
-  const mark = confirmed > 0 && badge(`${confirmed} labelled nothing`);
-  const line = el("span", "line", title, mark, el("span", "score", counted(times, "turn")));
-  const summary = keyed(requests[0], el("summary", "row", line, el("span", "quiet", requests[0])));
+// The first request is the most typical one.
+function group({ times, size, requests }) {
+  const line = el("span", "line", el("span", "name", requests[0]), el("span", "score", counted(times, "turn")));
+  const summary = keyed(requests[0], el("summary", "row", line));
   const rows = requests.map((text) => el("li", "", link(address(["match"], { q: text }), "", text)));
   const rest = size > requests.length && el("li", "quiet", `and ${size - requests.length} more`);
   return el("details", "", summary, el("ul", "", rows, rest));
