@@ -105,7 +105,7 @@ def users_texts(case: Case) -> list[str]:
 
 def request_key(*texts: str) -> str:
     """The same for requests that differ only in capitals, spacing or their closing marks."""
-    return " ".join(" ".join(texts).casefold().split()).rstrip(".!? ")
+    return " ".join(" ".join(texts).casefold().split()).rstrip(".!? 。！？")
 
 
 def key_of(case: Case) -> str:

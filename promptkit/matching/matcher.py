@@ -45,6 +45,9 @@ _SURE_OF_A_NEW_SUBJECT = 4.0
 # which often miss a second subject, and with examples or embeddings. A judge also costs a wait.
 Safeguard = Literal["fallback", "judge"]
 _SURE: dict[Safeguard, tuple[float, float]] = {"fallback": (0.72, 0.47), "judge": (0.6, 0.4)}
+# Under this share of the odds that are enough, labelled requests say that nothing fits. That spares
+# a judge, but not a fallback, which may be meant for just such requests.
+_SURELY_NOTHING = 0.05
 # Below this share of documents with examples, comparing their n-grams is not worth its time.
 _FEWEST_WITH_EXAMPLES = 0.2
 
@@ -263,6 +266,10 @@ class Matcher:
         return [n for n, chance in leaders if chance > (known(n) or self.needed(ranking, n))]
 
     def is_sure(self, ranking: Ranking, safeguard: Safeguard) -> bool:
+        lesson = ranking.lesson
+        is_nothing = lesson and exp(lesson.log_odds) < _SURELY_NOTHING * lesson.enough_odds
+        if is_nothing and safeguard == "judge":
+            return True
         by_words, with_more = _SURE[safeguard]
         enough = with_more if ranking.semantic or ranking.ngrams else by_words
         return max(self.confidences(ranking).values(), default=0.0) > enough

@@ -181,6 +181,14 @@ def test_a_judge_and_a_fallback_are_needed_less(taught):
     assert len(kit.build("my zeppelin wobbles").skills) == len(SKILLS)
 
 
+def test_no_judge_is_paid_where_the_cases_clearly_want_nothing(taught):
+    asked = []
+    kit = taught(judge=lambda query, candidates: asked.append(query))
+    for text in ("hi job vacancy today", "my zeppelin wobbles"):
+        kit.build(text)
+    assert asked == ["my zeppelin wobbles"]
+
+
 def test_a_later_turn_brings_a_learned_skill(kit):
     said = [COURIER, "Sorry!", "also i was overcharged again"]
     messages = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(said)]
