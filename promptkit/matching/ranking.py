@@ -13,7 +13,7 @@ from promptkit.matching.query import Query
 from promptkit.matching.semantic import SemanticSimilarity
 
 Mask = NDArray[np.bool_]
-_FEW = 16
+_FEW = 8
 
 
 class Lesson(NamedTuple):
@@ -62,9 +62,16 @@ class Ranking:
 
     def best(self, limit: int, at_least: float = 0.0) -> list[int]:
         """The numbers of the top documents. Ties go to the earlier one."""
-        numbers = (self.scores > at_least).nonzero()[0]
-        if len(numbers) <= _FEW:
-            # Python sorts a few numbers in less time than NumPy takes to start.
-            return sorted(numbers.tolist(), key=self.scores.item, reverse=True)[:limit]
-        found: list[int] = numbers[(-self.scores[numbers]).argsort(kind="stable")[:limit]].tolist()
+        if limit > _FEW:
+            numbers = (self.scores > at_least).nonzero()[0]
+            order = (-self.scores[numbers]).argsort(kind="stable")
+            return list(numbers[order[:limit]].tolist())
+        # Taking the largest a few times is quicker than a filter and a sort.
+        left, found = self.scores.copy(), []
+        for _ in range(min(limit, len(left))):
+            number = int(left.argmax())
+            if left.item(number) <= at_least:
+                break
+            found.append(number)
+            left[number] = -1
         return found
