@@ -68,8 +68,9 @@ _SAME_BY_NGRAMS, _SAME_BY_EMBEDDING = 0.2, 0.45
 # about "sql indexes" or "help me with docker". A rule gives those these log odds.
 DIRECT_ODDS = 2.0
 _DIRECT_WORDS, _FEW_SUMMARIES = 3, 30
-# With this score for a query of this many words, the model is over 99% sure. So it is skipped.
-_SURE_SCORE, _SURE_LENGTH, SURE_ODDS = 2.2, 5, 6.0
+# With this score for a query of this many words, the model is usually over 99% sure, and all but
+# never refuses. So it is skipped.
+_SURE_SCORE, _SURE_LENGTH, SURE_ODDS = 1.7, 6, 6.0
 _HOPELESS_ODDS = -50
 # The softmax is over at most this many documents, and none whose weight is under e to minus that.
 MOST_RIVALS, WIDEST_GAP = 6, 3.5
